@@ -1,0 +1,25 @@
+package dev.slipstream.common;
+
+/** What an executor counts. {@code docs/operations.md} explains each. */
+public enum Counter {
+  WRITTEN_TO_MEMORY("shuffle.write.memoryBytes"),
+  WRITTEN_TO_FILES("shuffle.write.fileBytes"),
+  EVICTED("shuffle.evictedBytes"),
+  READ_LOCAL("shuffle.read.localBytes"),
+  READ_SHM("shuffle.read.shmBytes"),
+  READ_VERBS("shuffle.read.verbsBytes"),
+  READ_TCP("shuffle.read.tcpBytes"),
+  READ_FILES("shuffle.read.fileBytes"),
+  READ_FALLBACKS("shuffle.read.fallbacks"),
+  REQUESTS_SERVED("shuffle.requestsServed");
+
+  private final String metricName;
+
+  Counter(String metricName) {
+    this.metricName = metricName;
+  }
+
+  String metricName() {
+    return metricName;
+  }
+}

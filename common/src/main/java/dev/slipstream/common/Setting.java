@@ -1,0 +1,86 @@
+package dev.slipstream.common;
+
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.Locale;
+import java.util.OptionalLong;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import org.apache.spark.SparkConf;
+import org.apache.spark.network.util.JavaUtils;
+
+/**
+ * One setting: its key, its default, and how to read it.
+ *
+ * @param expected what a good value looks like, to complete "expected ..."
+ * @param parser gets the value trimmed and in lower case; throws if it is no good
+ */
+record Setting<T>(String key, T defaultValue, String expected, Function<String, T> parser) {
+  T read(SparkConf conf) {
+    if (!conf.contains(key)) {
+      return defaultValue;
+    }
+    String text = conf.get(key);
+    try {
+      return parser.apply(text.strip().toLowerCase(Locale.ROOT));
+    } catch (IllegalArgumentException | ArithmeticException e) {
+      throw new IllegalArgumentException(
+          "Bad value '" + text + "' for " + key + ": expected " + expected, e);
+    }
+  }
+
+  static Setting<Boolean> flag(String key, boolean defaultValue) {
+    return new Setting<>(
+        key,
+        defaultValue,
+        "true or false",
+        text ->
+            switch (text) {
+              case "true" -> true;
+              case "false" -> false;
+              default -> throw new IllegalArgumentException("not a boolean");
+            });
+  }
+
+  static <E extends Enum<E>> Setting<E> choice(String key, E defaultValue) {
+    Class<E> type = defaultValue.getDeclaringClass();
+    return new Setting<>(
+        key,
+        defaultValue,
+        "one of " + Arrays.toString(type.getEnumConstants()),
+        text -> Enum.valueOf(type, text.toUpperCase(Locale.ROOT)));
+  }
+
+  /** A size in bytes. A bare number is MiB, as in {@code spark.executor.memory}. */
+  static Setting<OptionalLong> size(String key) {
+    return new Setting<>(
+        key,
+        OptionalLong.empty(),
+        "a whole size such as 512m or 8g",
+        text -> {
+          String size = joinUnit(text);
+          return OptionalLong.of(
+              JavaUtils.byteStringAsBytes(size.matches("\\d+") ? size + "m" : size));
+        });
+  }
+
+  /** A time of at most a day. A bare number is seconds, as in {@code spark.network.timeout}. */
+  static Setting<Duration> time(String key, Duration defaultValue) {
+    return new Setting<>(
+        key,
+        defaultValue,
+        "a whole time from 1ms to 1d, such as 10s",
+        text -> {
+          String time = joinUnit(text);
+          long millis = JavaUtils.timeStringAsMs(time.matches("\\d+") ? time + "s" : time);
+          if (millis <= 0 || millis > TimeUnit.DAYS.toMillis(1)) {
+            throw new IllegalArgumentException("out of range");
+          }
+          return Duration.ofMillis(millis);
+        });
+  }
+
+  private static String joinUnit(String text) {
+    return text.replaceFirst("^(\\d+)\\s+(?=[a-z])", "$1");
+  }
+}

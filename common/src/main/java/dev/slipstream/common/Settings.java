@@ -1,0 +1,35 @@
+package dev.slipstream.common;
+
+import java.time.Duration;
+import java.util.OptionalLong;
+import org.apache.spark.SparkConf;
+
+/**
+ * Every {@code spark.slipstream.*} setting, parsed. {@code docs/settings.md} explains them.
+ *
+ * @param shuffleMemoryBytes the cap that the user asked for, if any
+ * @param peerTimeout how long to wait to meet a peer, and for one RDMA read
+ */
+public record Settings(
+    boolean shuffleEnabled,
+    Transport transport,
+    OptionalLong shuffleMemoryBytes,
+    Duration peerTimeout,
+    boolean allowSoftwareDevices) {
+
+  public static final String SHUFFLE_ENABLED = "spark.slipstream.shuffle.enabled";
+  public static final String TRANSPORT = "spark.slipstream.shuffle.transport";
+  public static final String SHUFFLE_MEMORY = "spark.slipstream.shuffle.memory";
+  public static final String PEER_TIMEOUT = "spark.slipstream.shuffle.peerTimeout";
+  public static final String ALLOW_SOFTWARE_DEVICES = "spark.slipstream.rdma.allowSoftwareDevices";
+
+  /** Throws an {@link IllegalArgumentException} that names the first setting with a bad value. */
+  public static Settings from(SparkConf conf) {
+    return new Settings(
+        Setting.flag(SHUFFLE_ENABLED, true).read(conf),
+        Setting.choice(TRANSPORT, Transport.AUTO).read(conf),
+        Setting.size(SHUFFLE_MEMORY).read(conf),
+        Setting.time(PEER_TIMEOUT, Duration.ofSeconds(10)).read(conf),
+        Setting.flag(ALLOW_SOFTWARE_DEVICES, false).read(conf));
+  }
+}

@@ -1,0 +1,40 @@
+package dev.slipstream.common.compat;
+
+import org.apache.spark.Aggregator;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.checksum.RowBasedChecksum;
+import org.apache.spark.util.collection.ExternalSorter;
+import scala.Option;
+
+/** Spark's sorter, set up as its own writer and reader do. */
+public final class Sorters {
+  private Sorters() {}
+
+  /** Groups by partition, combines if the shuffle asks for it, and updates the row checksums. */
+  public static <K, V, C> ExternalSorter<K, V, C> forWrite(
+      TaskContext context, ShuffleDependency<K, V, C> dependency) {
+    boolean combine = dependency.mapSideCombine();
+    return new ExternalSorter<>(
+        context,
+        combine ? dependency.aggregator() : Option.empty(),
+        Option.apply(dependency.partitioner()),
+        combine ? dependency.keyOrdering() : Option.empty(),
+        dependency.serializer(),
+        dependency.rowBasedChecksums());
+  }
+
+  /** Sorts by the shuffle's key ordering, aggregating on the way if there is an aggregator. */
+  public static <K, V, C> ExternalSorter<K, V, C> forRead(
+      TaskContext context,
+      ShuffleDependency<K, ?, C> dependency,
+      Option<Aggregator<K, V, C>> aggregator) {
+    return new ExternalSorter<>(
+        context,
+        aggregator,
+        Option.empty(),
+        dependency.keyOrdering(),
+        dependency.serializer(),
+        new RowBasedChecksum[0]);
+  }
+}

@@ -1,0 +1,25 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>dev.slipstream</groupId>
+    <artifactId>slipstream-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+
+  <artifactId>slipstream-gpu-exec</artifactId>
+  <description>The place of the GPU executor, which has no code yet</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.slipstream</groupId>
+      <artifactId>slipstream-common</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.slipstream</groupId>
+      <artifactId>slipstream-native</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,2 @@
+/** The place of the GPU executor. It has no code yet. */
+package dev.slipstream.gpu;
