@@ -1,0 +1,2 @@
+/** Internal. Memory shared between processes, and the loader of the libraries in the jar. */
+package dev.slipstream.natives;
