@@ -1,0 +1,71 @@
+package dev.slipstream;
+
+import dev.slipstream.common.Settings;
+import dev.slipstream.shuffle.DriverShuffle;
+import dev.slipstream.shuffle.ExecutorShuffle;
+import java.util.Map;
+import java.util.Objects;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.plugin.DriverPlugin;
+import org.apache.spark.api.plugin.ExecutorPlugin;
+import org.apache.spark.api.plugin.PluginContext;
+import org.apache.spark.api.plugin.SparkPlugin;
+import org.jspecify.annotations.Nullable;
+
+/** Turns Slipstream on: {@code --conf spark.plugins=dev.slipstream.SlipstreamPlugin}. */
+public final class SlipstreamPlugin implements SparkPlugin {
+  /** The key under which the driver tells executors whether to run our shuffle. */
+  private static final String RUN_SHUFFLE = "shuffle";
+
+  @Override
+  public DriverPlugin driverPlugin() {
+    return new OnDriver();
+  }
+
+  @Override
+  public ExecutorPlugin executorPlugin() {
+    return new OnExecutor();
+  }
+
+  private static final class OnDriver implements DriverPlugin {
+    private volatile @Nullable DriverShuffle shuffle;
+
+    @Override
+    public Map<String, String> init(SparkContext spark, PluginContext context) {
+      shuffle = DriverShuffle.start(spark, context.conf(), Settings.from(context.conf()));
+      // Always set: a second context may have inherited the first one's answer.
+      return Map.of(RUN_SHUFFLE, Boolean.toString(shuffle != null));
+    }
+
+    /** The last call before the context is ready, and the only one after executors may start. */
+    @Override
+    public void registerMetrics(String appId, PluginContext context) {
+      if (shuffle != null) {
+        shuffle.awaitNamedTransport();
+      }
+    }
+
+    @Override
+    public @Nullable Object receive(Object message) {
+      return Objects.requireNonNull(shuffle).receive(message);
+    }
+  }
+
+  private static final class OnExecutor implements ExecutorPlugin {
+    private volatile @Nullable ExecutorShuffle shuffle;
+
+    @Override
+    public void init(PluginContext context, Map<String, String> fromDriver) {
+      if (Boolean.parseBoolean(fromDriver.get(RUN_SHUFFLE))) {
+        shuffle = ExecutorShuffle.start(context, Settings.from(context.conf()));
+      }
+    }
+
+    @Override
+    public void shutdown() {
+      if (shuffle != null) {
+        shuffle.close();
+      }
+    }
+  }
+}

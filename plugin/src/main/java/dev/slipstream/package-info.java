@@ -1,0 +1,2 @@
+/** The plugin that Spark loads. */
+package dev.slipstream;

@@ -1,0 +1,45 @@
+package dev.slipstream.shuffle;
+
+import java.io.IOException;
+import org.apache.spark.api.plugin.PluginContext;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * An executor's messages to {@link DriverShuffle}. They are the JDK's own types, because Spark's
+ * RPC cannot deserialize classes from {@code --jars}.
+ */
+record DriverLink(PluginContext context) {
+  private static final Logger LOG = LoggerFactory.getLogger(DriverLink.class);
+
+  /**
+   * How an executor's start went.
+   *
+   * @param warning empty if all is as asked
+   * @param failure why a transport that the user named cannot work; else empty
+   */
+  record Report(String executorId, String warning, String failure) {
+    static Report of(String[] message) {
+      return new Report(message[0], message[1], message[2]);
+    }
+  }
+
+  void send(Report report) {
+    try {
+      context.send(new String[] {report.executorId, report.warning, report.failure});
+    } catch (IOException e) {
+      LOG.warn("Cannot report to the driver: {}", e.toString());
+    }
+  }
+
+  int[] idleAmong(int[] shuffleIds) {
+    try {
+      return (int[]) context.ask(shuffleIds);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    } catch (Exception e) {
+      LOG.warn("Cannot ask the driver which shuffles are idle: {}", e.toString());
+    }
+    return new int[0];
+  }
+}

@@ -1,0 +1,114 @@
+package dev.slipstream.shuffle;
+
+import dev.slipstream.common.Settings;
+import dev.slipstream.common.Transport;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkContext;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The driver's part: it decides whether the shuffle runs, and holds nothing per block. */
+public final class DriverShuffle {
+  private static final Logger LOG = LoggerFactory.getLogger(DriverShuffle.class);
+  private static final Duration FIRST_EXECUTOR_WAIT = Duration.ofSeconds(60);
+
+  private final SparkConf conf;
+  private final Transport transport;
+  private final ShuffleLiveness liveness = new ShuffleLiveness();
+  private final CompletableFuture<DriverLink.Report> firstReport = new CompletableFuture<>();
+  private final Set<String> logged = ConcurrentHashMap.newKeySet();
+
+  private DriverShuffle(SparkConf conf, Transport transport) {
+    this.conf = conf;
+    this.transport = transport;
+  }
+
+  /**
+   * Selects our shuffle manager, which Spark has yet to make; or logs why not, and returns null.
+   *
+   * @throws IllegalArgumentException if the user named a transport that cannot work
+   */
+  public static @Nullable DriverShuffle start(
+      SparkContext spark, SparkConf conf, Settings settings) {
+    Optional<String> reason = whyNot(conf, settings);
+    if (reason.isPresent()) {
+      LOG.warn("Spark's own shuffle runs: {}", reason.get());
+      return null;
+    }
+    conf.set(Setups.MANAGER, SlipstreamShuffleManager.class.getName());
+    DriverShuffle shuffle = new DriverShuffle(conf, settings.transport());
+    spark.addSparkListener(shuffle.liveness);
+    LOG.info("Slipstream's shuffle runs, with transport {}", settings.transport());
+    return shuffle;
+  }
+
+  static Optional<String> whyNot(SparkConf conf, Settings settings) {
+    if (!settings.shuffleEnabled()) {
+      return Optional.of(Settings.SHUFFLE_ENABLED + " is false");
+    }
+    Optional<String> ownShuffle = Setups.ownShuffle(conf);
+    if (ownShuffle.isPresent()) {
+      return ownShuffle;
+    }
+    Optional<String> unsupported = Setups.unsupported(conf);
+    Transport transport = settings.transport();
+    Optional<String> obstacle =
+        switch (transport) {
+          case AUTO, TCP -> Optional.empty();
+          case SHM -> unsupported;
+          case VERBS -> unsupported.or(() -> Setups.rdmaForbidden(conf));
+          case FABRIC -> Optional.of("this version has no libfabric provider");
+        };
+    if (obstacle.isPresent()) {
+      throw new IllegalArgumentException(cannotWork(transport, obstacle.get()));
+    }
+    return unsupported;
+  }
+
+  static String cannotWork(Transport transport, String cause) {
+    return Settings.TRANSPORT + "=" + transport + " cannot work: " + cause;
+  }
+
+  /**
+   * Fails the application's start if a transport that the user named does not work on the first
+   * executor. If none comes in time, its tasks will fail with the same cause.
+   */
+  public void awaitNamedTransport() {
+    boolean executorsMayNotCome = Setups.isOn(conf, "spark.dynamicAllocation.enabled");
+    if (!transport.isDemand() || executorsMayNotCome) {
+      return;
+    }
+    DriverLink.Report report =
+        firstReport
+            .completeOnTimeout(
+                new DriverLink.Report("", "", ""),
+                FIRST_EXECUTOR_WAIT.toSeconds(),
+                TimeUnit.SECONDS)
+            .join();
+    if (!report.failure().isEmpty()) {
+      throw new IllegalStateException(report.failure());
+    }
+  }
+
+  /** Answers a message of {@link DriverLink}. */
+  public @Nullable Object receive(Object message) {
+    if (message instanceof int[] shuffleIds) {
+      return liveness.idleAmong(shuffleIds);
+    }
+    DriverLink.Report report = DriverLink.Report.of((String[]) message);
+    firstReport.complete(report);
+    String trouble = report.failure().isEmpty() ? report.warning() : report.failure();
+    // A thousand executors that are set up alike have the same thing to say.
+    if (!trouble.isEmpty() && logged.add(trouble)) {
+      LOG.warn("Executor {}, and any like it: {}", report.executorId(), trouble);
+    }
+    return null;
+  }
+}

@@ -1,0 +1,232 @@
+package dev.slipstream.shuffle;
+
+import dev.slipstream.common.Counter;
+import dev.slipstream.common.Counters;
+import dev.slipstream.common.Settings;
+import dev.slipstream.common.compat.BlockTransfers;
+import dev.slipstream.shuffle.read.SlipstreamReader;
+import dev.slipstream.shuffle.serial.ShuffleSerializer;
+import dev.slipstream.shuffle.store.Arena;
+import dev.slipstream.shuffle.store.BlockEncoding;
+import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.store.ShuffleFiles;
+import dev.slipstream.shuffle.transport.BlockServer;
+import dev.slipstream.shuffle.transport.Card;
+import dev.slipstream.shuffle.transport.Courier;
+import dev.slipstream.shuffle.transport.MappedAccess;
+import dev.slipstream.shuffle.transport.Meeting;
+import dev.slipstream.shuffle.transport.Peer;
+import dev.slipstream.shuffle.transport.Peers;
+import dev.slipstream.shuffle.transport.Reception;
+import dev.slipstream.shuffle.write.SlipstreamWriter;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.List;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.api.plugin.PluginContext;
+import org.apache.spark.network.buffer.ManagedBuffer;
+import org.apache.spark.network.client.StreamCallbackWithID;
+import org.apache.spark.shuffle.BaseShuffleHandle;
+import org.apache.spark.shuffle.IndexShuffleBlockResolver;
+import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
+import org.apache.spark.shuffle.ShuffleReader;
+import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
+import org.apache.spark.shuffle.ShuffleWriter;
+import org.apache.spark.shuffle.sort.SortShuffleManager;
+import org.apache.spark.storage.BlockId;
+import org.apache.spark.util.ThreadUtils;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * An executor's part: it owns the arena, the peers and the device, from plugin start to shutdown.
+ */
+public final class ExecutorShuffle implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(ExecutorShuffle.class);
+  private static final long UPKEEP_MILLIS = 500;
+  private static final long MAX_REPLY_BUDGET_BYTES = 256 << 20;
+
+  /** Spark makes the plugin and the shuffle manager apart, in an order that depends on the mode. */
+  private static final AtomicReference<ExecutorShuffle> CURRENT = new AtomicReference<>();
+
+  private final ExecutorResources resources;
+  private final Counters counters;
+  private final Reception reception;
+  private final SlipstreamReader.Origin origin;
+  private final SlipstreamWriter.@Nullable Destination destination;
+  private final @Nullable BlockServer server;
+  private final ScheduledExecutorService upkeep =
+      ThreadUtils.newDaemonThreadPoolScheduledExecutor("slipstream-upkeep", 2);
+
+  private ExecutorShuffle(PluginContext context, Settings settings, ExecutorResources resources) {
+    this.resources = resources;
+    SparkConf conf = context.conf();
+    SparkEnv env = SparkEnv.get();
+    counters = new Counters(context.metricRegistry());
+    BlockEncoding encoding = new BlockEncoding(conf, env.serializerManager());
+    IndexShuffleBlockResolver files = new IndexShuffleBlockResolver(conf);
+    List<String> dirs = List.of(env.blockManager().getLocalDiskDirs());
+
+    Arena arena = resources.arena();
+    if (arena == null) {
+      destination = null;
+      server = null;
+    } else {
+      destination =
+          new SlipstreamWriter.Destination(
+              new OutputStore(arena), new ShuffleFiles(conf, files, encoding), counters);
+      long replyBudget = Math.min(Runtime.getRuntime().maxMemory() / 16, MAX_REPLY_BUDGET_BYTES);
+      server =
+          new BlockServer(destination.store(), destination.files(), counters, (int) replyBudget);
+      counters.gauge("shuffle.arena.capBytes", () -> arena.layout().size());
+      counters.gauge("shuffle.arena.usedBytes", arena::usedBytes);
+      counters.gauge("shuffle.arena.committedBytes", arena::committedBytes);
+    }
+    reception =
+        new Reception(
+            new Card(context.executorID(), dirs, arena == null ? null : Card.Offer.of(arena)),
+            resources.rdma());
+    Meeting meeting =
+        new Meeting(
+            Courier.over(env.blockManager().blockTransferService()),
+            settings.transport(),
+            conf.getBoolean("spark.shuffle.readHostLocalDisk", true),
+            resources.rdma(),
+            resources.whyNoRdma());
+    Peer own =
+        arena == null ? Peer.unreached(dirs, false) : Peer.reached(MappedAccess.own(arena), dirs);
+    origin =
+        new SlipstreamReader.Origin(
+            new Peers(meeting, own, settings.peerTimeout()), files, encoding, counters);
+  }
+
+  public static ExecutorShuffle start(PluginContext context, Settings settings) {
+    ExecutorResources resources =
+        ExecutorResources.acquire(context.conf(), settings, context.hostname());
+    ExecutorShuffle shuffle = new ExecutorShuffle(context, settings, resources);
+    DriverLink driver = new DriverLink(context);
+    shuffle.repeat(shuffle.origin.peers()::sweep);
+    if (shuffle.destination != null) {
+      shuffle.repeat(new Evictor(shuffle.destination, driver::idleAmong)::makeRoom);
+      LOG.info(
+          "The arena has a cap of {} MiB; RDMA: {}",
+          shuffle.destination.store().arena().layout().size() >> 20,
+          resources.rdma() != null ? resources.rdma() : "none, because " + resources.whyNoRdma());
+    }
+    if (!resources.warning().isEmpty() && !Setups.isLocal(context.conf())) {
+      LOG.warn("This executor: {}", resources.warning());
+    }
+    CURRENT.set(shuffle);
+    driver.send(
+        new DriverLink.Report(context.executorID(), resources.warning(), resources.failure()));
+    return shuffle;
+  }
+
+  private void repeat(Runnable chore) {
+    Runnable surviving =
+        () -> {
+          try {
+            chore.run();
+          } catch (RuntimeException e) {
+            LOG.warn("The shuffle's upkeep failed, and will be tried again", e);
+          }
+        };
+    var unused =
+        upkeep.scheduleWithFixedDelay(
+            surviving, UPKEEP_MILLIS, UPKEEP_MILLIS, TimeUnit.MILLISECONDS);
+  }
+
+  /** Null where Spark's own shuffle runs, and on a driver that is no executor. */
+  static @Nullable ExecutorShuffle current() {
+    return CURRENT.get();
+  }
+
+  /** Null if Spark's own writer is to be used. */
+  <K, V, C> @Nullable ShuffleWriter<K, V> writer(
+      BaseShuffleHandle<K, V, C> handle,
+      long mapId,
+      TaskContext context,
+      ShuffleWriteMetricsReporter metrics) {
+    requireNamedTransport();
+    int numPartitions = handle.dependency().partitioner().numPartitions();
+    // Past this, Spark's own sorter is the only writer that does not keep arrays by partition.
+    if (destination == null
+        || numPartitions > SortShuffleManager.MAX_SHUFFLE_OUTPUT_PARTITIONS_FOR_SERIALIZED_MODE()) {
+      return null;
+    }
+    return new SlipstreamWriter<>(
+        destination,
+        handle,
+        ShuffleSerializer.of(handle.dependency().serializer()),
+        mapId,
+        context,
+        metrics);
+  }
+
+  <K, C> ShuffleReader<K, C> reader(
+      ShuffleDependency<K, Object, C> dependency,
+      SlipstreamReader.Ranges ranges,
+      TaskContext context,
+      ShuffleReadMetricsReporter metrics) {
+    requireNamedTransport();
+    // Not at start: in local mode the block manager is initialized after the plugin.
+    BlockTransfers.askOwnersOnThisHost(SparkEnv.get().blockManager());
+    return new SlipstreamReader<>(
+        origin,
+        dependency,
+        ShuffleSerializer.of(dependency.serializer()),
+        ranges,
+        context,
+        metrics);
+  }
+
+  private void requireNamedTransport() {
+    if (!resources.failure().isEmpty()) {
+      throw new IllegalStateException(resources.failure());
+    }
+  }
+
+  /** Answers a fetch, or returns null if the block is for Spark's files to answer. */
+  @Nullable ManagedBuffer serve(BlockId block) {
+    counters.add(Counter.REQUESTS_SERVED, 1);
+    try {
+      ManagedBuffer answer = reception.answer(block);
+      return answer != null || server == null ? answer : server.serve(block);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e.getMessage(), e);
+    }
+  }
+
+  @Nullable StreamCallbackWithID receive(BlockId block) {
+    return reception.receive(block);
+  }
+
+  void remove(int shuffleId) {
+    if (destination != null) {
+      destination.store().removeShuffle(shuffleId);
+    }
+    origin.peers().forget(shuffleId);
+  }
+
+  @Override
+  public void close() {
+    CURRENT.compareAndSet(this, null);
+    upkeep.shutdownNow();
+    origin.peers().close();
+    // The device lets go of the arena's pages before they are unmapped.
+    if (resources.rdma() != null) {
+      resources.rdma().close();
+    }
+    if (destination != null) {
+      destination.store().close();
+    }
+    LOG.info("Shuffle totals: {}", counters);
+  }
+}

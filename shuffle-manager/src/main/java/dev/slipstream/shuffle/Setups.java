@@ -1,0 +1,83 @@
+package dev.slipstream.shuffle;
+
+import dev.slipstream.natives.SharedMemory;
+import java.io.IOException;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.apache.spark.SparkConf;
+import org.apache.spark.shuffle.sort.SortShuffleManager;
+import org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO;
+
+/** Recognizes the ways of running Spark that limit what Slipstream may do. */
+final class Setups {
+  static final String MANAGER = "spark.shuffle.manager";
+  private static final String IO_PLUGIN = "spark.shuffle.sort.io.plugin.class";
+
+  private Setups() {}
+
+  /** Names a shuffle of the user's own, which is always left in charge. */
+  static Optional<String> ownShuffle(SparkConf conf) {
+    String manager = conf.get(MANAGER, "sort").strip();
+    if (Stream.of(
+            "sort",
+            "tungsten-sort",
+            SortShuffleManager.class.getName(),
+            SlipstreamShuffleManager.class.getName())
+        .noneMatch(manager::equalsIgnoreCase)) {
+      return Optional.of(MANAGER + " is " + manager);
+    }
+    String standard = LocalDiskShuffleDataIO.class.getName();
+    String plugin = conf.get(IO_PLUGIN, standard).strip();
+    return plugin.equals(standard) ? Optional.empty() : Optional.of(IO_PLUGIN + " is " + plugin);
+  }
+
+  /** Says why map output cannot be kept in executors' memory in this application. */
+  static Optional<String> unsupported(SparkConf conf) {
+    if (isOn(conf, "spark.shuffle.service.enabled")) {
+      return Optional.of(
+          "spark.shuffle.service.enabled is set, and that service can serve only files");
+    }
+    if (isOn(conf, "spark.decommission.enabled")
+        && isOn(conf, "spark.storage.decommission.enabled")
+        && conf.getBoolean("spark.storage.decommission.shuffleBlocks.enabled", true)) {
+      return Optional.of(
+          "spark.storage.decommission.enabled is set, and only files can be migrated");
+    }
+    if (isOn(conf, "spark.io.encryption.enabled")) {
+      return Optional.of("spark.io.encryption.enabled is set, and the arena would hold plain text");
+    }
+    if (isOn(conf, "spark.shuffle.useOldFetchProtocol")) {
+      return Optional.of(
+          "spark.shuffle.useOldFetchProtocol is set, and with it a map's attempts share one id");
+    }
+    if (isLocal(conf)) {
+      try {
+        SharedMemory.requireSupport();
+      } catch (IOException e) {
+        return Optional.of(String.valueOf(e.getMessage()));
+      }
+    }
+    return Optional.empty();
+  }
+
+  /** Says why RDMA, which is plain on the wire, would protect less than the user asked. */
+  static Optional<String> rdmaForbidden(SparkConf conf) {
+    return Stream.of(
+            "spark.network.crypto.enabled",
+            "spark.authenticate.enableSaslEncryption",
+            "spark.ssl.rpc.enabled")
+        .filter(key -> isOn(conf, key))
+        .findFirst()
+        .map(key -> key + " is set, and RDMA is not encrypted");
+  }
+
+  /** Whether the driver is the only executor. */
+  static boolean isLocal(SparkConf conf) {
+    String master = conf.get("spark.master", "");
+    return master.equals("local") || master.startsWith("local[");
+  }
+
+  static boolean isOn(SparkConf conf, String key) {
+    return conf.getBoolean(key, false);
+  }
+}

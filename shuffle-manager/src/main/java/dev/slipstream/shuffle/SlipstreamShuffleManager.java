@@ -1,0 +1,102 @@
+package dev.slipstream.shuffle;
+
+import dev.slipstream.shuffle.read.SlipstreamReader;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkConf;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.BaseShuffleHandle;
+import org.apache.spark.shuffle.IndexShuffleBlockResolver;
+import org.apache.spark.shuffle.ShuffleHandle;
+import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
+import org.apache.spark.shuffle.ShuffleReader;
+import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
+import org.apache.spark.shuffle.ShuffleWriter;
+import org.apache.spark.shuffle.sort.SortShuffleManager;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Slipstream's shuffle manager. The plugin selects it; wherever the plugin has not started the
+ * shuffle, this is Spark's own sort-based one.
+ *
+ * <p>It extends {@link SortShuffleManager} because Spark SQL copies every row for any other.
+ */
+public final class SlipstreamShuffleManager extends SortShuffleManager {
+  private static final Logger LOG = LoggerFactory.getLogger(SlipstreamShuffleManager.class);
+
+  private final SlipstreamBlockResolver resolver;
+
+  public SlipstreamShuffleManager(SparkConf conf, boolean isDriver) {
+    super(conf);
+    resolver = new SlipstreamBlockResolver(conf);
+    if (isDriver && !conf.get("spark.plugins", "").contains("dev.slipstream.SlipstreamPlugin")) {
+      LOG.warn(
+          "Spark's own shuffle runs: spark.plugins does not list dev.slipstream.SlipstreamPlugin");
+    }
+  }
+
+  @Override
+  public IndexShuffleBlockResolver shuffleBlockResolver() {
+    return resolver;
+  }
+
+  @Override
+  public <K, V, C> ShuffleHandle registerShuffle(
+      int shuffleId, ShuffleDependency<K, V, C> dependency) {
+    // Kryo builds an instance to answer this. Asked here, the answer travels with every task.
+    dependency.serializer().supportsRelocationOfSerializedObjects();
+    return super.registerShuffle(shuffleId, dependency);
+  }
+
+  @Override
+  public <K, V> ShuffleWriter<K, V> getWriter(
+      ShuffleHandle handle, long mapId, TaskContext context, ShuffleWriteMetricsReporter metrics) {
+    ExecutorShuffle shuffle = ExecutorShuffle.current();
+    ShuffleWriter<K, V> writer =
+        shuffle == null
+            ? null
+            : shuffle.writer(
+                SlipstreamShuffleManager.<K, V, Object>typed(handle), mapId, context, metrics);
+    if (writer == null) {
+      return super.getWriter(handle, mapId, context, metrics);
+    }
+    resolver.track(handle.shuffleId(), mapId);
+    return writer;
+  }
+
+  @Override
+  public <K, C> ShuffleReader<K, C> getReader(
+      ShuffleHandle handle,
+      int startMapIndex,
+      int endMapIndex,
+      int startPartition,
+      int endPartition,
+      TaskContext context,
+      ShuffleReadMetricsReporter metrics) {
+    ExecutorShuffle shuffle = ExecutorShuffle.current();
+    if (shuffle == null) {
+      return super.getReader(
+          handle, startMapIndex, endMapIndex, startPartition, endPartition, context, metrics);
+    }
+    return shuffle.reader(
+        SlipstreamShuffleManager.<K, Object, C>typed(handle).dependency(),
+        new SlipstreamReader.Ranges(startMapIndex, endMapIndex, startPartition, endPartition),
+        context,
+        metrics);
+  }
+
+  @SuppressWarnings("unchecked")
+  private static <K, V, C> BaseShuffleHandle<K, V, C> typed(ShuffleHandle handle) {
+    return (BaseShuffleHandle<K, V, C>) handle;
+  }
+
+  @Override
+  public boolean unregisterShuffle(int shuffleId) {
+    ExecutorShuffle shuffle = ExecutorShuffle.current();
+    if (shuffle != null) {
+      shuffle.remove(shuffleId);
+    }
+    resolver.deleteFiles(shuffleId);
+    return super.unregisterShuffle(shuffleId);
+  }
+}

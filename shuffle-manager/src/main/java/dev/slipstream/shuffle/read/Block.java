@@ -1,0 +1,32 @@
+package dev.slipstream.shuffle.read;
+
+import dev.slipstream.shuffle.store.OutputId;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.spark.storage.BlockManagerId;
+import org.apache.spark.storage.ShuffleBlockId;
+
+/**
+ * One block that the tracker listed, so one that has records.
+ *
+ * @param reportedSize the tracker's estimate, good only for pacing a fetch
+ */
+record Block(
+    BlockManagerId owner, OutputId output, int mapIndex, int partition, long reportedSize) {
+  ShuffleBlockId id() {
+    return new ShuffleBlockId(output.shuffleId(), output.mapId(), partition);
+  }
+
+  /** Splits a list in the tracker's order into the blocks of each map. */
+  static List<List<Block>> byOutput(List<Block> blocks) {
+    List<List<Block>> groups = new ArrayList<>();
+    int start = 0;
+    for (int index = 1; index <= blocks.size(); index++) {
+      if (index == blocks.size() || blocks.get(index).mapIndex != blocks.get(start).mapIndex) {
+        groups.add(blocks.subList(start, index));
+        start = index;
+      }
+    }
+    return groups;
+  }
+}

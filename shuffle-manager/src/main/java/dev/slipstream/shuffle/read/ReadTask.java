@@ -1,0 +1,20 @@
+package dev.slipstream.shuffle.read;
+
+import dev.slipstream.common.Counters;
+import dev.slipstream.shuffle.store.BlockEncoding;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.IndexShuffleBlockResolver;
+import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
+
+/**
+ * What the parts of one reader share.
+ *
+ * @param inBatches whether a map's adjacent blocks, in Spark's encoding, may be read as one stream
+ */
+record ReadTask(
+    TaskContext context,
+    ShuffleReadMetricsReporter metrics,
+    Counters counters,
+    BlockEncoding encoding,
+    IndexShuffleBlockResolver files,
+    boolean inBatches) {}

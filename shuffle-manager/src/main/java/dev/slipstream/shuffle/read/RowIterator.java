@@ -1,0 +1,92 @@
+package dev.slipstream.shuffle.read;
+
+import java.nio.ByteBuffer;
+import java.util.NoSuchElementException;
+import org.apache.spark.TaskContext;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.unsafe.Platform;
+import scala.Tuple2;
+import scala.collection.AbstractIterator;
+
+/**
+ * Yields Spark SQL's rows with no stream and, mostly, no copy: one reused row points into the
+ * chunk.
+ *
+ * <p>As in stock Spark, a row stays valid through {@code hasNext()}, and the last one for ever. So
+ * a chunk's last row is copied out before the chunk can be replaced.
+ */
+final class RowIterator extends AbstractIterator<Tuple2<Object, Object>> {
+  private final BlockCursor cursor;
+  private final Chunk chunk;
+  private final TaskContext context;
+  private final UnsafeRow row;
+  private final Tuple2<Object, Object> pair;
+  private byte[] spare = new byte[1024];
+
+  RowIterator(BlockCursor cursor, int numFields, TaskContext context) {
+    this.cursor = cursor;
+    this.context = context;
+    chunk = cursor.chunk;
+    row = new UnsafeRow(numFields);
+    pair = new Tuple2<>(0, row);
+  }
+
+  @Override
+  public boolean hasNext() {
+    context.killTaskIfInterrupted();
+    return chunk.remaining() > 0 || advance();
+  }
+
+  private boolean advance() {
+    while (!cursor.refill()) {
+      if (!cursor.nextBlock()) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  @Override
+  public Tuple2<Object, Object> next() {
+    if (chunk.remaining() == 0 && !advance()) {
+      throw new NoSuchElementException();
+    }
+    cursor.countRecord();
+    int start = chunk.position + Integer.BYTES;
+    if (start < chunk.limit) {
+      long offset = (long) Platform.BYTE_ARRAY_OFFSET + start;
+      int size = Integer.reverseBytes(Platform.getInt(chunk.bytes, offset - Integer.BYTES));
+      if (size >= 0 && size < chunk.limit - start) {
+        row.pointTo(chunk.bytes, offset, size);
+        chunk.position = start + size;
+        return pair;
+      }
+    }
+    copyRow();
+    return pair;
+  }
+
+  private void copyRow() {
+    readFully(Integer.BYTES);
+    int size = ByteBuffer.wrap(spare).getInt();
+    if (size < 0) {
+      throw new IllegalStateException(
+          "a shuffle block is damaged: it has a row of " + size + " bytes");
+    }
+    if (spare.length < size) {
+      spare = new byte[size];
+    }
+    readFully(size);
+    row.pointTo(spare, Platform.BYTE_ARRAY_OFFSET, size);
+  }
+
+  private void readFully(int length) {
+    for (int done = 0; done < length; ) {
+      int count = cursor.read(spare, done, length - done);
+      if (count < 0) {
+        throw new IllegalStateException("a shuffle block is damaged: it ends inside a row");
+      }
+      done += count;
+    }
+  }
+}

@@ -1,0 +1,166 @@
+package dev.slipstream.shuffle.read;
+
+import dev.slipstream.common.Counters;
+import dev.slipstream.common.compat.Sorters;
+import dev.slipstream.common.compat.UnsafeRowFormat;
+import dev.slipstream.shuffle.serial.ShuffleSerializer;
+import dev.slipstream.shuffle.store.BlockEncoding;
+import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.transport.Peers;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import org.apache.spark.Aggregator;
+import org.apache.spark.InterruptibleIterator;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.IndexShuffleBlockResolver;
+import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
+import org.apache.spark.shuffle.ShuffleReader;
+import org.apache.spark.shuffle.sort.SortShuffleManager;
+import org.apache.spark.storage.BlockId;
+import org.apache.spark.storage.BlockManagerId;
+import org.apache.spark.storage.ShuffleBlockId;
+import org.apache.spark.util.TaskCompletionListener;
+import scala.Option;
+import scala.Product2;
+import scala.Tuple2;
+import scala.Tuple3;
+import scala.collection.Iterator;
+
+/** The reader that Spark calls for a range of partitions from a range of maps. */
+public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
+  /**
+   * What the readers of one executor share.
+   *
+   * @param files resolves blocks in Spark's files, and only there
+   */
+  public record Origin(
+      Peers peers, IndexShuffleBlockResolver files, BlockEncoding encoding, Counters counters) {}
+
+  /** Each range includes its start and not its end. */
+  public record Ranges(int startMapIndex, int endMapIndex, int startPartition, int endPartition) {}
+
+  private final Peers peers;
+  private final ShuffleDependency<K, Object, C> dependency;
+  private final ShuffleSerializer serializer;
+  private final ReadTask task;
+  private final Map<BlockManagerId, List<Block>> blocksByOwner;
+
+  public SlipstreamReader(
+      Origin origin,
+      ShuffleDependency<K, Object, C> dependency,
+      ShuffleSerializer serializer,
+      Ranges ranges,
+      TaskContext context,
+      ShuffleReadMetricsReporter metrics) {
+    this.dependency = dependency;
+    this.serializer = serializer;
+    peers = origin.peers;
+    boolean inBatches =
+        SortShuffleManager.canUseBatchFetch(ranges.startPartition, ranges.endPartition, context)
+            && serializer.relocates()
+            && origin.encoding.concatenates();
+    task =
+        new ReadTask(context, metrics, origin.counters, origin.encoding, origin.files, inBatches);
+    blocksByOwner = askTracker(dependency.shuffleId(), ranges);
+  }
+
+  private static Map<BlockManagerId, List<Block>> askTracker(int shuffleId, Ranges ranges) {
+    Map<BlockManagerId, List<Block>> blocksByOwner = new LinkedHashMap<>();
+    var owners =
+        SparkEnv.get()
+            .mapOutputTracker()
+            .getMapSizesByExecutorId(
+                shuffleId,
+                ranges.startMapIndex,
+                ranges.endMapIndex,
+                ranges.startPartition,
+                ranges.endPartition);
+    while (owners.hasNext()) {
+      var owner = owners.next();
+      List<Block> blocks = new ArrayList<>();
+      for (var listed = owner._2().iterator(); listed.hasNext(); ) {
+        Tuple3<BlockId, Object, Object> entry = listed.next();
+        ShuffleBlockId id = (ShuffleBlockId) entry._1();
+        blocks.add(
+            new Block(
+                owner._1(),
+                new OutputId(shuffleId, id.mapId()),
+                (Integer) entry._3(),
+                id.reduceId(),
+                (Long) entry._2()));
+      }
+      blocksByOwner.put(owner._1(), blocks);
+    }
+    return blocksByOwner;
+  }
+
+  @Override
+  public Iterator<Product2<K, C>> read() {
+    TaskContext context = task.context();
+    BlockCursor cursor = openCursor();
+    context.addTaskCompletionListener((TaskCompletionListener) ended -> cursor.release());
+    UnsafeRowFormat rows = serializer.rowFormat();
+    return combineAndSort(
+        rows != null
+            ? new RowIterator(cursor, rows.numFields(), context)
+            : new RecordIterator(cursor, serializer.newInstance(), context));
+  }
+
+  private BlockCursor openCursor() {
+    long startNanos = System.nanoTime();
+    BlockManagerId self = SparkEnv.get().blockManager().blockManagerId();
+    Router router =
+        new Router(
+            task, peers.reach(self, blocksByOwner.keySet(), task.context()::killTaskIfInterrupted));
+    // Each reducer starts with another owner, so that they do not all read the same one at once.
+    List<List<Block>> owners = new ArrayList<>(blocksByOwner.values());
+    Collections.rotate(owners, task.context().partitionId());
+    BlockCursor cursor = new BlockCursor(task, router.route(owners), router::reroute);
+    task.metrics().incFetchWaitTime(TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos));
+    return cursor;
+  }
+
+  private Iterator<Product2<K, C>> combineAndSort(Iterator<Tuple2<Object, Object>> records) {
+    TaskContext context = task.context();
+    Option<Aggregator<K, Object, C>> aggregator = dependency.aggregator();
+    if (dependency.mapSideCombine()) {
+      aggregator = Option.apply(mergingCombiners(aggregator.get()));
+    }
+    if (dependency.keyOrdering().isDefined()) {
+      return new InterruptibleIterator<>(
+          context,
+          Sorters.forRead(context, dependency, aggregator)
+              .insertAllAndUpdateMetrics(cast(records)));
+    }
+    if (aggregator.isDefined()) {
+      return new InterruptibleIterator<>(
+          context,
+          cast(
+              aggregator
+                  .get()
+                  .combineValuesByKey(
+                      SlipstreamReader.<Iterator<Product2<K, Object>>>cast(records), context)));
+    }
+    return cast(records);
+  }
+
+  /** After a map-side combine, the values that arrive are combiners already. */
+  private static <K, C> Aggregator<K, Object, C> mergingCombiners(
+      Aggregator<K, Object, C> original) {
+    return cast(
+        new Aggregator<K, C, C>(
+            combiner -> combiner, original.mergeCombiners(), original.mergeCombiners()));
+  }
+
+  /** Deserialized records have no static types, and Java does not know Scala's covariance. */
+  @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"})
+  private static <T> T cast(Object value) {
+    return (T) value;
+  }
+}

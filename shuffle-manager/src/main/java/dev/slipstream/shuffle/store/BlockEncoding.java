@@ -1,0 +1,81 @@
+package dev.slipstream.shuffle.store;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.util.List;
+import org.apache.spark.SparkConf;
+import org.apache.spark.io.CompressionCodec$;
+import org.apache.spark.serializer.SerializerManager;
+import org.apache.spark.storage.BlockId;
+import org.apache.spark.storage.ShuffleBlockId;
+
+/** How Spark encodes a block in its shuffle files and on its wire: the user's codec, or none. */
+public final class BlockEncoding {
+  private static final BlockId ANY_SHUFFLE_BLOCK = new ShuffleBlockId(0, 0, 0);
+
+  private final SerializerManager streams;
+  private final boolean compresses;
+  private final boolean concatenates;
+
+  public BlockEncoding(SparkConf conf, SerializerManager streams) {
+    this.streams = streams;
+    compresses = conf.getBoolean("spark.shuffle.compress", true);
+    CompressionCodec$ codecs = CompressionCodec$.MODULE$;
+    concatenates =
+        !compresses || codecs.supportsConcatenationOfSerializedStreams(codecs.createCodec(conf));
+  }
+
+  public boolean compresses() {
+    return compresses;
+  }
+
+  /** Whether encoded streams, laid end to end, decode as one. */
+  public boolean concatenates() {
+    return concatenates;
+  }
+
+  /** Returns a stream that encodes into {@code out}. Closing it leaves {@code out} open. */
+  public OutputStream encode(OutputStream out) {
+    return streams.wrapStream(ANY_SHUFFLE_BLOCK, new Unclosed(out));
+  }
+
+  public InputStream decode(InputStream in) throws IOException {
+    return streams.wrapStream(ANY_SHUFFLE_BLOCK, in);
+  }
+
+  /** Encodes one partition of the parts as one stream, or writes nothing if it has no bytes. */
+  public void encode(List<? extends PartitionedBytes> parts, int partition, OutputStream out)
+      throws IOException {
+    long length = 0;
+    for (PartitionedBytes part : parts) {
+      length += part.length(partition);
+    }
+    if (length > 0) {
+      try (OutputStream encoder = encode(out)) {
+        for (PartitionedBytes part : parts) {
+          part.writeTo(partition, encoder);
+        }
+      }
+    }
+  }
+
+  /** Also swallows flushes, which a codec makes for each block and would cost a system call. */
+  private static final class Unclosed extends OutputStream {
+    private final OutputStream out;
+
+    Unclosed(OutputStream out) {
+      this.out = out;
+    }
+
+    @Override
+    public void write(int value) throws IOException {
+      out.write(value);
+    }
+
+    @Override
+    public void write(byte[] bytes, int offset, int length) throws IOException {
+      out.write(bytes, offset, length);
+    }
+  }
+}

@@ -1,0 +1,148 @@
+package dev.slipstream.shuffle.store;
+
+import java.io.IOException;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import org.apache.spark.unsafe.Platform;
+import org.jspecify.annotations.Nullable;
+
+/** The map outputs in an executor's arena, and the directory of them. Any thread may use it. */
+public final class OutputStore implements AutoCloseable {
+  private final Arena arena;
+
+  /** By shuffle, oldest first, then by map. */
+  private final NavigableMap<Integer, Map<Long, StoredOutput>> outputs = new TreeMap<>();
+
+  private int count;
+  private long lastGeneration;
+  private boolean closed;
+
+  /** Takes over the arena, and closes it in the end. */
+  public OutputStore(Arena arena) {
+    this.arena = arena;
+  }
+
+  public Arena arena() {
+    return arena;
+  }
+
+  public Runs newRuns(OutputId id, int numPartitions) {
+    return new Runs(arena, id, numPartitions);
+  }
+
+  /**
+   * Enters the runs in the directory and takes them over. If there is no room for that, it returns
+   * false and they are still the caller's.
+   */
+  public boolean publish(Runs runs) {
+    long manifestBytes = Manifest.size(runs.list());
+    Arena.Extent manifest =
+        manifestBytes > Manifest.MAX_BYTES ? null : runs.allocate(manifestBytes);
+    return manifest != null && publish(runs, manifest.offset(), (int) manifestBytes);
+  }
+
+  private synchronized boolean publish(Runs runs, long manifestOffset, int manifestBytes) {
+    OutputId id = runs.id();
+    if (find(id) != null) {
+      throw new IllegalStateException(id + " was written twice");
+    }
+    long address = arena.memory().address();
+    long bucket = arena.layout().bucketOffset(id);
+    for (long offset = bucket;
+        !closed && offset < bucket + ArenaLayout.BUCKET_BYTES;
+        offset += Slot.BYTES) {
+      if (Platform.getLong(null, address + offset) == Slot.FREE) {
+        Slot slot = new Slot(offset, ++lastGeneration, id, manifestOffset, manifestBytes);
+        arena.memory().view(manifestOffset, manifestBytes).put(Manifest.encode(slot, runs.list()));
+        slot.publish(address);
+        outputs
+            .computeIfAbsent(id.shuffleId(), shuffle -> new LinkedHashMap<>())
+            .put(id.mapId(), new StoredOutput(runs, slot));
+        count++;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Returns a reference for the caller to close, or null if the output is not in memory. */
+  public synchronized @Nullable StoredOutput acquire(OutputId id) {
+    StoredOutput output = find(id);
+    if (output != null) {
+      output.retain();
+    }
+    return output;
+  }
+
+  private @Nullable StoredOutput find(OutputId id) {
+    return outputs.getOrDefault(id.shuffleId(), Map.of()).get(id.mapId());
+  }
+
+  /** Moves an output to Spark's files, and returns the bytes that this wrote. */
+  public long evict(OutputId id, ShuffleFiles files) throws IOException {
+    try (StoredOutput output = acquire(id)) {
+      if (output == null) {
+        return 0;
+      }
+      long written = output.writeFiles(files);
+      remove(id);
+      return written;
+    }
+  }
+
+  /** Drops a shuffle's outputs. When this returns, no more of its files will appear. */
+  public void removeShuffle(int shuffleId) {
+    for (OutputId id : outputsOf(shuffleId)) {
+      try (StoredOutput output = acquire(id)) {
+        if (output != null) {
+          output.forbidFiles();
+          remove(id);
+        }
+      }
+    }
+  }
+
+  public synchronized void remove(OutputId id) {
+    Map<Long, StoredOutput> shuffle = outputs.get(id.shuffleId());
+    StoredOutput output = shuffle == null ? null : shuffle.remove(id.mapId());
+    if (shuffle != null && output != null) {
+      if (shuffle.isEmpty()) {
+        outputs.remove(id.shuffleId());
+      }
+      count--;
+      output.slot().retire(arena.memory().address());
+      output.close();
+    }
+  }
+
+  /** The shuffles that have output here, oldest first. */
+  public synchronized int[] shuffleIds() {
+    return outputs.keySet().stream().mapToInt(Integer::intValue).toArray();
+  }
+
+  public synchronized List<OutputId> outputsOf(int shuffleId) {
+    return outputs.getOrDefault(shuffleId, Map.of()).keySet().stream()
+        .map(mapId -> new OutputId(shuffleId, mapId))
+        .toList();
+  }
+
+  /** How full the store is, from 0 to about 1. Buckets overflow once half the slots are taken. */
+  public synchronized double fullness() {
+    ArenaLayout layout = arena.layout();
+    return Math.max(
+        (double) arena.usedBytes() / layout.size(),
+        2.0 * count / (layout.buckets() * ArenaLayout.SLOTS_PER_BUCKET));
+  }
+
+  @Override
+  public synchronized void close() {
+    closed = true;
+    for (int shuffleId : shuffleIds()) {
+      outputsOf(shuffleId).forEach(this::remove);
+    }
+    arena.close();
+  }
+}

@@ -1,0 +1,50 @@
+package dev.slipstream.shuffle.transport;
+
+import dev.slipstream.common.Counter;
+import dev.slipstream.shuffle.store.ArenaLayout;
+import dev.slipstream.shuffle.store.MismatchException;
+import java.io.IOException;
+import java.security.MessageDigest;
+
+/** A way to read one arena with no help from its owner. Any thread may use it. */
+public interface ArenaAccess extends AutoCloseable {
+  /** Reads that may be under way. Call one of the two methods. */
+  interface Pending {
+    /** Waits for the bytes and puts them at the start of {@code into}. */
+    void finish(byte[] into) throws IOException;
+
+    /** Gives up the reads. Any thread may call this, at any time. */
+    default void cancel() {}
+  }
+
+  ArenaLayout layout();
+
+  /** What counts the data that comes this way. */
+  Counter counter();
+
+  /** How much to ask for at a time. */
+  int batchBytes();
+
+  Pending start(ReadList reads) throws IOException;
+
+  default byte[] read(ReadList reads) throws IOException {
+    byte[] bytes = new byte[reads.bytes()];
+    start(reads).finish(bytes);
+    return bytes;
+  }
+
+  /** Checks that reads work, and that they lead to the arena that has this token. */
+  default void prove(byte[] token) throws IOException {
+    ReadList header = new ReadList();
+    header.add(ArenaLayout.TOKEN_OFFSET, ArenaLayout.TOKEN_BYTES);
+    if (!MessageDigest.isEqual(read(header), token)) {
+      throw new MismatchException("the memory is not the peer's arena");
+    }
+  }
+
+  /** Whether this is of no more use, and only holds resources. */
+  boolean isObsolete();
+
+  @Override
+  void close();
+}

@@ -1,0 +1,117 @@
+package dev.slipstream.shuffle.transport;
+
+import dev.slipstream.common.Transport;
+import java.io.IOException;
+import java.security.SecureRandom;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.spark.storage.BlockManagerId;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A reader's side of a meeting: it gets the owner's card, picks the best transport that works, and
+ * logs why it passed over any better one.
+ *
+ * @param readsHostFiles whether Spark's settings let us open the files of an executor on this host
+ * @param whyNoRdma what to log if {@code rdma} is null
+ */
+public record Meeting(
+    Courier courier,
+    Transport transport,
+    boolean readsHostFiles,
+    @Nullable RdmaService rdma,
+    String whyNoRdma) {
+  private static final Logger LOG = LoggerFactory.getLogger(Meeting.class);
+  private static final SecureRandom NONCES = new SecureRandom();
+
+  /** Never fails: a peer that cannot be met is left to Spark's own fetch. */
+  Peer meet(BlockManagerId self, BlockManagerId owner) {
+    if (transport == Transport.TCP) {
+      return choose(owner, Transport.TCP, List.of(), Peer.unreached(List.of(), false));
+    }
+    Card card;
+    try {
+      card = Card.decode(courier.fetch(owner, Reception.cardId()));
+      if (!card.executorId().equals(owner.executorId())) {
+        throw new IOException("executor " + card.executorId() + " has taken its port");
+      }
+    } catch (IOException e) {
+      return choose(
+          owner, Transport.TCP, List.of("cannot get its card: " + e.getMessage()), Peer.STRANGER);
+    }
+    boolean sameHost = owner.host().equals(self.host());
+    List<String> dirs =
+        sameHost && readsHostFiles && transport.allows(Transport.SHM)
+            ? card.localDirs()
+            : List.of();
+    Card.Offer offer = card.offer();
+    if (offer == null) {
+      return choose(owner, Transport.TCP, List.of("it has no arena"), Peer.unreached(dirs, false));
+    }
+
+    List<String> reasons = new ArrayList<>();
+    if (transport.allows(Transport.SHM)) {
+      // Tried whatever the host names say: containers can share a PID namespace and not a name.
+      try {
+        return choose(owner, Transport.SHM, reasons, proven(MappedAccess.open(offer), offer, dirs));
+      } catch (IOException e) {
+        reasons.add("not shm: " + (sameHost ? e.getMessage() : "it is on another host"));
+      }
+    }
+    boolean failed = false;
+    if (transport.allows(Transport.VERBS)) {
+      if (rdma == null || offer.rdma() == null) {
+        reasons.add("not verbs: " + (rdma == null ? whyNoRdma : "it has no RDMA device in use"));
+      } else {
+        try {
+          ArenaAccess access =
+              rdma.connect(
+                  offer.layout(), offer.rdma(), address -> greet(self, owner, offer, address));
+          return choose(owner, Transport.VERBS, reasons, proven(access, offer, dirs));
+        } catch (IOException e) {
+          reasons.add("not verbs: " + e.getMessage());
+          failed = true;
+        }
+      }
+    }
+    return choose(owner, Transport.TCP, reasons, Peer.unreached(dirs, failed));
+  }
+
+  private byte[] greet(BlockManagerId self, BlockManagerId owner, Card.Offer offer, byte[] address)
+      throws IOException {
+    long nonce = NONCES.nextLong(Long.MAX_VALUE);
+    courier.upload(
+        owner, Reception.helloId(nonce), Reception.hello(offer, self.executorId(), address));
+    return courier.fetch(owner, Reception.answerId(nonce));
+  }
+
+  private static Peer proven(ArenaAccess access, Card.Offer offer, List<String> dirs)
+      throws IOException {
+    try {
+      access.prove(offer.tokenBytes());
+      return Peer.reached(access, dirs);
+    } catch (IOException e) {
+      access.close();
+      throw e;
+    }
+  }
+
+  private Peer choose(BlockManagerId owner, Transport chosen, List<String> reasons, Peer peer) {
+    String message =
+        "Reading executor "
+            + owner.executorId()
+            + " on "
+            + owner.host()
+            + " by "
+            + chosen
+            + (reasons.isEmpty() ? "" : " (" + String.join("; ", reasons) + ")");
+    if (transport.allows(chosen)) {
+      LOG.info(message);
+    } else {
+      LOG.warn(message);
+    }
+    return peer;
+  }
+}

@@ -1,0 +1,38 @@
+package dev.slipstream.shuffle.transport;
+
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What can be had from an executor without asking it. All else comes by Spark's own fetch.
+ *
+ * @param arena null if its memory cannot be read one-sidedly
+ * @param localDirs where to open its shuffle files; empty if they are not to be opened
+ * @param lifetime if there is no arena, how soon another meeting might turn out better
+ */
+public record Peer(@Nullable PeerArena arena, List<String> localDirs, Duration lifetime) {
+  private static final Duration AFTER_FAILURE = Duration.ofSeconds(30);
+  private static final Duration USUAL = Duration.ofMinutes(10);
+
+  /** A peer that has not been met. */
+  public static final Peer STRANGER = new Peer(null, List.of(), AFTER_FAILURE);
+
+  public static Peer reached(ArenaAccess access, List<String> localDirs) {
+    return new Peer(new PeerArena(access), localDirs, USUAL);
+  }
+
+  public static Peer unreached(List<String> localDirs, boolean afterFailure) {
+    return new Peer(null, localDirs, afterFailure ? AFTER_FAILURE : USUAL);
+  }
+
+  boolean isObsolete(Duration age) {
+    return arena != null ? arena.access().isObsolete() : age.compareTo(lifetime) > 0;
+  }
+
+  void close() {
+    if (arena != null) {
+      arena.access().close();
+    }
+  }
+}

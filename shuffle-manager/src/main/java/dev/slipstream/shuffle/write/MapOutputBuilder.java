@@ -1,0 +1,177 @@
+package dev.slipstream.shuffle.write;
+
+import dev.slipstream.shuffle.store.Arena;
+import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.store.PartitionedBytes;
+import dev.slipstream.shuffle.store.Runs;
+import dev.slipstream.shuffle.store.ShuffleFiles;
+import java.io.IOException;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.LongStream;
+import org.apache.spark.memory.TaskMemoryManager;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Turns what one task stages into its map output: runs in the arena while there is room, and from
+ * the first that does not fit, Spark's files. Closing it frees whatever was not committed.
+ */
+final class MapOutputBuilder implements AutoCloseable {
+  private static final int MAX_SLICES_PER_BLOCK = 4;
+
+  /** Slices this long are read at full speed, however many a block has. */
+  private static final int EFFICIENT_SLICE_BYTES = 8 * 1024;
+
+  /**
+   * A committed output.
+   *
+   * @param sizes each block's size in Spark's files: exact if it is there, else an estimate
+   * @param bytes what the output takes where it is
+   */
+  @SuppressWarnings("ArrayRecordComponent") // Spark takes the array as it is.
+  record Committed(long[] sizes, long bytes, boolean inMemory) {}
+
+  private final OutputStore store;
+  private final ShuffleFiles files;
+  private final OutputId id;
+  private final int numPartitions;
+  private final StagingMemory memory;
+  private final Staging staging;
+  private Runs runs;
+  private @Nullable SpillFile spills;
+  private boolean published;
+  private long busyNanos;
+
+  MapOutputBuilder(
+      OutputStore store,
+      ShuffleFiles files,
+      OutputId id,
+      int numPartitions,
+      TaskMemoryManager taskMemory) {
+    this.store = store;
+    this.files = files;
+    this.id = id;
+    this.numPartitions = numPartitions;
+    runs = store.newRuns(id, numPartitions);
+    memory = new StagingMemory(taskMemory);
+    staging = new Staging(numPartitions, memory, this::drain);
+  }
+
+  Staging staging() {
+    return staging;
+  }
+
+  /** The time spent on all but serializing records. */
+  long busyNanos() {
+    return busyNanos;
+  }
+
+  long spilledBytes() {
+    return spills == null ? 0 : spills.size();
+  }
+
+  private void drain(Staging full) throws IOException {
+    long startNanos = System.nanoTime();
+    if (spills != null || !runs.add(full)) {
+      spill();
+    }
+    busyNanos += System.nanoTime() - startNanos;
+  }
+
+  private SpillFile spill() throws IOException {
+    if (spills == null) {
+      spills = new SpillFile(files.scratchFile(id), files.encoding(), numPartitions);
+    }
+    spills.add(unspilled());
+    runs.free();
+    return spills;
+  }
+
+  private List<PartitionedBytes> unspilled() {
+    return List.of(runs.reader(), staging.grouped());
+  }
+
+  Committed commit(int mapIndex) throws IOException {
+    long startNanos = System.nanoTime();
+    try {
+      Committed inMemory = spills == null ? commitToMemory(mapIndex) : null;
+      return inMemory != null ? inMemory : commitToFiles();
+    } finally {
+      busyNanos += System.nanoTime() - startNanos;
+    }
+  }
+
+  private @Nullable Committed commitToMemory(int mapIndex) throws IOException {
+    if (!staging.isEmpty() && !runs.add(staging)) {
+      return null;
+    }
+    staging.clear();
+    long bytes = runs.dataBytes();
+    if (bytes == 0) {
+      // The tracker sends no reducer to an empty block.
+      return new Committed(new long[numPartitions], 0, true);
+    }
+    if (isWorthMerging(bytes)) {
+      merge();
+    }
+    long[] sizes = CompressedSizes.of(runs, files.encoding(), mapIndex);
+    published = store.publish(runs);
+    return published ? new Committed(sizes, bytes, true) : null;
+  }
+
+  private boolean isWorthMerging(long bytes) {
+    long slices = runs.slices();
+    Arena arena = store.arena();
+    return slices > (long) MAX_SLICES_PER_BLOCK * numPartitions
+        && bytes / slices < EFFICIENT_SLICE_BYTES
+        && arena.usedBytes() + bytes < arena.layout().size();
+  }
+
+  /** Rewrites the runs in partition order, or leaves them as they are if room runs out. */
+  private void merge() throws IOException {
+    Runs merged = store.newRuns(id, numPartitions);
+    Runs superseded = merged;
+    try {
+      AtomicBoolean fits = new AtomicBoolean(true);
+      staging.drainTo(full -> fits.set(fits.get() && merged.add(full)));
+      Runs.Reader reader = runs.reader();
+      for (int partition = 0; partition < numPartitions && fits.get(); partition++) {
+        reader.writeTo(partition, new PartitionStream(staging, partition));
+      }
+      staging.flush();
+      if (fits.get()) {
+        superseded = runs;
+        runs = merged;
+      }
+    } finally {
+      superseded.free();
+    }
+  }
+
+  private Committed commitToFiles() throws IOException {
+    long[] lengths;
+    if (spills == null) {
+      List<PartitionedBytes> parts = unspilled();
+      lengths =
+          files.write(
+              id,
+              numPartitions,
+              (partition, out) -> files.encoding().encode(parts, partition, out));
+    } else {
+      lengths = files.write(id, numPartitions, spill()::writeBlock);
+    }
+    return new Committed(lengths, LongStream.of(lengths).sum(), false);
+  }
+
+  @Override
+  public void close() throws IOException {
+    memory.close();
+    if (!published) {
+      runs.free();
+    }
+    if (spills != null) {
+      spills.close();
+    }
+  }
+}

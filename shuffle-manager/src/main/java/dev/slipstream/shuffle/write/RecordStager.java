@@ -1,0 +1,164 @@
+package dev.slipstream.shuffle.write;
+
+import dev.slipstream.common.compat.RowChecksums;
+import dev.slipstream.common.compat.Sorters;
+import dev.slipstream.common.compat.UnsafeRowFormat;
+import dev.slipstream.shuffle.serial.ShuffleSerializer;
+import java.io.IOException;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.apache.spark.Partitioner;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.TaskContext;
+import org.apache.spark.serializer.SerializationStream;
+import org.apache.spark.serializer.SerializerInstance;
+import org.apache.spark.shuffle.BaseShuffleHandle;
+import org.apache.spark.shuffle.sort.BypassMergeSortShuffleHandle;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.util.collection.ExternalSorter;
+import scala.Product2;
+import scala.collection.Iterator;
+import scala.reflect.ClassTag;
+
+/**
+ * Serializes a task's records into its staging buffer, by the fastest way that the shuffle allows.
+ * Wherever Spark's own writer serializes a record at once, so does this: the caller may reuse it.
+ */
+final class RecordStager<K, V, C> {
+  private static final ClassTag<Object> ANY = ClassTag.Any();
+
+  private final BaseShuffleHandle<K, V, C> handle;
+  private final ShuffleDependency<K, V, C> dependency;
+  private final Partitioner partitioner;
+  private final ShuffleSerializer serializer;
+  private final RowChecksums checksums;
+  private final Staging staging;
+  private final TaskContext context;
+
+  RecordStager(
+      BaseShuffleHandle<K, V, C> handle,
+      ShuffleSerializer serializer,
+      RowChecksums checksums,
+      Staging staging,
+      TaskContext context) {
+    this.handle = handle;
+    this.serializer = serializer;
+    this.checksums = checksums;
+    this.staging = staging;
+    this.context = context;
+    dependency = handle.dependency();
+    partitioner = dependency.partitioner();
+  }
+
+  /** Returns how many records were written, which a combiner makes fewer than were read. */
+  long stage(Iterator<Product2<K, V>> records) throws IOException {
+    if (dependency.mapSideCombine()) {
+      return throughSorter(records);
+    }
+    UnsafeRowFormat rows = serializer.rowFormat();
+    if (rows != null) {
+      return asRows(records, rows);
+    }
+    if (serializer.relocates()) {
+      return throughOneStream(records);
+    }
+    return handle instanceof BypassMergeSortShuffleHandle
+        ? throughStreamPerPartition(records)
+        : throughSorter(records);
+  }
+
+  private long asRows(Iterator<Product2<K, V>> records, UnsafeRowFormat format) throws IOException {
+    long count = 0;
+    long rowBytes = 0;
+    while (records.hasNext()) {
+      Product2<K, V> record = records.next();
+      K key = record._1();
+      UnsafeRow row = (UnsafeRow) record._2();
+      int partition = partitioner.getPartition(key);
+      checksums.update(partition, key, row);
+      staging.writeSized(partition, row.getBaseObject(), row.getBaseOffset(), row.getSizeInBytes());
+      rowBytes += row.getSizeInBytes();
+      count++;
+    }
+    format.addDataSize(rowBytes);
+    return count;
+  }
+
+  private long throughOneStream(Iterator<Product2<K, V>> records) {
+    long count = 0;
+    PartitionStream out = new PartitionStream(staging, 0);
+    try (SerializationStream stream = serializer.newInstance().serializeStream(out)) {
+      try {
+        while (records.hasNext()) {
+          Product2<K, V> record = records.next();
+          int partition = partitioner.getPartition(record._1());
+          out.select(partition);
+          write(record, stream);
+          stream.flush();
+          checksums.update(partition, record._1(), record._2());
+          count++;
+        }
+      } finally {
+        // What a stream writes as it closes belongs to no partition.
+        out.discard();
+      }
+    }
+    return count;
+  }
+
+  private long throughStreamPerPartition(Iterator<Product2<K, V>> records) {
+    long count = 0;
+    SerializerInstance instance = serializer.newInstance();
+    SerializationStream[] streams = new SerializationStream[partitioner.numPartitions()];
+    while (records.hasNext()) {
+      Product2<K, V> record = records.next();
+      int partition = partitioner.getPartition(record._1());
+      if (streams[partition] == null) {
+        streams[partition] = instance.serializeStream(new PartitionStream(staging, partition));
+      }
+      write(record, streams[partition]);
+      checksums.update(partition, record._1(), record._2());
+      count++;
+    }
+    Stream.of(streams).filter(Objects::nonNull).forEach(SerializationStream::close);
+    return count;
+  }
+
+  private long throughSorter(Iterator<Product2<K, V>> records) {
+    long count = 0;
+    ExternalSorter<K, V, C> sorter = Sorters.forWrite(context, dependency);
+    try {
+      sorter.insertAll(records);
+      SerializerInstance instance = serializer.newInstance();
+      for (var partitions = sorter.partitionedIterator(); partitions.hasNext(); ) {
+        var partition = partitions.next();
+        count += writeBlock((Integer) partition._1(), partition._2(), instance);
+      }
+      context.taskMetrics().incMemoryBytesSpilled(sorter.memoryBytesSpilled());
+      context.taskMetrics().incDiskBytesSpilled(sorter.diskBytesSpilled());
+      context.taskMetrics().incPeakExecutionMemory(sorter.peakMemoryUsedBytes());
+    } finally {
+      sorter.stop();
+    }
+    return count;
+  }
+
+  private long writeBlock(
+      int partition, Iterator<Product2<K, C>> records, SerializerInstance instance) {
+    long count = 0;
+    if (records.hasNext()) {
+      try (SerializationStream stream =
+          instance.serializeStream(new PartitionStream(staging, partition))) {
+        for (; records.hasNext(); count++) {
+          write(records.next(), stream);
+        }
+      }
+    }
+    return count;
+  }
+
+  private static void write(Product2<?, ?> record, SerializationStream stream) {
+    stream.writeKey(record._1(), ANY);
+    stream.writeValue(record._2(), ANY);
+  }
+}

@@ -1,0 +1,106 @@
+package dev.slipstream.shuffle.write;
+
+import dev.slipstream.common.Counter;
+import dev.slipstream.common.Counters;
+import dev.slipstream.common.Settings;
+import dev.slipstream.common.compat.RowChecksums;
+import dev.slipstream.shuffle.serial.ShuffleSerializer;
+import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.store.ShuffleFiles;
+import java.io.IOException;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.scheduler.MapStatus;
+import org.apache.spark.shuffle.BaseShuffleHandle;
+import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
+import org.apache.spark.shuffle.ShuffleWriter;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import scala.Option;
+import scala.Product2;
+import scala.collection.Iterator;
+
+/** The writer that Spark calls for one map task. */
+public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
+  private static final Logger LOG = LoggerFactory.getLogger(SlipstreamWriter.class);
+
+  /** What the writers of one executor share. */
+  public record Destination(OutputStore store, ShuffleFiles files, Counters counters) {}
+
+  private final Destination destination;
+  private final BaseShuffleHandle<K, V, C> handle;
+  private final ShuffleSerializer serializer;
+  private final OutputId id;
+  private final TaskContext context;
+  private final ShuffleWriteMetricsReporter metrics;
+  private long[] sizes = new long[0];
+  private @Nullable MapStatus status;
+
+  public SlipstreamWriter(
+      Destination destination,
+      BaseShuffleHandle<K, V, C> handle,
+      ShuffleSerializer serializer,
+      long mapId,
+      TaskContext context,
+      ShuffleWriteMetricsReporter metrics) {
+    this.destination = destination;
+    this.handle = handle;
+    this.serializer = serializer;
+    this.context = context;
+    this.metrics = metrics;
+    id = new OutputId(handle.shuffleId(), mapId);
+  }
+
+  @Override
+  public void write(Iterator<Product2<K, V>> records) throws IOException {
+    int numPartitions = handle.dependency().partitioner().numPartitions();
+    RowChecksums checksums = new RowChecksums(handle.dependency());
+    // Spark does not call stop() after an Error, so nothing is left for it to free.
+    try (MapOutputBuilder builder =
+        new MapOutputBuilder(
+            destination.store, destination.files, id, numPartitions, context.taskMemoryManager())) {
+      long count =
+          new RecordStager<>(handle, serializer, checksums, builder.staging(), context)
+              .stage(records);
+      MapOutputBuilder.Committed output = builder.commit(context.partitionId());
+      sizes = output.sizes();
+      status =
+          checksums.mapStatus(SparkEnv.get().blockManager().shuffleServerId(), sizes, id.mapId());
+
+      // AQE takes a stage with no records written for an empty one.
+      metrics.incRecordsWritten(count);
+      metrics.incBytesWritten(output.bytes());
+      metrics.incWriteTime(builder.busyNanos());
+      context.taskMetrics().incDiskBytesSpilled(builder.spilledBytes());
+      count(output);
+    }
+  }
+
+  private void count(MapOutputBuilder.Committed output) {
+    Counters counters = destination.counters;
+    if (!output.inMemory() && counters.get(Counter.WRITTEN_TO_FILES) == 0) {
+      LOG.info(
+          "The arena has no room for {}. What does not fit goes to Spark's shuffle files; to keep more in memory, raise {}",
+          id,
+          Settings.SHUFFLE_MEMORY);
+    }
+    counters.add(
+        output.inMemory() ? Counter.WRITTEN_TO_MEMORY : Counter.WRITTEN_TO_FILES, output.bytes());
+  }
+
+  @Override
+  public Option<MapStatus> stop(boolean success) {
+    if (success) {
+      return Option.apply(status);
+    }
+    destination.store.remove(id);
+    return Option.empty();
+  }
+
+  @Override
+  public long[] getPartitionLengths() {
+    return sizes;
+  }
+}
