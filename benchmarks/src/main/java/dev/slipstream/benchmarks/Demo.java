@@ -1,0 +1,109 @@
+package dev.slipstream.benchmarks;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+
+/** What {@code bin/demo} runs. Its argument is {@code shm}, {@code device} or {@code guest}. */
+public final class Demo {
+  private static final Path FOLDER = SparkApplication.ROOT.resolve("benchmarks/target/demo");
+  private static final String STOCK = "Stock Spark";
+  private static final String SLIPSTREAM = "Slipstream";
+
+  private final Contest contest = new Contest();
+  private final String scale;
+  private final List<String> jobs;
+
+  private Demo(String scale, List<String> jobs) {
+    this.scale = scale;
+    this.jobs = jobs;
+  }
+
+  public static void main(String[] arguments) throws IOException, InterruptedException {
+    switch (arguments[0]) {
+      case "shm" ->
+          new Demo("0.3", List.of(Jobs.LINEITEM, "q3", "q9", "q18")).compare("shm", Map.of());
+      case "device" ->
+          new Demo("0.05", List.of(Jobs.LINEITEM, "q3"))
+              .compare("verbs", Map.of("spark.slipstream.shuffle.transport", "verbs"));
+      case "guest" -> new Demo("0.005", List.of(Jobs.LINEITEM)).checkInGuest();
+      default -> throw new IllegalArgumentException("no such demo: " + arguments[0]);
+    }
+  }
+
+  private void compare(String transport, Map<String, String> settings)
+      throws IOException, InterruptedException {
+    generateData();
+    contest.run(STOCK, application("stock"), 2, 3, jobs);
+    contest.run(SLIPSTREAM, application("slipstream").withPlugin().set(settings), 2, 3, jobs);
+
+    System.out.printf("%nThe rows are equal. Medians of 3 runs, after 2 warm-ups:%n%n");
+    System.out.printf(
+        "%-22s %8s %11s %9s  %s%n", "", "stock", SLIPSTREAM, "speed-up", "bytes by transport");
+    for (String job : jobs) {
+      double stock = contest.median(STOCK, job);
+      double ours = contest.median(SLIPSTREAM, job);
+      System.out.printf(
+          Locale.ROOT,
+          "%-22s %6.2f s %9.2f s %8.2fx  %s%n",
+          job,
+          stock,
+          ours,
+          stock / ours,
+          contest.bytesByTransport(SLIPSTREAM, job));
+    }
+    requireBytesBy(transport);
+  }
+
+  private void checkInGuest() throws IOException, InterruptedException {
+    System.out.println(
+        "This host has no RDMA device, so Slipstream runs in an emulated guest with Soft-RoCE. That takes some minutes.");
+    generateData();
+    contest.run(STOCK, application("stock"), 0, 1, jobs);
+    SparkApplication guest =
+        application("slipstream")
+            .withPlugin()
+            .set("spark.slipstream.shuffle.transport", "verbs")
+            .inGuest();
+    contest.run(SLIPSTREAM, guest, 0, 1, jobs);
+    System.out.printf("%nThe rows are equal. Emulated times say nothing about speed.%n");
+    jobs.forEach(job -> System.out.println(job + ": " + contest.bytesByTransport(SLIPSTREAM, job)));
+    requireBytesBy("verbs");
+  }
+
+  /** In an application of its own, so that neither contender is warmed by it. */
+  private void generateData() throws IOException, InterruptedException {
+    System.out.println(
+        "TPC-H at scale "
+            + scale
+            + ", on two executors of one core and 2 GiB each. Broadcast joins are off, since at this scale they would replace most shuffles.");
+    if (!Files.exists(dataFolder().resolve("region/_SUCCESS"))) {
+      contest.run("Data", application("data").set("spark.master", "local[*]"), 0, 0, List.of());
+    }
+  }
+
+  private Path dataFolder() {
+    return FOLDER.resolve("tpch-" + scale);
+  }
+
+  private SparkApplication application(String name) {
+    return new SparkApplication(FOLDER.resolve(name))
+        .set("spark.sql.autoBroadcastJoinThreshold", "-1")
+        .set(JobTimer.TPCH_FOLDER, dataFolder().toString())
+        .set(JobTimer.TPCH_SCALE, scale);
+  }
+
+  private void requireBytesBy(String transport) {
+    if (jobs.stream().allMatch(job -> contest.bytesRead(SLIPSTREAM, job, transport) == 0)) {
+      throw new IllegalStateException(
+          "no bytes came by "
+              + transport
+              + "; the logs in "
+              + FOLDER.resolve("slipstream")
+              + " say why");
+    }
+  }
+}

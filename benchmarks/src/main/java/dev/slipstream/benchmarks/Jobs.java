@@ -1,0 +1,74 @@
+package dev.slipstream.benchmarks;
+
+import java.io.IOException;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.HashPartitioner;
+import org.apache.spark.api.java.JavaPairRDD;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import scala.Tuple2;
+
+/** The timed jobs, by name. Each returns a digest of its result. */
+final class Jobs {
+  static final String LARGE_BLOCKS = "large-blocks";
+  static final String SMALL_BLOCKS = "small-blocks";
+  static final String SQL_ROWS = "sql-rows";
+  static final String LINEITEM = "repartition-lineitem";
+
+  /** Marks a job that does the same work with no shuffle, and has the same digest. */
+  static final String NO_SHUFFLE = "/no-shuffle";
+
+  private Jobs() {}
+
+  static String run(SparkSession spark, String name) throws IOException {
+    boolean shuffle = !name.endsWith(NO_SHUFFLE);
+    return switch (name.replace(NO_SHUFFLE, "")) {
+      case LARGE_BLOCKS -> randomValues(spark, 16, 32 * 1024, 1024, shuffle);
+      case SMALL_BLOCKS -> randomValues(spark, 200, 4000, 100, shuffle);
+      case SQL_ROWS -> sqlRows(spark, shuffle);
+      case LINEITEM -> Digest.of(byKey(spark.table("lineitem"), "l_partkey"));
+      default -> Digest.of(spark.sql(Tpch.query(name)).collectAsList());
+    };
+  }
+
+  private static String randomValues(
+      SparkSession spark, int partitions, int recordsPerMap, int valueBytes, boolean shuffle) {
+    JavaPairRDD<Long, byte[]> records =
+        JavaSparkContext.fromSparkContext(spark.sparkContext())
+            .parallelize(IntStream.range(0, partitions).boxed().toList(), partitions)
+            .flatMapToPair(
+                map -> {
+                  SplittableRandom random = new SplittableRandom(map);
+                  return Stream.generate(
+                          () -> {
+                            byte[] value = new byte[valueBytes];
+                            random.nextBytes(value);
+                            return new Tuple2<>(random.nextLong(), value);
+                          })
+                      .limit(recordsPerMap)
+                      .iterator();
+                });
+    return Digest.of(shuffle ? records.partitionBy(new HashPartitioner(partitions)) : records);
+  }
+
+  private static String sqlRows(SparkSession spark, boolean shuffle) {
+    Dataset<Row> rows =
+        spark
+            .range(0, 10_000_000, 1, 16)
+            .selectExpr(
+                "pmod(xxhash64(id), 1000000) AS key",
+                "id",
+                "id * 0.25d AS amount",
+                "cast(id % 1000 AS int) AS category",
+                "concat('customer-', id % 100000) AS name");
+    return Digest.of(shuffle ? byKey(rows, "key") : rows);
+  }
+
+  private static Dataset<Row> byKey(Dataset<Row> rows, String key) {
+    return rows.repartition(200, rows.col(key));
+  }
+}

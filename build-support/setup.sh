@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# What bin/demo, bin/benchmark and bin/test share: installing packages, building, and running a tool.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the packages that are missing, and says so first.
+install_packages() {
+  local package missing=()
+  if ! command -v apt-get > /dev/null; then
+    echo "This is not Debian or Ubuntu, so nothing is installed. You need the equals of: $*"
+    return
+  fi
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null)" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing with apt-get: ${missing[*]}"
+  as_root apt-get -qq update
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends "${missing[@]}" > /dev/null
+}
+
+has_jdk() {
+  local version
+  version=$("${JAVA_HOME:+$JAVA_HOME/bin/}javac" -version 2>&1 | sed -n 's/^javac \([0-9]*\).*/\1/p') || true
+  [ "${version:-0}" -ge 17 ]
+}
+
+install_build_tools() {
+  if ! has_jdk; then
+    # Newer releases have dropped 17, and their default is later.
+    if command -v apt-get > /dev/null; then as_root apt-get -qq update; fi
+    if [ -n "$(apt-cache madison openjdk-17-jdk-headless 2> /dev/null)" ]; then
+      install_packages openjdk-17-jdk-headless
+    else
+      install_packages default-jdk-headless
+    fi
+    has_jdk || { echo "Slipstream needs a JDK 17 or later: point JAVA_HOME at one." >&2; exit 1; }
+  fi
+  command -v mvn > /dev/null || install_packages maven
+}
+
+install_verbs() {
+  install_packages gcc libc6-dev libibverbs-dev ibverbs-providers
+}
+
+has_rdma_device() {
+  grep -qs ACTIVE /sys/class/infiniband/*/ports/*/state
+}
+
+install_guest() {
+  [ "$(uname -m)" = x86_64 ] || return 0
+  install_packages qemu-system-x86 busybox-static cpio kmod iproute2 xz-utils zstd
+  if [ ! -f "${GUEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/slipstream/guest}/vmlinuz" ]; then
+    echo "The Soft-RoCE guest will download your distribution's kernel into ~/.cache/slipstream; it installs nothing."
+    as_root apt-get -qq update
+  fi
+}
+
+# Builds the plugin and the benchmarks, then runs the class $1 of dev.slipstream.benchmarks.
+build_and_run() {
+  local tool=$1 log
+  shift
+  log=$(mktemp)
+  echo "Building. The first time, Maven downloads Spark and the build's tools (about 400 MB)."
+  mvn -B -f "$root/pom.xml" -Dmaven.test.skip -pl plugin,benchmarks -am package > "$log" 2>&1 ||
+    { tail -n 40 "$log" >&2; exit 1; }
+  grep 'left out of this build' "$log" || true
+  rm "$log"
+  exec "${JAVA_HOME:+$JAVA_HOME/bin/}java" -Xmx64m -cp "$root/benchmarks/target/benchmarks.jar" \
+    -Dslipstream.root="$root" "dev.slipstream.benchmarks.$tool" "$@"
+}
