@@ -1,12 +1,11 @@
 package dev.slipstream.benchmarks;
 
 import java.io.IOException;
-import java.io.Serializable;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** What an executor's process holds outside its Java heap, as the kernel sees it. */
-record Footprint(long privateBytes, long arenaBytes) implements Serializable {
+record Footprint(long privateBytes, long arenaBytes) {
   /** With compressed pointers the heap lies far below this, and every other mapping above. */
   private static final long HEAP_END = 1L << 38;
 
@@ -30,5 +29,10 @@ record Footprint(long privateBytes, long arenaBytes) implements Serializable {
       }
     }
     return new Footprint(privateBytes, arenaBytes);
+  }
+
+  /** For a report. Spark's Kryo cannot serialize a record. */
+  String fields() {
+    return privateBytes + "\t" + arenaBytes;
   }
 }

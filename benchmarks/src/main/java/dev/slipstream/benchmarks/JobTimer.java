@@ -47,9 +47,8 @@ public final class JobTimer {
         }
         time(spark, job, runs);
       }
-      for (Footprint footprint : ExecutorProbe.onEach(context, Footprint::ofThisProcess)) {
-        report(FOOTPRINT, footprint.privateBytes(), footprint.arenaBytes());
-      }
+      ExecutorProbe.onEach(context, () -> Footprint.ofThisProcess().fields())
+          .forEach(fields -> report(FOOTPRINT, fields));
     }
   }
 

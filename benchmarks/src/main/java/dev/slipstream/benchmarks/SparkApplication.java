@@ -41,6 +41,8 @@ public final class SparkApplication {
     set("spark.master", "local-cluster[2,1,2048]");
     set("spark.executor.memory", "2g");
     set("spark.ui.enabled", "false");
+    // An executor that cannot start would be started again for ever.
+    set("spark.deploy.maxExecutorRetries", "1");
   }
 
   public SparkApplication set(String key, String value) {

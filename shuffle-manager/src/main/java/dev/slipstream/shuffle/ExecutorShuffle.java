@@ -41,6 +41,7 @@ import org.apache.spark.shuffle.ShuffleWriter;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.apache.spark.storage.BlockId;
 import org.apache.spark.util.ThreadUtils;
+import org.apache.spark.util.Utils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -108,8 +109,9 @@ public final class ExecutorShuffle implements AutoCloseable {
   }
 
   public static ExecutorShuffle start(PluginContext context, Settings settings) {
+    // The context's hostname() throws on an executor, which has no RPC address.
     ExecutorResources resources =
-        ExecutorResources.acquire(context.conf(), settings, context.hostname());
+        ExecutorResources.acquire(context.conf(), settings, Utils.localHostName());
     ExecutorShuffle shuffle = new ExecutorShuffle(context, settings, resources);
     DriverLink driver = new DriverLink(context);
     shuffle.repeat(shuffle.origin.peers()::sweep);
