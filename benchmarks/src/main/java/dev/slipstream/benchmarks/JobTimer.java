@@ -39,12 +39,16 @@ public final class JobTimer {
             conf.getDouble(TPCH_SCALE, 1),
             step -> report(PROGRESS, step));
       }
-      for (String job : List.of(arguments).subList(2, arguments.length)) {
-        for (int run = 1; run <= warmUps; run++) {
+      List<String> jobs = List.of(arguments).subList(2, arguments.length);
+      // All before any is timed, or the first job would pay for compiling Spark itself.
+      for (int run = 1; run <= warmUps; run++) {
+        for (String job : jobs) {
           report(PROGRESS, job + ": warm-up " + run + " of " + warmUps);
           Jobs.run(spark, job);
           dropShuffles();
         }
+      }
+      for (String job : jobs) {
         time(spark, job, runs);
       }
       ExecutorProbe.onEach(context, () -> Footprint.ofThisProcess().fields())

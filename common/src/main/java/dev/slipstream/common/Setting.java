@@ -6,6 +6,7 @@ import java.util.Locale;
 import java.util.OptionalLong;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
+import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
 import org.apache.spark.network.util.JavaUtils;
 
@@ -16,13 +17,16 @@ import org.apache.spark.network.util.JavaUtils;
  * @param parser gets the value trimmed and in lower case; throws if it is no good
  */
 record Setting<T>(String key, T defaultValue, String expected, Function<String, T> parser) {
+  /** What comes along when a value is pasted: a no-break space, a byte order mark. */
+  private static final Pattern INVISIBLE = Pattern.compile("[\\p{Zs}\\p{Cf}]");
+
   T read(SparkConf conf) {
     if (!conf.contains(key)) {
       return defaultValue;
     }
     String text = conf.get(key);
     try {
-      return parser.apply(text.strip().toLowerCase(Locale.ROOT));
+      return parser.apply(INVISIBLE.matcher(text).replaceAll(" ").strip().toLowerCase(Locale.ROOT));
     } catch (IllegalArgumentException | ArithmeticException e) {
       throw new IllegalArgumentException(
           "Bad value '" + text + "' for " + key + ": expected " + expected, e);

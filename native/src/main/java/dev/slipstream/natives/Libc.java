@@ -23,6 +23,7 @@ final class Libc {
   static final int PROT_READ = 1;
   static final int PROT_WRITE = 2;
   static final int MAP_SHARED = 1;
+  static final int MADV_DONTNEED = 4;
   static final int MADV_DONTDUMP = 16;
   static final int MADV_POPULATE_WRITE = 23;
 

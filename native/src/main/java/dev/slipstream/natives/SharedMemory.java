@@ -137,6 +137,11 @@ public final class SharedMemory implements AutoCloseable {
     Libc.madvise(address + offset, length, Libc.MADV_POPULATE_WRITE);
   }
 
+  /** Takes the pages out of this process's resident set. Their contents stay, for the next read. */
+  public void dropResidentPages() {
+    Libc.madvise(address, size, Libc.MADV_DONTNEED);
+  }
+
   /** A view of a range, valid as long as {@link #address} is. */
   public ByteBuffer view(long offset, int length) {
     Objects.checkFromIndexSize(offset, length, size);

@@ -42,39 +42,52 @@ record ArenaCap(long bytes, @Nullable String warning) {
     String master = conf.get("spark.master", "");
     return master.startsWith("local") || master.startsWith("spark://")
         ? onSharedHost(conf, requested, host)
-        : inContainer(conf, requested, host.heapBytes);
+        : inContainer(conf, requested, host);
   }
 
   private static ArenaCap onSharedHost(SparkConf conf, OptionalLong requested, Host host) {
     long available = host.memoryBytes;
     int executors = 1;
+    int withOtherApplications = 1;
     Matcher localCluster = LOCAL_CLUSTER.matcher(conf.get("spark.master"));
     if (localCluster.matches()) {
       executors = Math.max(1, Integer.parseInt(localCluster.group(1)));
+      withOtherApplications = executors;
       available -= mebibytes(conf, "spark.driver.memory", "1g") + JVM_RESERVE;
     } else if (!Setups.isLocal(conf)) {
       int cores = Math.min(host.cores, conf.getInt("spark.cores.max", host.cores));
-      executors = Math.max(1, cores / conf.getInt("spark.executor.cores", cores));
+      int executorCores = Math.min(cores, conf.getInt("spark.executor.cores", cores));
+      executors = cores / executorCores;
+      withOtherApplications = host.cores / executorCores;
     }
     long footprint =
         host.heapBytes
             + Math.max(JVM_RESERVE, host.heapBytes / 10)
             + offHeap(conf)
             + mebibytes(conf, "spark.executor.pyspark.memory", "0");
-    long spare = Math.max(0, available / executors - footprint);
+    // Unless the user names a cap, assume that the cores we leave run executors like ours.
+    int sharers = requested.isPresent() ? executors : withOtherApplications;
+    long spare = Math.max(0, available / sharers - footprint);
     return fit(
         requested,
         Math.min(host.heapBytes, spare / 2),
         spare / 4 * 3,
         "with "
-            + executors
+            + sharers
             + " executors on this host, each has "
             + spare / MIB
-            + " MiB beyond its heap and overhead; give them smaller heaps, or run fewer (spark.cores.max)");
+            + " MiB beyond its heap and overhead; give them smaller heaps, or run fewer (spark.cores.max) and set "
+            + Settings.SHUFFLE_MEMORY);
   }
 
-  private static ArenaCap inContainer(SparkConf conf, OptionalLong requested, long heapBytes) {
+  private static ArenaCap inContainer(SparkConf conf, OptionalLong requested, Host host) {
     long executorBytes = mebibytes(conf, "spark.executor.memory", "1g");
+    // Some collectors report a heap without one of its survivor spaces.
+    if (host.heapBytes < executorBytes / 5 * 4 || host.heapBytes > executorBytes + 32 * MIB) {
+      return new ArenaCap(
+          0,
+          "its heap is not spark.executor.memory, so it has a resource profile whose overhead is unknown");
+    }
     double factor =
         conf.getDouble(
             "spark.executor.memoryOverheadFactor",
@@ -86,8 +99,9 @@ record ArenaCap(long bytes, @Nullable String warning) {
                 (long) (executorBytes * factor),
                 mebibytes(conf, "spark.executor.minMemoryOverhead", "384m"));
     int claimants = sharesOverheadWithWorkers(conf) ? 2 : 1;
-    long spare = Math.max(0, overhead - JVM_RESERVE) / claimants;
-    long wanted = Math.min(requested.orElse(heapBytes), ArenaLayout.MAX_SIZE);
+    long beyondHeap = host.memoryBytes - executorBytes - offHeap(conf);
+    long spare = Math.max(0, Math.min(overhead, beyondHeap) - JVM_RESERVE) / claimants;
+    long wanted = Math.min(requested.orElse(host.heapBytes), ArenaLayout.MAX_SIZE);
     long wantedOverhead =
         JVM_RESERVE + claimants * (requested.isPresent() ? wanted / 3 * 4 + 4 : 2 * wanted);
     return fit(

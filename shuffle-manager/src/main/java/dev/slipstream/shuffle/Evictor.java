@@ -4,7 +4,6 @@ import dev.slipstream.common.Counter;
 import dev.slipstream.shuffle.store.OutputId;
 import dev.slipstream.shuffle.store.OutputStore;
 import dev.slipstream.shuffle.write.SlipstreamWriter;
-import java.io.IOException;
 import java.util.HashSet;
 import java.util.Set;
 import java.util.function.UnaryOperator;
@@ -50,7 +49,8 @@ final class Evictor {
   private void evict(OutputId id) {
     try {
       storage.counters().add(Counter.EVICTED, storage.store().evict(id, storage.files()));
-    } catch (IOException e) {
+    } catch (Exception e) {
+      // Also Spark's checked exceptions, which Scala does not declare.
       stuck.add(id);
       LOG.warn("Cannot evict {}, so it stays in memory: {}", id, e.toString());
     }

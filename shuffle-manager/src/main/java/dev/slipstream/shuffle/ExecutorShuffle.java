@@ -5,7 +5,7 @@ import dev.slipstream.common.Counters;
 import dev.slipstream.common.Settings;
 import dev.slipstream.common.compat.BlockTransfers;
 import dev.slipstream.shuffle.read.SlipstreamReader;
-import dev.slipstream.shuffle.serial.ShuffleSerializer;
+import dev.slipstream.shuffle.serial.Serializers;
 import dev.slipstream.shuffle.store.Arena;
 import dev.slipstream.shuffle.store.BlockEncoding;
 import dev.slipstream.shuffle.store.OutputStore;
@@ -13,6 +13,7 @@ import dev.slipstream.shuffle.store.ShuffleFiles;
 import dev.slipstream.shuffle.transport.BlockServer;
 import dev.slipstream.shuffle.transport.Card;
 import dev.slipstream.shuffle.transport.Courier;
+import dev.slipstream.shuffle.transport.HostRules;
 import dev.slipstream.shuffle.transport.MappedAccess;
 import dev.slipstream.shuffle.transport.Meeting;
 import dev.slipstream.shuffle.transport.Peer;
@@ -59,6 +60,7 @@ public final class ExecutorShuffle implements AutoCloseable {
 
   private final ExecutorResources resources;
   private final Counters counters;
+  private final Serializers serializers = new Serializers();
   private final Reception reception;
   private final SlipstreamReader.Origin origin;
   private final SlipstreamWriter.@Nullable Destination destination;
@@ -98,7 +100,7 @@ public final class ExecutorShuffle implements AutoCloseable {
         new Meeting(
             Courier.over(env.blockManager().blockTransferService()),
             settings.transport(),
-            conf.getBoolean("spark.shuffle.readHostLocalDisk", true),
+            HostRules.of(conf),
             resources.rdma(),
             resources.whyNoRdma());
     Peer own =
@@ -136,7 +138,8 @@ public final class ExecutorShuffle implements AutoCloseable {
         () -> {
           try {
             chore.run();
-          } catch (RuntimeException e) {
+          } catch (Throwable e) {
+            // Anything that escaped would end the schedule in silence.
             LOG.warn("The shuffle's upkeep failed, and will be tried again", e);
           }
         };
@@ -164,12 +167,7 @@ public final class ExecutorShuffle implements AutoCloseable {
       return null;
     }
     return new SlipstreamWriter<>(
-        destination,
-        handle,
-        ShuffleSerializer.of(handle.dependency().serializer()),
-        mapId,
-        context,
-        metrics);
+        destination, handle, serializers.forTask(handle.dependency()), mapId, context, metrics);
   }
 
   <K, C> ShuffleReader<K, C> reader(
@@ -181,12 +179,7 @@ public final class ExecutorShuffle implements AutoCloseable {
     // Not at start: in local mode the block manager is initialized after the plugin.
     BlockTransfers.askOwnersOnThisHost(SparkEnv.get().blockManager());
     return new SlipstreamReader<>(
-        origin,
-        dependency,
-        ShuffleSerializer.of(dependency.serializer()),
-        ranges,
-        context,
-        metrics);
+        origin, dependency, serializers.forTask(dependency), ranges, context, metrics);
   }
 
   private void requireNamedTransport() {
@@ -215,6 +208,7 @@ public final class ExecutorShuffle implements AutoCloseable {
       destination.store().removeShuffle(shuffleId);
     }
     origin.peers().forget(shuffleId);
+    serializers.forget(shuffleId);
   }
 
   @Override

@@ -41,6 +41,7 @@ final class ArenaSource implements BlockSource {
   private final List<Block> blocks;
   private final PiecePlanner planner;
   private volatile @Nullable Batch ahead;
+  private volatile boolean closed;
   private List<PiecePlanner.Planned> pieces = List.of();
   private int nextPiece;
   private byte[] buffer = new byte[0];
@@ -103,6 +104,10 @@ final class ArenaSource implements BlockSource {
     }
     batch.pending.finish(buffer);
     ahead = startBatch();
+    if (closed) {
+      // The task ended while another thread, such as a script's feeder, was reading.
+      close();
+    }
     countWait(System.nanoTime() - startNanos);
 
     verify(batch);
@@ -174,6 +179,7 @@ final class ArenaSource implements BlockSource {
 
   @Override
   public void close() {
+    closed = true;
     Batch unfinished = ahead;
     if (unfinished != null) {
       unfinished.pending.cancel();

@@ -46,6 +46,8 @@ final class BlockCursor extends InputStream {
       source = later.poll();
       if (source == null) {
         drained = true;
+        // The task's listener holds this cursor to the end, and a task may open thousands.
+        chunk.set(new byte[0], 0, 0);
         reportMetrics();
       }
     }

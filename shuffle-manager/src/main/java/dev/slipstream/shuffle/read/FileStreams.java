@@ -6,6 +6,7 @@ import dev.slipstream.shuffle.transport.Peer;
 import java.io.BufferedInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.file.Files;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
@@ -83,8 +84,10 @@ final class FileStreams implements DecodedStreams {
     FileSegmentManagedBuffer segment =
         (FileSegmentManagedBuffer) task.files().getBlockData(range, dirs);
     // With no codec to notice, a short file would read as fewer records.
-    if (segment.size() <= 0 || segment.getFile().length() < segment.getOffset() + segment.size()) {
-      throw new IOException(segment.getFile() + " lacks bytes that the tracker or its index lists");
+    if (segment.size() <= 0
+        || Files.size(segment.getFile().toPath()) < segment.getOffset() + segment.size()) {
+      throw damaged(
+          new IOException(segment.getFile() + " lacks bytes that the tracker or its index lists"));
     }
     InputStream encoded = segment.createInputStream();
     try {

@@ -44,8 +44,11 @@ public final class BlockEncoding {
     return streams.wrapStream(ANY_SHUFFLE_BLOCK, in);
   }
 
-  /** Encodes one partition of the parts as one stream, or writes nothing if it has no bytes. */
-  public void encode(List<? extends PartitionedBytes> parts, int partition, OutputStream out)
+  /**
+   * Encodes one partition of the parts as one stream, or writes nothing if it has no bytes. Returns
+   * its size before encoding.
+   */
+  public long encode(List<? extends PartitionedBytes> parts, int partition, OutputStream out)
       throws IOException {
     long length = 0;
     for (PartitionedBytes part : parts) {
@@ -58,6 +61,7 @@ public final class BlockEncoding {
         }
       }
     }
+    return length;
   }
 
   /** Also swallows flushes, which a codec makes for each block and would cost a system call. */

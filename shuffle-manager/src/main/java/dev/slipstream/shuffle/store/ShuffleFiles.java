@@ -53,7 +53,7 @@ public final class ShuffleFiles implements ShuffleChecksumSupport {
         }
       }
       return writer.commitAllPartitions(getChecksumValues(checksums)).getPartitionLengths();
-    } catch (IOException | RuntimeException e) {
+    } catch (Throwable e) {
       try {
         writer.abort(e);
       } catch (IOException suppressed) {

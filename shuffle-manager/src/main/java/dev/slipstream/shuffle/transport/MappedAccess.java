@@ -16,8 +16,10 @@ public final class MappedAccess implements ArenaAccess {
   private final SharedMemory memory;
   private final ArenaLayout layout;
   private final Counter counter;
+  private final boolean dropsPages;
 
-  private MappedAccess(SharedMemory memory, Counter counter) {
+  private MappedAccess(SharedMemory memory, Counter counter, boolean dropsPages) {
+    this.dropsPages = dropsPages;
     this.memory = memory;
     this.counter = counter;
     layout = new ArenaLayout(memory.size());
@@ -25,12 +27,12 @@ public final class MappedAccess implements ArenaAccess {
 
   /** Closing the result closes the arena. */
   public static MappedAccess own(Arena arena) {
-    return new MappedAccess(arena.memory(), Counter.READ_LOCAL);
+    return new MappedAccess(arena.memory(), Counter.READ_LOCAL, false);
   }
 
-  static MappedAccess open(Card.Offer offer) throws IOException {
+  static MappedAccess open(Card.Offer offer, boolean dropsPages) throws IOException {
     return new MappedAccess(
-        SharedMemory.open(offer.location(), offer.layout().size()), Counter.READ_SHM);
+        SharedMemory.open(offer.location(), offer.layout().size()), Counter.READ_SHM, dropsPages);
   }
 
   @Override
@@ -68,6 +70,9 @@ public final class MappedAccess implements ArenaAccess {
         }
         Platform.copyMemory(null, memory.address() + range.offset(), into, target, range.length());
         target += range.length();
+      }
+      if (dropsPages) {
+        memory.dropResidentPages();
       }
     } finally {
       memory.release();

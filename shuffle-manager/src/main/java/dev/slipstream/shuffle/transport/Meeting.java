@@ -14,13 +14,12 @@ import org.slf4j.LoggerFactory;
  * A reader's side of a meeting: it gets the owner's card, picks the best transport that works, and
  * logs why it passed over any better one.
  *
- * @param readsHostFiles whether Spark's settings let us open the files of an executor on this host
  * @param whyNoRdma what to log if {@code rdma} is null
  */
 public record Meeting(
     Courier courier,
     Transport transport,
-    boolean readsHostFiles,
+    HostRules host,
     @Nullable RdmaService rdma,
     String whyNoRdma) {
   private static final Logger LOG = LoggerFactory.getLogger(Meeting.class);
@@ -43,7 +42,7 @@ public record Meeting(
     }
     boolean sameHost = owner.host().equals(self.host());
     List<String> dirs =
-        sameHost && readsHostFiles && transport.allows(Transport.SHM)
+        sameHost && host.readsFiles() && transport.allows(Transport.SHM)
             ? card.localDirs()
             : List.of();
     Card.Offer offer = card.offer();
@@ -55,7 +54,11 @@ public record Meeting(
     if (transport.allows(Transport.SHM)) {
       // Tried whatever the host names say: containers can share a PID namespace and not a name.
       try {
-        return choose(owner, Transport.SHM, reasons, proven(MappedAccess.open(offer), offer, dirs));
+        return choose(
+            owner,
+            Transport.SHM,
+            reasons,
+            proven(MappedAccess.open(offer, host.chargesMappedPages()), offer, dirs));
       } catch (IOException e) {
         reasons.add("not shm: " + (sameHost ? e.getMessage() : "it is on another host"));
       }

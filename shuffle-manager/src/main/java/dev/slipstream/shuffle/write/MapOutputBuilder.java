@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.LongStream;
+import org.apache.spark.executor.TaskMetrics;
 import org.apache.spark.memory.TaskMemoryManager;
 import org.jspecify.annotations.Nullable;
 
@@ -67,8 +68,12 @@ final class MapOutputBuilder implements AutoCloseable {
     return busyNanos;
   }
 
-  long spilledBytes() {
-    return spills == null ? 0 : spills.size();
+  void reportMemory(TaskMetrics metrics) {
+    metrics.incPeakExecutionMemory(memory.peakBytes());
+    if (spills != null) {
+      metrics.incMemoryBytesSpilled(spills.rawBytes());
+      metrics.incDiskBytesSpilled(spills.size());
+    }
   }
 
   private void drain(Staging full) throws IOException {

@@ -73,7 +73,7 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
       metrics.incRecordsWritten(count);
       metrics.incBytesWritten(output.bytes());
       metrics.incWriteTime(builder.busyNanos());
-      context.taskMetrics().incDiskBytesSpilled(builder.spilledBytes());
+      builder.reportMemory(context.taskMetrics());
       count(output);
     }
   }

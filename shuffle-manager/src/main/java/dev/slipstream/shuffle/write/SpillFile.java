@@ -32,6 +32,8 @@ final class SpillFile implements AutoCloseable {
   /** For each spill, where each of its partitions starts, and where the last one ends. */
   private final List<long[]> spills = new ArrayList<>();
 
+  private long rawBytes;
+
   SpillFile(File file, BlockEncoding encoding, int numPartitions) throws IOException {
     this.encoding = encoding;
     this.numPartitions = numPartitions;
@@ -49,11 +51,15 @@ final class SpillFile implements AutoCloseable {
             new BufferedOutputStream(Channels.newOutputStream(channel), BUFFER_BYTES));
     offsets[0] = start;
     for (int partition = 0; partition < numPartitions; partition++) {
-      encoding.encode(parts, partition, out);
+      rawBytes += encoding.encode(parts, partition, out);
       offsets[partition + 1] = start + out.count();
     }
     out.flush();
     spills.add(offsets);
+  }
+
+  long rawBytes() {
+    return rawBytes;
   }
 
   long size() {

@@ -82,8 +82,8 @@ final class Staging implements Runs.Source {
   }
 
   private void makeRoom() throws IOException {
-    if (buffer.length == INITIAL_BYTES) {
-      byte[] larger = memory.lend(this::shrink);
+    byte[] larger = memory.lendMoreThan(buffer.length, this::shrink);
+    if (larger != null) {
       System.arraycopy(buffer, 0, larger, 0, used);
       buffer = larger;
     } else {

@@ -33,19 +33,31 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
   private final Thread taskThread = Thread.currentThread();
   private byte @Nullable [] lent;
   private @Nullable Surrender surrender;
+  private int peakBytes;
 
   StagingMemory(TaskMemoryManager manager) {
     super(manager, MemoryMode.ON_HEAP);
   }
 
-  /** Returns as large a buffer as the task can have now. Call it once. */
-  byte[] lend(Surrender whenMemoryIsShort) {
-    long granted = acquireMemory(MAX_BYTES);
-    byte[] buffer =
-        granted == MAX_BYTES ? fullSized() : new byte[(int) Math.max(granted, FLOOR_BYTES)];
-    lent = buffer;
+  /** Returns as large a buffer as the task can have now, or null if that is no gain. */
+  byte @Nullable [] lendMoreThan(int currentBytes, Surrender whenMemoryIsShort) {
+    // Or Spark would make room for this request by asking this very consumer to spill.
+    surrender = null;
+    if (getUsed() < MAX_BYTES) {
+      acquireMemory(MAX_BYTES - getUsed());
+    }
     surrender = whenMemoryIsShort;
-    return buffer;
+    int bytes = (int) Math.max(getUsed(), FLOOR_BYTES);
+    if (bytes <= currentBytes) {
+      return null;
+    }
+    peakBytes = Math.max(peakBytes, bytes);
+    lent = bytes == MAX_BYTES ? fullSized() : new byte[bytes];
+    return lent;
+  }
+
+  int peakBytes() {
+    return peakBytes;
   }
 
   private static byte[] fullSized() {
@@ -60,8 +72,7 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
 
   @Override
   public long spill(long size, MemoryConsumer trigger) throws IOException {
-    // On the task's thread, the writer is waiting for its next record. On another it may be at
-    // work.
+    // On the task's thread, the writer waits for its next record. On another it may be at work.
     if (surrender == null || !Thread.currentThread().equals(taskThread)) {
       return 0;
     }
