@@ -1,0 +1,82 @@
+package dev.slipstream
+
+import java.nio.file.{Files, Path}
+import java.time.Duration
+
+import scala.collection.mutable
+import scala.jdk.CollectionConverters._
+import scala.jdk.StreamConverters._
+import scala.util.Using
+
+import org.scalatest.Assertions.fail
+
+import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.jobs.RunJobs
+
+/** What one run of [[RunJobs]] through `spark-submit` printed and logged. */
+final class Outcome private (val status: Int, val folder: Path, lines: Seq[String]) {
+  private val facts = lines
+    .map(_.split("\t", 4))
+    .collect { case Array("fact", job, name, value) =>
+      (job, name) -> value
+    }
+    .toMap
+
+  def apply(job: String, fact: String): String = {
+    facts.get((job, "failure")).foreach(cause => fail(s"$job failed: $cause"))
+    facts.getOrElse(
+      (job, fact),
+      fail(s"$job reported no $fact. The exit status is $status, and the logs are in $folder")
+    )
+  }
+
+  def number(job: String, fact: String): Long = apply(job, fact).toLong
+
+  def total(fact: String): Long = facts.collect { case ((_, `fact`), value) => value.toLong }.sum
+
+  /** The ways by which any bytes were read. */
+  def waysRead: Set[String] =
+    Set("local", "shm", "verbs", "tcp", "file").filter(way =>
+      total(s"shuffle.read.${way}Bytes") > 0
+    )
+
+  def driverLog: String = Files.readString(folder.resolve("driver.log"))
+
+  def executorLogs: String = Using.resource(Files.walk(folder.resolve("work"))) {
+    _.toScala(Seq).filter(_.endsWith("stderr")).map(Files.readString).mkString
+  }
+}
+
+object Outcome {
+  val Transport = "spark.slipstream.shuffle.transport"
+  val Memory = "spark.slipstream.shuffle.memory"
+  val AllJobs: Seq[String] = RunJobs.comparable.map(_.name)
+
+  private val Target = SparkApplication.ROOT.resolve("integration-tests/target")
+
+  /** What every other outcome is compared with. */
+  lazy val stock: Outcome = of(application("stock"), AllJobs)
+
+  def application(name: String): SparkApplication =
+    new SparkApplication(Target.resolve("applications").resolve(name))
+      .withJar(SparkApplication.BENCHMARKS_JAR)
+      .set("spark.locality.wait", "0")
+      // The default everywhere but on local-cluster.
+      .set("spark.shuffle.readHostLocalDisk", "true")
+      .set("spark.ui.retainedStages", "10000")
+
+  def withPlugin(name: String): SparkApplication = application(name).withPlugin()
+
+  def of(application: SparkApplication, jobs: Seq[String], minutes: Long = 10): Outcome = {
+    val lines = mutable.Buffer.empty[String]
+    val status = application.run(
+      RunJobs.getClass.getName.stripSuffix("$"),
+      Target.resolve("test-jobs.jar"),
+      jobs.asJava,
+      Duration.ofMinutes(minutes),
+      line => { lines += line; () }
+    )
+    Files.write(application.folder.resolve("output.txt"), lines.asJava)
+    new Outcome(status, application.folder, lines.toSeq)
+  }
+}

@@ -1,0 +1,87 @@
+package dev.slipstream
+
+import java.nio.file.{Files, Path}
+
+import scala.jdk.CollectionConverters._
+import scala.sys.process.{Process, ProcessLogger}
+
+import org.scalatest.funsuite.AnyFunSuite
+
+import dev.slipstream.Outcome.{Memory, Transport, stock, withPlugin}
+import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.jobs.Job
+
+/** What the plugin does with settings and hosts that keep it from running as usual. */
+class StartUpSuite extends AnyFunSuite {
+  private val Sample = "rdd-kryo-plain"
+
+  private def local(name: String) = withPlugin(name).set("spark.master", "local[2]")
+
+  private def succeeding(application: SparkApplication): Outcome = {
+    val ours = Outcome.of(application, Seq(Sample))
+    assert(ours(Sample, Job.Rows) == stock(Sample, Job.Rows))
+    ours
+  }
+
+  private def assertStops(application: SparkApplication, message: String): Unit = {
+    val ours = Outcome.of(application, Seq(Sample))
+    assert(ours.status != 0)
+    assert(ours.driverLog.contains(message))
+    assert(ours.driverLog.contains("Error initializing SparkContext"))
+  }
+
+  test("the off switch leaves Spark's own shuffle, and loads no RDMA or native code") {
+    val application = local("off").set("spark.slipstream.shuffle.enabled", "False")
+    val ours = succeeding(
+      application.through(Seq("env", "SPARK_SUBMIT_OPTS=-Xlog:class+load:file=classes.log").asJava)
+    )
+    assert(ours(Sample, "manager") == "SortShuffleManager")
+    val classes = Files.readString(ours.folder.resolve("classes.log"))
+    assert(classes.contains("dev.slipstream.SlipstreamPlugin"))
+    assert(
+      Seq("dev.slipstream.rdma", "dev.slipstream.natives", "com.sun.jna")
+        .filter(classes.contains)
+        .isEmpty
+    )
+  }
+
+  test("a set-up that is not handled gets Spark's own shuffle, and the log says why") {
+    val ours = succeeding(local("encrypted").set("spark.io.encryption.enabled", "true"))
+    assert(ours(Sample, "manager") == "SortShuffleManager")
+    assert(ours.driverLog.contains("Spark's own shuffle runs: spark.io.encryption.enabled is set"))
+  }
+
+  test("a cap under the minimum sends output to files, and the driver's log says why") {
+    val ours = succeeding(withPlugin("no-arena").set(Memory, "1m"))
+    assert(ours.waysRead == Set("file"))
+    assert(ours.driverLog.contains(s"$Memory is under the minimum of 4 MiB"))
+  }
+
+  test("a bad value stops the application and names the setting") {
+    assertStops(local("bad-value").set(Memory, "lots"), s"Bad value 'lots' for $Memory")
+  }
+
+  /** Hides rdma-core in a mount namespace of the application's own. */
+  private def withoutRdmaCore(application: SparkApplication): SparkApplication = {
+    val namespace = Seq("unshare", "--map-root-user", "--mount")
+    assume(
+      Process(namespace :+ "true").!(ProcessLogger(_ => ())) == 0,
+      "this host allows no mount namespace"
+    )
+    val script = Path.of(getClass.getResource("/without-rdma-core").toURI)
+    application.through((namespace ++ Seq("bash", script.toString)).asJava)
+  }
+
+  test("the jar works on a host with no rdma-core") {
+    val ours = succeeding(withoutRdmaCore(withPlugin("no-rdma-core")))
+    assert(ours.waysRead == Set("local", "shm"))
+    assert(ours.executorLogs.contains("RDMA: none, because cannot load the verbs library"))
+  }
+
+  test("a named transport that cannot work stops the application with the cause") {
+    assertStops(
+      withoutRdmaCore(withPlugin("no-verbs").set(Transport, "verbs")),
+      s"$Transport=verbs cannot work: cannot load the verbs library"
+    )
+  }
+}

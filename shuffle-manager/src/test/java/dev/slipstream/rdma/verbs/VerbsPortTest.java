@@ -1,0 +1,42 @@
+package dev.slipstream.rdma.verbs;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+class VerbsPortTest {
+  private static final byte[] HOST = {10, 0, 0, 1};
+  private static final String MAPPED = "00000000000000000000ffff";
+
+  private static VerbsPort port(String device, String gid, int type) {
+    return new VerbsPort(device, gid, 1, 0, type, 0, 3, 1 << 30, 16, 16, 1024);
+  }
+
+  @Test
+  void prefersTheGidThatPeersCanReach() throws IOException {
+    List<VerbsPort> bestFirst =
+        List.of(
+            port("card", MAPPED + "0a000001", VerbsPort.ROCE_V2),
+            port("card", "fe80" + "0".repeat(28), VerbsPort.INFINIBAND),
+            port("card", MAPPED + "0a000002", VerbsPort.ROCE_V2),
+            port("card", "fe80" + "0".repeat(28), VerbsPort.ROCE_V2),
+            port("rxe0", MAPPED + "0a000001", VerbsPort.ROCE_V2));
+    for (int best = 0; best < bestFirst.size(); best++) {
+      List<VerbsPort> ports = new ArrayList<>(bestFirst.subList(best, bestFirst.size()));
+      Collections.reverse(ports);
+      assertThat(VerbsPort.choose(ports, HOST, true)).isEqualTo(bestFirst.get(best));
+    }
+  }
+
+  @Test
+  void passesOverASoftwareDeviceAndSaysSo() {
+    List<VerbsPort> ports = List.of(port("rxe0", MAPPED + "0a000001", VerbsPort.ROCE_V2));
+    assertThatThrownBy(() -> VerbsPort.choose(ports, HOST, false))
+        .hasMessageContaining("rxe0 is a software device");
+  }
+}

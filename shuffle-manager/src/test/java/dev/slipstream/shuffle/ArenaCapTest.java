@@ -1,0 +1,80 @@
+package dev.slipstream.shuffle;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.OptionalLong;
+import org.apache.spark.SparkConf;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class ArenaCapTest {
+  private static final long MIB = 1 << 20;
+  private static final long GIB = 1 << 30;
+  private static final ArenaCap.Host HOST = new ArenaCap.Host(64 * GIB, 16, 8 * GIB);
+
+  private static ArenaCap cap(String master, OptionalLong requested, String... settings) {
+    SparkConf conf = new SparkConf(false).setMaster(master).set("spark.executor.memory", "8g");
+    for (String setting : settings) {
+      conf.set(setting.split("=")[0], setting.split("=")[1]);
+    }
+    return ArenaCap.of(conf, requested, HOST);
+  }
+
+  @Test
+  void isTheHeapSizeWhereTheHostHasRoom() {
+    assertThat(cap("local[*]", OptionalLong.empty())).isEqualTo(new ArenaCap(8 * GIB, null));
+    assertThat(cap("spark://master:7077", OptionalLong.empty()))
+        .isEqualTo(new ArenaCap(8 * GIB, null));
+  }
+
+  @Test
+  void allHeapsAndArenasOfAHostFitIt() {
+    for (int cores : new int[] {3, 4, 8, 16}) {
+      ArenaCap cap =
+          cap("spark://master:7077", OptionalLong.of(100 * GIB), "spark.executor.cores=" + cores);
+      assertThat(16 / cores * (cap.bytes() + HOST.heapBytes() * 11 / 10))
+          .isLessThan(HOST.memoryBytes());
+      assertThat(cap.warning()).contains("is lowered to");
+    }
+    assertThat(
+            cap("spark://master:7077", OptionalLong.empty(), "spark.executor.cores=2").isUsable())
+        .isFalse();
+  }
+
+  @Test
+  void byDefaultItLeavesRoomForOtherApplications() {
+    assertThat(cap("spark://master:7077", OptionalLong.empty(), "spark.cores.max=4").bytes())
+        .isLessThan(4 * GIB);
+    assertThat(cap("spark://master:7077", OptionalLong.of(20 * GIB), "spark.cores.max=4").bytes())
+        .isEqualTo(20 * GIB);
+  }
+
+  @Test
+  void anExecutorOfAnotherProfileStaysWithinItsContainer() {
+    assertThat(cap("yarn", OptionalLong.empty(), "spark.executor.memory=32g").warning())
+        .contains("resource profile");
+    assertThat(
+            cap("k8s://cluster", OptionalLong.empty(), "spark.executor.memoryOverhead=500g")
+                .bytes())
+        .isLessThan(28 * GIB);
+  }
+
+  @Test
+  void inAContainerItIsAShareOfTheOverhead() {
+    String overhead = "spark.executor.memoryOverhead=2432";
+    assertThat(cap("yarn", OptionalLong.empty(), overhead).bytes()).isEqualTo(GIB);
+    assertThat(cap("yarn", OptionalLong.empty(), overhead, "spark.yarn.isPython=true").bytes())
+        .isEqualTo(GIB / 2);
+    assertThat(cap("k8s://cluster", OptionalLong.empty()).bytes()).isEqualTo(217 * MIB);
+  }
+
+  @ParameterizedTest
+  @ValueSource(longs = {5, 1000, 4096, 37_777})
+  void theLineToPasteGivesTheCapThatWasAskedFor(long mebibytes) {
+    OptionalLong requested = OptionalLong.of(mebibytes * MIB);
+    String warning = cap("yarn", requested, "spark.executor.memoryOverhead=384m").warning();
+    String line = warning.substring(warning.indexOf("spark.executor.memoryOverhead="));
+    assertThat(cap("yarn", requested, line)).isEqualTo(new ArenaCap(mebibytes * MIB, null));
+  }
+}

@@ -1,0 +1,60 @@
+package dev.slipstream.shuffle;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slipstream.common.Settings;
+import java.util.Optional;
+import org.apache.spark.SparkConf;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class DriverShuffleTest {
+  private static Optional<String> whyNot(String transport, String settings) {
+    SparkConf conf = new SparkConf(false).set(Settings.TRANSPORT, transport);
+    for (String setting : settings.split(" ")) {
+      conf.set(setting.split("=")[0], setting.split("=")[1]);
+    }
+    return DriverShuffle.whyNot(conf, Settings.from(conf));
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "spark.shuffle.service.enabled=true",
+        "spark.io.encryption.enabled=TRUE",
+        "spark.shuffle.useOldFetchProtocol=true",
+        "spark.storage.decommission.enabled=true spark.decommission.enabled=true"
+      })
+  void anUnhandledSetUpRunsStockUnlessATransportWasNamed(String settings) {
+    String key = settings.split("=")[0];
+    assertThat(whyNot("auto", settings)).get().asString().startsWith(key);
+    assertThatThrownBy(() -> whyNot("shm", settings))
+        .hasMessageContaining("shm cannot work: " + key);
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "spark.shuffle.manager=com.example.Own",
+        "spark.shuffle.sort.io.plugin.class=com.example.Own"
+      })
+  void aUsersOwnShuffleIsLeftInCharge(String setting) {
+    assertThat(whyNot("verbs", setting)).get().asString().endsWith("com.example.Own");
+  }
+
+  @Test
+  void wireEncryptionRulesOutRdmaAndNothingElse() {
+    assertThat(whyNot("auto", "spark.network.crypto.enabled=true spark.shuffle.manager=SORT"))
+        .isEmpty();
+    assertThatThrownBy(() -> whyNot("verbs", "spark.ssl.rpc.enabled=true"))
+        .hasMessageContaining("RDMA is not encrypted");
+  }
+
+  @Test
+  void fabricIsRefusedWithTheCause() {
+    assertThatThrownBy(() -> whyNot("fabric", "spark.master=local"))
+        .hasMessageContaining("no libfabric provider");
+  }
+}

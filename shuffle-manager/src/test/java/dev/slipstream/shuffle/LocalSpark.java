@@ -1,0 +1,76 @@
+package dev.slipstream.shuffle;
+
+import com.codahale.metrics.MetricRegistry;
+import dev.slipstream.common.Counters;
+import dev.slipstream.shuffle.store.BlockEncoding;
+import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.store.ShuffleFiles;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.spark.SparkConf;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.memory.TaskMemoryManager;
+import org.apache.spark.network.buffer.ManagedBuffer;
+import org.apache.spark.serializer.SerializerManager;
+import org.apache.spark.shuffle.IndexShuffleBlockResolver;
+import org.apache.spark.storage.ShuffleBlockId;
+import scala.Option;
+
+/** One Spark context with the stock shuffle, for all tests that need its files or its memory. */
+public final class LocalSpark {
+  public static final JavaSparkContext CONTEXT =
+      new JavaSparkContext(
+          "local[2]",
+          "tests",
+          new SparkConf(false)
+              .set("spark.ui.enabled", "false")
+              .set("spark.driver.host", "127.0.0.1"));
+  public static final IndexShuffleBlockResolver RESOLVER =
+      new IndexShuffleBlockResolver(CONTEXT.getConf());
+
+  private static final AtomicInteger IDS = new AtomicInteger(1_000_000);
+
+  private LocalSpark() {}
+
+  /** An output of a shuffle that no other test uses. */
+  public static OutputId newId() {
+    return new OutputId(IDS.incrementAndGet(), 7);
+  }
+
+  public static TaskMemoryManager newTaskMemory() {
+    return new TaskMemoryManager(CONTEXT.env().memoryManager(), IDS.incrementAndGet());
+  }
+
+  public static Counters newCounters() {
+    return new Counters(new MetricRegistry());
+  }
+
+  /** Takes one of Spark's codecs, or "none". */
+  public static ShuffleFiles files(String codec) {
+    SparkConf conf = CONTEXT.getConf();
+    conf.set(
+        codec.equals("none") ? "spark.shuffle.compress" : "spark.io.compression.codec",
+        codec.equals("none") ? "false" : codec);
+    SerializerManager streams =
+        new SerializerManager(CONTEXT.env().serializer(), conf, Option.empty());
+    return new ShuffleFiles(conf, RESOLVER, new BlockEncoding(conf, streams));
+  }
+
+  /** A block as Spark's own resolver finds it in the files. */
+  public static byte[] readFile(ShuffleFiles files, OutputId id, int partition) throws IOException {
+    return decode(
+        files,
+        RESOLVER.getBlockData(
+            new ShuffleBlockId(id.shuffleId(), id.mapId(), partition), Option.empty()));
+  }
+
+  public static byte[] decode(ShuffleFiles files, ManagedBuffer block) throws IOException {
+    if (block.size() == 0) {
+      return new byte[0];
+    }
+    try (InputStream in = files.encoding().decode(block.createInputStream())) {
+      return in.readAllBytes();
+    }
+  }
+}

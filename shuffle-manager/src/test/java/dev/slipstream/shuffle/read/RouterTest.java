@@ -1,0 +1,203 @@
+package dev.slipstream.shuffle.read;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slipstream.common.Counter;
+import dev.slipstream.common.Counters;
+import dev.slipstream.shuffle.LocalSpark;
+import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.store.Outputs;
+import dev.slipstream.shuffle.store.ShuffleFiles;
+import dev.slipstream.shuffle.store.StoredOutput;
+import dev.slipstream.shuffle.transport.MappedAccess;
+import dev.slipstream.shuffle.transport.Peer;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.FetchFailedException;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.storage.BlockManagerId;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Reads through the router and the cursor while the owner evicts, reuses and damages. */
+class RouterTest {
+  private static final BlockManagerId OWNER =
+      LocalSpark.CONTEXT.env().blockManager().blockManagerId();
+  private static final List<String> DIRS =
+      List.of(LocalSpark.CONTEXT.env().blockManager().getLocalDiskDirs());
+
+  private final Random random = new Random(1);
+  @AutoClose private final OutputStore store = Outputs.newStore(32);
+  private final ShuffleFiles files = LocalSpark.files("none");
+  private final Counters counters = LocalSpark.newCounters();
+  private final TaskContext context = org.apache.spark.TaskContext$.MODULE$.empty();
+  private final List<Block> listed = new ArrayList<>();
+  private final List<byte[]> expected = new ArrayList<>();
+
+  private OutputId put(int shuffleId, int map, byte[][] blocks, int runs) {
+    OutputId id = new OutputId(shuffleId, map);
+    assertThat(Outputs.put(store, id, blocks, runs)).isTrue();
+    for (int partition = 0; partition < blocks.length; partition++) {
+      if (blocks[partition].length > 0) {
+        listed.add(new Block(OWNER, id, map, partition, 1));
+        expected.add(blocks[partition]);
+      }
+    }
+    return id;
+  }
+
+  /** With no folders, what has left the arena comes by Spark's own fetch. */
+  private BlockCursor open(List<String> dirs) {
+    ReadTask task =
+        new ReadTask(
+            context,
+            context.taskMetrics().createTempShuffleReadMetrics(),
+            counters,
+            files.encoding(),
+            LocalSpark.RESOLVER,
+            false);
+    Router router =
+        new Router(task, Map.of(OWNER, Peer.reached(MappedAccess.own(store.arena()), dirs)));
+    return new BlockCursor(task, router.route(List.of(List.copyOf(listed))), router::reroute);
+  }
+
+  private interface Interference {
+    void after(long bytesRead) throws IOException;
+  }
+
+  private void assertReadsAll(BlockCursor cursor, Interference interference) throws IOException {
+    List<ByteBuffer> blocks = new ArrayList<>();
+    long bytesRead = 0;
+    while (cursor.nextBlock()) {
+      ByteArrayOutputStream block = new ByteArrayOutputStream();
+      for (byte[] part = cursor.readNBytes(50_000);
+          part.length > 0;
+          part = cursor.readNBytes(50_000)) {
+        block.write(part);
+        bytesRead += part.length;
+        interference.after(bytesRead);
+      }
+      blocks.add(ByteBuffer.wrap(block.toByteArray()));
+    }
+    assertThat(blocks).isEqualTo(expected.stream().map(ByteBuffer::wrap).toList());
+    assertThat(cursor.chunk.bytes).as("what a drained reader keeps").isEmpty();
+    store.removeShuffle(listed.get(0).output().shuffleId());
+    listed.clear();
+    expected.clear();
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void resumesExactlyWhenOutputIsEvictedAndOverwrittenInMidRead(boolean filesAreLocal)
+      throws IOException {
+    for (int round = 0; round < 30; round++) {
+      int shuffleId = LocalSpark.newId().shuffleId();
+      for (int map = 0; map < 3; map++) {
+        put(shuffleId, map, Outputs.awkwardBlocks(random), 1 + random.nextInt(3));
+      }
+      long moment = random.nextInt(expected.stream().mapToInt(block -> block.length).sum());
+      assertReadsAll(
+          open(filesAreLocal ? DIRS : List.of()),
+          bytesRead -> {
+            for (OutputId id :
+                bytesRead > moment ? store.outputsOf(shuffleId) : List.<OutputId>of()) {
+              store.evict(id, files);
+              Outputs.put(store, new OutputId(0, 0), Outputs.awkwardBlocks(random), 1);
+              store.removeShuffle(0);
+            }
+          });
+    }
+    assertThat(counters.get(Counter.READ_FALLBACKS)).isGreaterThan(10);
+    assertThat(counters.get(filesAreLocal ? Counter.READ_FILES : Counter.READ_TCP)).isPositive();
+  }
+
+  @Test
+  void aClearedGenerationStopsAReadThoughTheBytesAreIntact() throws IOException {
+    OutputId id = put(LocalSpark.newId().shuffleId(), 0, Outputs.blocks(random, 1000), 1);
+    BlockCursor cursor = open(DIRS);
+    store.evict(id, files);
+    assertReadsAll(cursor, bytesRead -> {});
+    assertThat(counters.get(Counter.READ_LOCAL)).isZero();
+  }
+
+  @Test
+  void noFlippedBitReachesTheReader() throws IOException {
+    for (int round = 0; round < 200; round++) {
+      byte[][] blocks =
+          round % 4 == 0 ? Outputs.awkwardBlocks(random) : Outputs.blocks(random, 9, 0, 30, 5);
+      try (StoredOutput output =
+          store.acquire(put(LocalSpark.newId().shuffleId(), 0, blocks, 1 + round % 2))) {
+        output.writeFiles(files);
+      }
+      Outputs.flipBit(store, random);
+      assertReadsAll(open(DIRS), bytesRead -> {});
+    }
+    assertThat(counters.get(Counter.READ_FALLBACKS)).isGreaterThan(80);
+  }
+
+  @Test
+  void readsMoreSlicesThanOneBatchOfIndexesHolds() throws IOException {
+    put(
+        LocalSpark.newId().shuffleId(),
+        0,
+        Outputs.blocks(random, random.ints(9000, 0, 20).toArray()),
+        3);
+    assertReadsAll(open(DIRS), bytesRead -> {});
+    assertThat(counters.get(Counter.READ_FALLBACKS)).isZero();
+  }
+
+  @Test
+  void aTruncatedFileIsAFetchFailureAndNeverAShortBlock() throws IOException {
+    OutputId id = put(LocalSpark.newId().shuffleId(), 0, Outputs.blocks(random, 1000), 1);
+    store.evict(id, files);
+    try (RandomAccessFile file =
+        new RandomAccessFile(LocalSpark.RESOLVER.getDataFile(id.shuffleId(), 0), "rw")) {
+      file.setLength(600);
+    }
+    assertThatThrownBy(() -> open(DIRS).nextBlock()).isInstanceOf(FetchFailedException.class);
+  }
+
+  @Test
+  void aRowStaysValidThroughHasNextAndTheLastForEver() {
+    ByteBuffer rows = ByteBuffer.allocate(100_000 * 20);
+    while (rows.hasRemaining()) {
+      rows.putInt(16).putLong(0).putLong(Long.reverseBytes(rows.position() / 20));
+    }
+    put(LocalSpark.newId().shuffleId(), 0, new byte[][] {rows.array()}, 3);
+    BlockCursor cursor = open(DIRS);
+    RowIterator iterator = new RowIterator(cursor, 1, context);
+    UnsafeRow row = null;
+    for (long index = 0; index < 100_000; index++) {
+      row = (UnsafeRow) iterator.next()._2();
+      assertThat(iterator.hasNext()).isEqualTo(index < 99_999);
+      assertThat(row.getLong(0)).isEqualTo(index);
+    }
+    cursor.release();
+    store.close();
+    assertThat(iterator.hasNext()).isFalse();
+    assertThat(row.getLong(0)).isEqualTo(99_999);
+    assertThat(context.taskMetrics().shuffleReadMetrics().recordsRead()).isEqualTo(100_000);
+  }
+
+  @Test
+  void aBlockThatEndsInsideARowIsAnError() {
+    put(
+        LocalSpark.newId().shuffleId(),
+        0,
+        new byte[][] {ByteBuffer.allocate(12).putInt(16).array()},
+        1);
+    assertThatThrownBy(new RowIterator(open(DIRS), 1, context)::next)
+        .hasMessageContaining("ends inside a row");
+  }
+}

@@ -1,0 +1,178 @@
+package dev.slipstream.shuffle.write;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slipstream.shuffle.LocalSpark;
+import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.store.Outputs;
+import dev.slipstream.shuffle.store.ShuffleFiles;
+import dev.slipstream.shuffle.store.StoredOutput;
+import java.io.ByteArrayOutputStream;
+import java.io.File;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Random;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.apache.spark.memory.TaskMemoryManager;
+import org.apache.spark.unsafe.Platform;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class MapOutputBuilderTest {
+  private final Random random = new Random(1);
+  private final OutputId id = LocalSpark.newId();
+  private final TaskMemoryManager memory = LocalSpark.newTaskMemory();
+
+  @AfterEach
+  void leavesNoMemoryOrScratchFile() {
+    assertThat(memory.cleanUpAllAllocatedMemory()).isZero();
+    File data = LocalSpark.RESOLVER.getDataFile(id.shuffleId(), id.mapId());
+    assertThat(data.getParentFile().list())
+        .noneMatch(name -> name.startsWith(data.getName() + "."));
+  }
+
+  /** Stages half-compressible records until there are so many bytes, and returns the blocks. */
+  private byte[][] stage(Staging staging, int partitions, int totalBytes, int maxRecord)
+      throws IOException {
+    List<ByteArrayOutputStream> blocks =
+        Stream.generate(ByteArrayOutputStream::new).limit(partitions).toList();
+    for (int staged = 0; staged < totalBytes; ) {
+      byte[] record = new byte[1 + random.nextInt(maxRecord)];
+      random.nextBytes(record);
+      Arrays.fill(record, 0, record.length / 2, (byte) 1);
+      int partition = random.nextInt(partitions);
+      staging.writeSized(partition, record, Platform.BYTE_ARRAY_OFFSET, record.length);
+      blocks.get(partition).write(ByteBuffer.allocate(4).putInt(record.length).array());
+      blocks.get(partition).write(record);
+      staged += record.length;
+    }
+    return blocks.stream().map(ByteArrayOutputStream::toByteArray).toArray(byte[][]::new);
+  }
+
+  private void assertStored(OutputStore store, ShuffleFiles files, byte[][] blocks)
+      throws IOException {
+    try (StoredOutput output = store.acquire(id)) {
+      for (int partition = 0; partition < blocks.length; partition++) {
+        byte[] block =
+            output != null
+                ? Outputs.read(output, partition)
+                : LocalSpark.readFile(files, id, partition);
+        assertThat(Arrays.mismatch(block, blocks[partition])).isEqualTo(-1);
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "lz4, 64, 5, 1000, 100, true",
+    "lz4, 64, 3000, 20000, 10, true",
+    "lz4, 128, 7, 40000000, 30000000, true",
+    "lz4, 4, 9, 6000000, 500, false",
+    "lz4, 20, 9, 40000000, 5000, false",
+    "none, 4, 9, 20000000, 20000000, false",
+    "zstd, 4, 300, 20000000, 5000, false",
+    "lzf, 4, 3, 20000000, 5000, false"
+  })
+  void everyByteArrivesInMemoryOrInFiles(
+      String codec, int capMib, int partitions, int bytes, int maxRecord, boolean fits)
+      throws IOException {
+    ShuffleFiles files = LocalSpark.files(codec);
+    try (OutputStore store = Outputs.newStore(capMib)) {
+      byte[][] blocks;
+      MapOutputBuilder.Committed committed;
+      try (MapOutputBuilder builder = new MapOutputBuilder(store, files, id, partitions, memory)) {
+        blocks = stage(builder.staging(), partitions, bytes, maxRecord);
+        committed = builder.commit(0);
+      }
+      assertThat(committed.inMemory()).isEqualTo(fits);
+      assertThat(store.arena().usedBytes() > 0).isEqualTo(fits);
+      assertStored(store, files, blocks);
+      for (int partition = 0; partition < partitions; partition++) {
+        assertThat(committed.sizes()[partition] > 0).isEqualTo(blocks[partition].length > 0);
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"lz4, 1000000", "lz4, 50000", "zstd, 8000000", "none, 1000000"})
+  void estimatesTheSizeOfSparksFile(String codec, int bytes) throws IOException {
+    ShuffleFiles files = LocalSpark.files(codec);
+    try (OutputStore store = Outputs.newStore(64);
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 20, memory)) {
+      stage(builder.staging(), 20, bytes, 200);
+      double estimate = LongStream.of(builder.commit(0).sizes()).sum();
+      assertThat(estimate / store.evict(id, files)).isBetween(0.9, 1.1);
+    }
+  }
+
+  @Test
+  void aTinyBlockBesideVeryCompressibleOnesReportsASize() throws IOException {
+    try (OutputStore store = Outputs.newStore(64);
+        MapOutputBuilder builder =
+            new MapOutputBuilder(store, LocalSpark.files("zstd"), id, 2, memory)) {
+      new PartitionStream(builder.staging(), 0).write(new byte[1 << 20]);
+      new PartitionStream(builder.staging(), 1).write(1);
+      assertThat(builder.commit(0).sizes()[1]).isPositive();
+    }
+  }
+
+  @Test
+  void manyThinRunsAreMerged() throws IOException {
+    ShuffleFiles files = LocalSpark.files("lz4");
+    try (OutputStore store = Outputs.newStore(64);
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 50, memory)) {
+      for (int run = 0; run < 20; run++) {
+        for (int partition = 0; partition < 50; partition++) {
+          new PartitionStream(builder.staging(), partition).write(run);
+        }
+        builder.staging().flush();
+      }
+      builder.commit(0);
+      try (StoredOutput output = store.acquire(id)) {
+        assertThat(output.runs().slices()).isEqualTo(50);
+        assertThat(Outputs.read(output, 49)).hasSize(20).isSorted();
+      }
+    }
+  }
+
+  @Test
+  void givesItsBufferUpWhileTheTaskNeedsTheMemory() throws IOException {
+    ShuffleFiles files = LocalSpark.files("lz4");
+    try (OutputStore store = Outputs.newStore(64);
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, memory)) {
+      byte[][] blocks = stage(builder.staging(), 3, 2_000_000, 100);
+      assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
+      try (StagingMemory greedy = new StagingMemory(memory)) {
+        greedy.acquireMemory(1L << 40);
+      }
+      assertThat(memory.getMemoryConsumptionForThisTask()).isZero();
+      new PartitionStream(builder.staging(), 2).write(new byte[2_000_000]);
+      blocks[2] = Arrays.copyOf(blocks[2], blocks[2].length + 2_000_000);
+      assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
+      builder.commit(0);
+      assertStored(store, files, blocks);
+    }
+  }
+
+  @Test
+  void aFailedTaskLeavesNothing() throws IOException {
+    try (OutputStore store = Outputs.newStore(20)) {
+      for (int bytes : new int[] {18_000_000, 36_000_000}) {
+        try (MapOutputBuilder builder =
+            new MapOutputBuilder(store, LocalSpark.files("lz4"), id, 3, memory)) {
+          stage(builder.staging(), 3, bytes, 9000);
+          assertThatThrownBy(() -> new PartitionStream(builder.staging(), 3).write(1))
+              .isInstanceOf(IndexOutOfBoundsException.class);
+        }
+        assertThat(store.arena().usedBytes()).isZero();
+      }
+    }
+  }
+}
