@@ -55,11 +55,7 @@ class VerbsSuite extends AnyFunSuite {
   }
 
   test("an owner answers only the two requests of each meeting") {
-    assert(
-      ours.total("shuffle.requestsServed") <= 4 || full && ours.total(
-        "shuffle.requestsServed"
-      ) <= 12
-    )
+    assert(ours.total("shuffle.requestsServed") == 4)
   }
 
   test("the device moved the bytes, and neither sent nor received a message") {

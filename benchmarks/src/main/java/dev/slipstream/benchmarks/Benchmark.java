@@ -54,8 +54,8 @@ public final class Benchmark {
     tuned.put("spark.local.dir", tmpfs.toString());
     tuned.put("spark.shuffle.checksum.enabled", "false");
     tuned.put("spark.shuffle.compress", "false");
-// On by default on a real cluster, but not on local-cluster.
-tuned.put("spark.shuffle.readHostLocalDisk", "true");
+    // On by default on a real cluster, but not on local-cluster.
+    tuned.put("spark.shuffle.readHostLocalDisk", "true");
     tuned.put("spark.shuffle.sort.bypassMergeThreshold", "0");
     tuned.put("spark.shuffle.file.buffer", "1m");
     tuned.put("spark.shuffle.localDisk.file.output.buffer", "1m");

@@ -92,8 +92,8 @@ public final class Demo {
   private SparkApplication application(String name) {
     return new SparkApplication(FOLDER.resolve(name))
         .set("spark.sql.autoBroadcastJoinThreshold", "-1")
-// As on a real cluster. Without it, stock Spark would be held to TCP.
-.set("spark.shuffle.readHostLocalDisk", "true")
+        // As on a real cluster. Without it, stock Spark would be held to TCP.
+        .set("spark.shuffle.readHostLocalDisk", "true")
         .set(JobTimer.TPCH_FOLDER, dataFolder().toString())
         .set(JobTimer.TPCH_SCALE, scale);
   }

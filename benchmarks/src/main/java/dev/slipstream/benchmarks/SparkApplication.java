@@ -27,7 +27,7 @@ public final class SparkApplication {
 
   /** Emulation is some twenty times slower, and gains nothing from the optimizing compiler. */
   private static final String GUEST_JVM_OPTIONS =
-      "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xshare:auto -XX:-BytecodeVerificationRemote";
+      "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote";
 
   private final Path folder;
   private final Map<String, String> settings = new LinkedHashMap<>();
