@@ -1,0 +1,30 @@
+package dev.slipstream.gpu.plan;
+
+import java.util.List;
+
+/** One launch. */
+public sealed interface Step {
+  /** The size of a grid or a block. */
+  record Extent(int x, int y, int z) {}
+
+  /** A kernel of the program's image. */
+  record Kernel(String name, Extent grid, Extent block, int sharedBytes, List<Argument> arguments)
+      implements Step {}
+
+  /**
+   * Row-major floats: {@code c[m, n] = alpha * op(a)[m, k] * op(b)[k, n]}. It is cuBLAS's where
+   * that is installed, and {@code ours} where not.
+   */
+  record MatrixProduct(
+      Argument.Pointer a,
+      boolean transposeA,
+      Argument.Pointer b,
+      boolean transposeB,
+      Argument.Pointer c,
+      int m,
+      int n,
+      int k,
+      float alpha,
+      Kernel ours)
+      implements Step {}
+}

@@ -1,0 +1,2 @@
+/** Internal. Flat lists of launches over one arena, and the compiler from ONNX to them. */
+package dev.slipstream.gpu.plan;

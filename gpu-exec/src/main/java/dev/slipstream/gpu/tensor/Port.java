@@ -1,0 +1,21 @@
+package dev.slipstream.gpu.tensor;
+
+import java.io.Serializable;
+import java.util.List;
+
+/**
+ * An input or output of a model. Its first dimension is the batch.
+ *
+ * @param mapKeys set for a ZipMap output, which travels as floats of shape [rows, keys]; each key
+ *     is a {@code String}, or each a {@code Long}
+ */
+public record Port(String name, ElementType type, Shape shape, List<Serializable> mapKeys)
+    implements Serializable {
+  public Port {
+    mapKeys = List.copyOf(mapKeys);
+  }
+
+  public Port(String name, ElementType type, Shape shape) {
+    this(name, type, shape, List.of());
+  }
+}
