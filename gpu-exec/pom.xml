@@ -21,5 +21,12 @@
       <artifactId>slipstream-native</artifactId>
       <version>${project.version}</version>
     </dependency>
+    <dependency>
+      <groupId>com.microsoft.onnxruntime</groupId>
+      <artifactId>onnxruntime</artifactId>
+      <version>1.29.0</version>
+      <!-- The plugin's jar has it nested, out of sight of Spark's class loaders. -->
+      <scope>provided</scope>
+    </dependency>
   </dependencies>
 </project>
