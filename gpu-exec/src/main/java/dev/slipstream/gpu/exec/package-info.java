@@ -1,0 +1,2 @@
+/** Internal. Runs batches: on a GPU as replayed graphs where it can, and on the CPU where not. */
+package dev.slipstream.gpu.exec;

@@ -1,0 +1,227 @@
+package dev.slipstream.gpu.kernels;
+
+import dev.slipstream.gpu.tensor.Shape;
+import java.util.HashSet;
+import java.util.ArrayList;
+import java.io.Serializable;
+import java.util.stream.Collectors;
+import dev.slipstream.gpu.tensor.Port;
+import java.util.List;
+import java.util.Objects;
+import dev.slipstream.gpu.tensor.Signature;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.nio.charset.StandardCharsets;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import dev.slipstream.gpu.tensor.ElementType;
+
+
+/**
+ * A user's CUDA kernels, the columns that they read and write, and the launches that make one
+ * batch. It is immutable. Building one needs no GPU, and refuses what is wrong on any GPU with an
+ * {@link IllegalArgumentException}.
+ *
+ * <p>A column is a dense, row-major buffer. A batch is padded with copies of one of its rows, so a
+ * row's outputs must depend on that row alone. Outputs and scratch buffers start with any content.
+ */
+public final class KernelProgram implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  /** What a column or a scratch buffer holds. */
+  public enum Type {
+    /** {@code float}. */
+    FLOAT(ElementType.FLOAT),
+    /** {@code double}. */
+    DOUBLE(ElementType.DOUBLE),
+    /** {@code signed char}. */
+    BYTE(ElementType.INT8),
+    /** {@code short}. */
+    SHORT(ElementType.INT16),
+    /** {@code int}. */
+    INT(ElementType.INT32),
+    /** {@code long long}. */
+    LONG(ElementType.INT64),
+    /** {@code bool}, of one byte. */
+    BOOLEAN(ElementType.BOOL);
+
+    private final ElementType element;
+
+    Type(ElementType element) {
+      this.element = element;
+    }
+  }
+
+  private final Recipe recipe;
+  private final String fingerprint;
+
+  private KernelProgram(Recipe recipe) {
+    this.recipe = recipe;
+    this.fingerprint = recipe.fingerprint();
+  }
+
+  /** Starts from CUDA C++, which each executor compiles for its card with NVRTC. */
+  public static Builder fromSource(String source) {
+    Checks.require(source.contains("__global__"), "the CUDA source has no __global__ function");
+    return new Builder(new Recipe.Code(true, text(source)));
+  }
+
+  /** Starts from PTX, as {@code nvcc --ptx} writes it. */
+  public static Builder fromPtx(String ptx) {
+    Checks.require(
+        ptx.contains(".version") && ptx.contains(".entry"),
+        "this is not the PTX of a kernel: it lacks .version or .entry");
+    return new Builder(new Recipe.Code(false, text(ptx)));
+  }
+
+  /** Starts from a cubin, as {@code nvcc --cubin} writes it for the executors' cards. */
+  public static Builder fromCubin(byte[] cubin) {
+    byte[] copy = cubin.clone();
+    Cubins.requireWhole(copy);
+    return new Builder(new Recipe.Code(false, copy));
+  }
+
+  /** The columns in and out. The returned type is internal, and may change in any release. */
+  public Signature signature() {
+    return recipe.signature();
+  }
+
+  Recipe recipe() {
+    return recipe;
+  }
+
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof KernelProgram program && fingerprint.equals(program.fingerprint);
+  }
+
+  @Override
+  public int hashCode() {
+    return fingerprint.hashCode();
+  }
+
+  @Override
+  public String toString() {
+    return recipe.launches().stream()
+        .map(Launch.Spec::kernel)
+        .distinct()
+        .collect(Collectors.joining(", ", "kernels [", "]"));
+  }
+
+  private static byte[] text(String code) {
+    Checks.require(code.indexOf('\0') < 0, "the kernels' text has a NUL character");
+    return code.getBytes(StandardCharsets.UTF_8);
+  }
+
+  /** Collects a program. Inputs, outputs, scratch buffers and constants share one set of names. */
+  public static final class Builder {
+    private final Recipe.Code code;
+    private final Set<String> names = new HashSet<>();
+    private final List<Port> inputs = new ArrayList<>();
+    private final List<Port> outputs = new ArrayList<>();
+    private final List<Recipe.Scratch> scratch = new ArrayList<>();
+    private final List<Recipe.Constant> constants = new ArrayList<>();
+    private final List<Launch.Spec> launches = new ArrayList<>();
+
+    private Builder(Recipe.Code code) {
+      this.code = code;
+    }
+
+    /** Adds an argument of the SQL function that is one value a row. */
+    public Builder input(String name, Type type) {
+      inputs.add(new Port(claim(name), type.element, Shape.of(Shape.ANY)));
+      return this;
+    }
+
+    /** Adds an argument of the SQL function that is an array of this length. */
+    public Builder input(String name, Type type, int length) {
+      inputs.add(array(name, type, length));
+      return this;
+    }
+
+    /** Adds a result that is one value a row. */
+    public Builder output(String name, Type type) {
+      outputs.add(new Port(claim(name), type.element, Shape.of(Shape.ANY)));
+      return this;
+    }
+
+    /** Adds a result that is an array of this length. */
+    public Builder output(String name, Type type, int length) {
+      outputs.add(array(name, type, length));
+      return this;
+    }
+
+    /** Adds device memory through which the launches of one batch pass values. */
+    public Builder scratch(String name, Type type, Count elements) {
+      Objects.requireNonNull(elements, "elements");
+      scratch.add(new Recipe.Scratch(claim(name), type.element, elements));
+      return this;
+    }
+
+    /** Adds data that is uploaded once for each device. Kernels must not write to it. */
+    public Builder constant(String name, byte[] bytes) {
+      Checks.require(bytes.length > 0, "the constant '" + name + "' is empty");
+      constants.add(new Recipe.Constant(claim(name), bytes.clone()));
+      return this;
+    }
+
+    /** Adds a constant array of {@code float}. */
+    public Builder constant(String name, float[] values) {
+      return constant(name, values.length, Float.BYTES, to -> to.asFloatBuffer().put(values));
+    }
+
+    /** Adds a constant array of {@code double}. */
+    public Builder constant(String name, double[] values) {
+      return constant(name, values.length, Double.BYTES, to -> to.asDoubleBuffer().put(values));
+    }
+
+    /** Adds a constant array of {@code int}. */
+    public Builder constant(String name, int[] values) {
+      return constant(name, values.length, Integer.BYTES, to -> to.asIntBuffer().put(values));
+    }
+
+    /** Adds a constant array of {@code long long}. */
+    public Builder constant(String name, long[] values) {
+      return constant(name, values.length, Long.BYTES, to -> to.asLongBuffer().put(values));
+    }
+
+    private Builder constant(String name, int length, int width, Consumer<ByteBuffer> writer) {
+      Checks.require(
+          (long) length * width <= Integer.MAX_VALUE,
+          "the constant '" + name + "' is larger than 2 GiB");
+      ByteBuffer bytes = ByteBuffer.allocate(length * width).order(ByteOrder.LITTLE_ENDIAN);
+      writer.accept(bytes);
+      return constant(name, bytes.array());
+    }
+
+    /** Adds a launch. Each starts when the one before it has ended. */
+    public Builder launch(Launch launch) {
+      launches.add(launch.spec());
+      return this;
+    }
+
+    /** Checks that the parts fit together. */
+    public KernelProgram build() {
+      Recipe recipe =
+          new Recipe(
+              code,
+              new Signature(inputs, outputs),
+              List.copyOf(scratch),
+              List.copyOf(constants),
+              List.copyOf(launches));
+      RecipeCheck.run(recipe, names);
+      return new KernelProgram(recipe);
+    }
+
+    private Port array(String name, Type type, int length) {
+      Checks.positive("the length of '" + name + "'", length);
+      return new Port(claim(name), type.element, Shape.of(Shape.ANY, length));
+    }
+
+    private String claim(String name) {
+      Checks.require(!name.isBlank(), "a buffer's name is blank");
+      Checks.require(names.add(name), "two buffers are named '" + name + "'");
+      return name;
+    }
+  }
+}

@@ -1,0 +1,46 @@
+package dev.slipstream.gpu.kernels;
+
+import java.io.Serializable;
+import java.util.List;
+import java.io.IOException;
+import dev.slipstream.gpu.tensor.Signature;
+import java.io.OutputStream;
+import java.util.HexFormat;
+import dev.slipstream.gpu.tensor.ElementType;
+import java.io.ObjectOutputStream;
+import java.security.DigestOutputStream;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+
+/** All that a user said of a program. Nothing in it is changed once it is built. */
+record Recipe(
+    Code code,
+    Signature signature,
+    List<Scratch> scratch,
+    List<Constant> constants,
+    List<Launch.Spec> launches)
+    implements Serializable {
+
+  /** The kernels, as the user gave them. */
+  @SuppressWarnings("ArrayRecordComponent") // A private copy, never compared.
+  record Code(boolean isSource, byte[] bytes) implements Serializable {}
+
+  record Scratch(String name, ElementType type, Count elements) implements Serializable {}
+
+  @SuppressWarnings("ArrayRecordComponent") // A private copy, never compared.
+  record Constant(String name, byte[] bytes) implements Serializable {}
+
+  /** A hash of the content, by which the copies that tasks deserialize share one engine. */
+  String fingerprint() {
+    try {
+      MessageDigest digest = MessageDigest.getInstance("SHA-256");
+      try (ObjectOutputStream out =
+          new ObjectOutputStream(new DigestOutputStream(OutputStream.nullOutputStream(), digest))) {
+        out.writeObject(this);
+      }
+      return HexFormat.of().formatHex(digest.digest());
+    } catch (IOException | NoSuchAlgorithmException e) {
+      throw new IllegalStateException("cannot hash a kernel program", e);
+    }
+  }
+}
