@@ -311,7 +311,7 @@ class Transformer(nn.Module):
 def export_transformer(folder, **options):
     tokens = torch.randint(1, 50, (CASES, 5))
     tokens[::3, 3:] = 0
-    export_torch(folder, Transformer(), tokens, ["tokens", "embedding"], **options)
+    export_torch(folder, Transformer(), tokens, ["tokens", "pooled"], **options)
 
 
 @exporter
