@@ -29,4 +29,23 @@
       <scope>provided</scope>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>default-test</id>
+            <configuration>
+              <environmentVariables>
+                <!-- Or tests that start ONNX Runtime themselves would report to its makers. -->
+                <ORT_DISABLE_TELEMETRY>1</ORT_DISABLE_TELEMETRY>
+              </environmentVariables>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
 </project>
