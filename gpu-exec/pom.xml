@@ -28,6 +28,11 @@
       <!-- The plugin's jar has it nested, out of sight of Spark's class loaders. -->
       <scope>provided</scope>
     </dependency>
+    <dependency>
+      <groupId>com.google.protobuf</groupId>
+      <artifactId>protobuf-java</artifactId>
+      <version>4.33.5</version>
+    </dependency>
   </dependencies>
 
   <build>
