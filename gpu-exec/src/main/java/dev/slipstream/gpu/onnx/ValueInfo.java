@@ -1,0 +1,12 @@
+package dev.slipstream.gpu.onnx;
+
+import java.util.Optional;
+import dev.slipstream.gpu.tensor.Shape;
+
+/**
+ * What a graph declares about an input or output.
+ *
+ * @param dataType one of {@link DataTypes}; 0 for what is no dense tensor
+ * @param shape empty if even the rank is left open
+ */
+public record ValueInfo(String name, int dataType, Optional<Shape> shape) {}
