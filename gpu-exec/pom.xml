@@ -12,6 +12,12 @@
 
   <dependencies>
     <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-api</artifactId>
+      <version>2.0.17</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
       <groupId>dev.slipstream</groupId>
       <artifactId>slipstream-common</artifactId>
       <version>${project.version}</version>

@@ -1,0 +1,35 @@
+package dev.slipstream.gpu.cpu.ort;
+
+import ai.onnxruntime.OrtEnvironment;
+import ai.onnxruntime.OrtException;
+import ai.onnxruntime.OrtLoggingLevel;
+import com.sun.jna.NativeLibrary;
+import com.sun.jna.Platform;
+import org.jspecify.annotations.Nullable;
+
+/** Starts ONNX Runtime, with no telemetry. */
+final class Environment {
+  private static @Nullable OrtEnvironment started;
+
+  private Environment() {}
+
+  static synchronized OrtEnvironment get() throws OrtException {
+    if (started == null) {
+      if (!Platform.isWindows()) {
+        // Only this stops the report that is sent while the environment is made.
+        Object[] arguments = {"ORT_DISABLE_TELEMETRY", "1", 1};
+        if (NativeLibrary.getInstance("c").getFunction("setenv").invokeInt(arguments) != 0) {
+          throw new IllegalStateException("cannot set ORT_DISABLE_TELEMETRY");
+        }
+      }
+      OrtLoggingLevel level = OrtLoggingLevel.ORT_LOGGING_LEVEL_ERROR;
+      OrtEnvironment environment = OrtEnvironment.getEnvironment(level, "slipstream");
+      environment.setTelemetry(false);
+      // A second reference, never released: the Java API drops its own in a shutdown hook, while
+      // tasks may still run and sessions are yet to close.
+      NativeApi.CREATE_ENV.call(level.getValue(), "slipstream", new long[1]);
+      started = environment;
+    }
+    return started;
+  }
+}

@@ -1,0 +1,70 @@
+package dev.slipstream.gpu.cpu.rows;
+
+import dev.slipstream.gpu.onnx.Node;
+import dev.slipstream.gpu.onnx.StoredTensor;
+import dev.slipstream.gpu.tensor.ElementType;
+import dev.slipstream.gpu.tensor.Shape;
+import dev.slipstream.gpu.tensor.Tensor;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Reads what the rules need to know about a graph's constants. */
+final class Constants {
+  /** Shapes, axes and pads are shorter than this. */
+  static final int MAX_KNOWN_INTEGERS = 64;
+
+  private Constants() {}
+
+  /** The output of a Constant node. */
+  static StoredTensor of(Node node) {
+    if (node.attributes().size() != 1) {
+      throw new IllegalArgumentException("it must have one attribute");
+    }
+    String name = node.attributes().keySet().iterator().next();
+    Tensor tensor;
+    if (name.startsWith("value_int")) {
+      tensor = Tensor.zeros(ElementType.INT64, shape(name, node.integers(name)));
+      node.integers(name).forEach(tensor.bytes()::putLong);
+    } else if (name.startsWith("value_float")) {
+      tensor = Tensor.zeros(ElementType.FLOAT, shape(name, node.floats(name)));
+      node.floats(name).forEach(tensor.bytes()::putFloat);
+    } else if (name.startsWith("value_string")) {
+      tensor = Tensor.ofStrings(shape(name, node.strings(name)), node.strings(name));
+    } else {
+      return node.tensors(name).get(0);
+    }
+    return new StoredTensor.Loaded(tensor);
+  }
+
+  private static Shape shape(String attribute, List<?> elements) {
+    if (attribute.endsWith("s")) {
+      return Shape.of(elements.size());
+    }
+    if (elements.size() != 1) {
+      throw new IllegalArgumentException(attribute + " must have one value");
+    }
+    return Shape.of();
+  }
+
+  static Value valueOf(Tensor tensor) {
+    Value value = Value.constant(tensor.shape().dimensions());
+    if (value.elements() > MAX_KNOWN_INTEGERS) {
+      return value;
+    }
+    ByteBuffer bytes = tensor.bytes();
+    List<Long> integers = new ArrayList<>();
+    for (int i = 0; i < value.elements(); i++) {
+      switch (tensor.type()) {
+        case INT64 -> integers.add(bytes.getLong());
+        case INT32 -> integers.add((long) bytes.getInt());
+        case BOOL -> integers.add((long) bytes.get());
+        default -> {
+          return value;
+        }
+      }
+    }
+    // Such a number would pass for the batch size.
+    return integers.stream().anyMatch(Value::countsRows) ? value : value.withIntegers(integers);
+  }
+}

@@ -1,0 +1,147 @@
+package dev.slipstream.gpu.cpu.rows;
+
+import dev.slipstream.gpu.onnx.StoredTensor;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** Operators that read, make or change a shape. */
+final class Reshapes {
+  private Reshapes() {}
+
+  static void addTo(Rule.Table rules) {
+    rules.one("Shape", Reshapes::shape);
+    rules.one(
+        "Size", call -> Value.constant(List.of()).withIntegers(List.of(call.any(0).elements())));
+    rules.one("Reshape", Reshapes::reshape);
+    rules.one("Flatten", Reshapes::flatten);
+    rules.one("Squeeze", Reshapes::squeeze);
+    rules.one("Unsqueeze", Reshapes::unsqueeze);
+    rules.one("Transpose", Reshapes::transpose);
+    rules.one("Expand", call -> expand(call, call.data(0), call.sizes(1)));
+    rules.one("ConstantOfShape", Reshapes::constantOfShape);
+    rules.one("Tile", Reshapes::tile);
+    rules.one("Range", Reshapes::range);
+  }
+
+  private static Value shape(Call call) {
+    Value input = call.any(0);
+    int start = (int) Selections.clamp(call.integer("start", 0), input.rank(), 0, input.rank());
+    int end =
+        (int) Selections.clamp(call.integer("end", input.rank()), input.rank(), 0, input.rank());
+    return Value.vector(input.dimensions().subList(start, Math.max(start, end)));
+  }
+
+  private static Value reshape(Call call) {
+    Value input = call.any(0);
+    List<Long> target = new ArrayList<>(call.sizes(1));
+    for (int i = 0; i < target.size(); i++) {
+      if (target.get(i) == 0 && call.integer("allowzero", 0) == 0) {
+        target.set(i, input.size(i));
+      }
+    }
+    if (target.contains(-1L)) {
+      target.set(target.indexOf(-1L), input.elements() / -Value.product(target));
+    }
+    return input.reshaped(target, call.rows());
+  }
+
+  private static Value flatten(Call call) {
+    Value input = call.any(0);
+    long named = call.integer("axis", 1);
+    int axis = named == input.rank() ? input.rank() : input.resolve(named);
+    long before = Value.product(input.dimensions().subList(0, axis));
+    return input.reshaped(List.of(before, input.elements() / before), call.rows());
+  }
+
+  private static Value squeeze(Call call) {
+    Value input = call.any(0);
+    List<Integer> axes = call.constants(1, "axes").stream().map(input::withinRow).toList();
+    List<Long> kept =
+        IntStream.range(0, input.rank())
+            .filter(axis -> axes.isEmpty() ? input.size(axis) != 1 : !axes.contains(axis))
+            .mapToObj(input::size)
+            .toList();
+    return input.reshaped(kept, call.rows());
+  }
+
+  private static Value unsqueeze(Call call) {
+    Value input = call.any(0);
+    List<Long> axes = call.constants(1, "axes");
+    List<Long> target = new ArrayList<>(input.dimensions());
+    axes.stream()
+        .map(axis -> axis < 0 ? axis + input.rank() + axes.size() : axis)
+        .sorted()
+        .forEach(axis -> target.add(Math.toIntExact(axis), 1L));
+    return input.reshaped(target, call.rows());
+  }
+
+  private static Value transpose(Call call) {
+    Value input = call.data(0);
+    List<Long> order = call.node().integers("perm");
+    return new Combination(input.rank())
+        .add(input, own -> order.isEmpty() ? input.rank() - 1 - own : order.indexOf((long) own))
+        .value();
+  }
+
+  /** Copies are alike for all rows, so an axis that grows to the batch's size may hold the rows. */
+  private static Value expand(Call call, Value input, List<Long> sizes) {
+    int rank = Math.max(input.rank(), sizes.size());
+    Value wide = input.spliced(0, 0, Collections.nCopies(rank - input.rank(), 1L));
+    List<Long> target = new ArrayList<>(wide.dimensions());
+    int axis = wide.axis();
+    long run = wide.run();
+    for (int i = rank - sizes.size(); i < rank; i++) {
+      long size = sizes.get(i - rank + sizes.size());
+      if (wide.size(i) == 1) {
+        target.set(i, size);
+        if (axis == Value.NO_ROWS && (Value.countsRows(size) || (i == 0 && size == call.rows()))) {
+          axis = i;
+          run = size / call.rows();
+        }
+      } else if (size != 1 && size != wide.size(i)) {
+        throw new NoProof("asks for a shape that does not fit every batch");
+      }
+    }
+    Value result = new Value(target, axis, run, null);
+    return input.integers() != null && input.elements() == 1
+        ? filled(result, input.integers().get(0))
+        : result;
+  }
+
+  private static Value constantOfShape(Call call) {
+    Value element = Value.constant(List.of());
+    for (StoredTensor given : call.node().tensors("value")) {
+      if (given instanceof StoredTensor.Loaded loaded) {
+        element = element.withIntegers(Constants.valueOf(loaded.tensor()).integers());
+      }
+    }
+    return expand(call, element, call.sizes(0));
+  }
+
+  /** A short vector of one integer is on its way to be a shape, whatever its length. */
+  private static Value filled(Value result, long element) {
+    return result.rank() == 1 && result.size(0) <= Constants.MAX_KNOWN_INTEGERS
+        ? Value.vector(Collections.nCopies((int) result.size(0), element))
+        : result;
+  }
+
+  private static Value tile(Call call) {
+    Value result = call.data(0).mapped();
+    List<Long> repeats = call.sizes(1);
+    List<Long> stretched = new ArrayList<>(repeats);
+    for (int axis = 0; axis < result.rank(); axis++) {
+      if (result.size(axis) != 1 && repeats.get(axis) != 1) {
+        result = result.resized(axis, Math.multiplyExact(result.size(axis), repeats.get(axis)));
+        stretched.set(axis, 1L);
+      }
+    }
+    return expand(call, result, stretched);
+  }
+
+  private static Value range(Call call) {
+    long span = Math.subtractExact(call.constants(1).get(0), call.constants(0).get(0));
+    return Value.constant(List.of(Math.max(0, -Math.floorDiv(-span, call.constants(2).get(0)))));
+  }
+}
