@@ -103,8 +103,10 @@ __device__ __forceinline__ void store_cast(void* out, const Typed& typed, unsign
 // on integers. Only a division uses `error`.
 extern "C" __global__ void map_typed(void* out, const void* a, const void* b, const void* c,
                                      int* error, const unsigned count, const int operation,
-                                     const Typed result, const Typed first, const Typed second,
-                                     const Typed third) {
+                                     const __grid_constant__ Typed result,
+                                     const __grid_constant__ Typed first,
+                                     const __grid_constant__ Typed second,
+                                     const __grid_constant__ Typed third) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= count) return;
   const Opcode opcode = (Opcode)operation;

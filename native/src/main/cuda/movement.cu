@@ -2,7 +2,8 @@
 
 // Transposes, slices, broadcasts, and writes one part of a concatenation.
 extern "C" __global__ void copy_elements(void* out, const void* in, const unsigned count,
-                                         const int bytes, const Layout to, const Layout from) {
+                                         const int bytes, const __grid_constant__ Layout to,
+                                         const __grid_constant__ Layout from) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < count) store_bits(out, locate(to, i), bytes, load_bits(in, locate(from, i), bytes));
 }
@@ -12,8 +13,9 @@ extern "C" __global__ void copy_elements(void* out, const void* in, const unsign
 extern "C" __global__ void gather_elements(void* out, const void* in, const void* indexes,
                                            int* error, const unsigned count, const int bytes,
                                            const int index_bytes, const int length,
-                                           const int lowest, const int inner, const Layout pick,
-                                           const Layout start) {
+                                           const int lowest, const int inner,
+                                           const __grid_constant__ Layout pick,
+                                           const __grid_constant__ Layout start) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= count) return;
   const long long index = load_bits(indexes, locate(pick, i), index_bytes);

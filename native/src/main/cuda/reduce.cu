@@ -11,7 +11,8 @@ enum Reduction : int {
 extern "C" __global__ void reduce_floats(float* __restrict__ out, const float* __restrict__ in,
                                          const int kind, const unsigned results,
                                          const unsigned length, const unsigned lanes,
-                                         const Layout start, const Layout term) {
+                                         const __grid_constant__ Layout start,
+                                         const __grid_constant__ Layout term) {
   const unsigned result = blockIdx.x * (blockDim.x / lanes) + threadIdx.x / lanes;
   if (result >= results) return;
   const auto combine = [=](float x, float y) {

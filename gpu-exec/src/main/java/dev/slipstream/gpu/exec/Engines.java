@@ -1,11 +1,11 @@
 package dev.slipstream.gpu.exec;
 
+import dev.slipstream.gpu.kernels.KernelProgram;
+import dev.slipstream.gpu.tensor.Engine;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.concurrent.Callable;
-import dev.slipstream.gpu.kernels.KernelProgram;
 import java.util.OptionalLong;
-import dev.slipstream.gpu.tensor.Engine;
+import java.util.concurrent.Callable;
 
 /** An executor's engines, and the devices that they run on. Any thread may use it. */
 public final class Engines implements AutoCloseable {

@@ -3,7 +3,9 @@ package dev.slipstream.gpu.kernels;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 
-/** The driver takes a cubin without its length, so it would read past the end of a truncated one. */
+/**
+ * The driver takes a cubin without its length, so it would read past the end of a truncated one.
+ */
 final class Cubins {
   private static final int ELF_MAGIC = 0x464c457f;
   private static final int HEADER_BYTES = 64;

@@ -1,21 +1,20 @@
 package dev.slipstream.gpu.kernels;
 
-import dev.slipstream.gpu.tensor.Shape;
-import java.util.HashSet;
-import java.util.ArrayList;
-import java.io.Serializable;
-import java.util.stream.Collectors;
+import dev.slipstream.gpu.tensor.ElementType;
 import dev.slipstream.gpu.tensor.Port;
-import java.util.List;
-import java.util.Objects;
+import dev.slipstream.gpu.tensor.Shape;
 import dev.slipstream.gpu.tensor.Signature;
-import java.util.Set;
-import java.util.function.Consumer;
-import java.nio.charset.StandardCharsets;
+import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import dev.slipstream.gpu.tensor.ElementType;
-
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
 
 /**
  * A user's CUDA kernels, the columns that they read and write, and the launches that make one

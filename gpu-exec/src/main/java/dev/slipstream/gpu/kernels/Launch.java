@@ -1,11 +1,11 @@
 package dev.slipstream.gpu.kernels;
 
 import java.io.Serializable;
-import java.util.stream.Stream;
-import java.util.stream.IntStream;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
-import java.util.Arrays;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * One launch of a kernel. It is immutable: each method returns a changed copy. Arguments are added
@@ -34,7 +34,9 @@ public final class Launch implements Serializable {
     this.spec = spec;
   }
 
-  /** Names the kernel as the image does: declare it {@code extern "C"}, or give the mangled name. */
+  /**
+   * Names the kernel as the image does: declare it {@code extern "C"}, or give the mangled name.
+   */
   public static Launch of(String kernel) {
     Checks.require(kernel.matches("[A-Za-z_$][\\w$]*"), "'" + kernel + "' is not a kernel's name");
     return new Launch(new Spec(kernel, List.of(), List.of(), 0, List.of()));
@@ -56,7 +58,8 @@ public final class Launch implements Serializable {
       Checks.require(
           total <= MAX_BLOCK_THREADS && (threads.length < 3 || threads[2] <= MAX_BLOCK_DEPTH),
           "the block of %s is %s, but CUDA allows %d threads in all and %d along z"
-              .formatted(spec.kernel, Arrays.toString(threads), MAX_BLOCK_THREADS, MAX_BLOCK_DEPTH));
+              .formatted(
+                  spec.kernel, Arrays.toString(threads), MAX_BLOCK_THREADS, MAX_BLOCK_DEPTH));
     }
     List<Integer> block = IntStream.of(threads).boxed().toList();
     return new Launch(new Spec(spec.kernel, spec.grid, block, spec.sharedBytes, spec.parameters));

@@ -1,16 +1,16 @@
 package dev.slipstream.gpu.kernels;
 
-import java.io.Serializable;
-import java.util.List;
-import java.io.IOException;
-import dev.slipstream.gpu.tensor.Signature;
-import java.io.OutputStream;
-import java.util.HexFormat;
 import dev.slipstream.gpu.tensor.ElementType;
+import dev.slipstream.gpu.tensor.Signature;
+import java.io.IOException;
 import java.io.ObjectOutputStream;
+import java.io.OutputStream;
+import java.io.Serializable;
 import java.security.DigestOutputStream;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
+import java.util.HexFormat;
+import java.util.List;
 
 /** All that a user said of a program. Nothing in it is changed once it is built. */
 record Recipe(

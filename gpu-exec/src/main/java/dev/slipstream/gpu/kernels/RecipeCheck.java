@@ -1,8 +1,8 @@
 package dev.slipstream.gpu.kernels;
 
 import dev.slipstream.gpu.tensor.Port;
-import java.util.Set;
 import java.util.HashSet;
+import java.util.Set;
 
 /** What can be known to be wrong with a program before it meets a GPU. */
 final class RecipeCheck {

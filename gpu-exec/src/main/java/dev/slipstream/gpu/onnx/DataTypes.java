@@ -1,9 +1,9 @@
 package dev.slipstream.gpu.onnx;
 
 import dev.slipstream.gpu.tensor.ElementType;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
-import java.util.Arrays;
 
 /** ONNX's numbers for element types. */
 public final class DataTypes {
@@ -17,9 +17,7 @@ public final class DataTypes {
 
   /** Empty for a type that {@link ElementType} lacks. */
   public static Optional<ElementType> elementType(long code) {
-    return Arrays.stream(ElementType.values())
-        .filter(type -> code(type) == code)
-        .findFirst();
+    return Arrays.stream(ElementType.values()).filter(type -> code(type) == code).findFirst();
   }
 
   public static int code(ElementType type) {

@@ -1,15 +1,14 @@
 package dev.slipstream.gpu.onnx;
 
-import java.util.List;
-import java.util.Map;
 import dev.slipstream.gpu.tensor.Shape;
-import java.util.Optional;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
-
 import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 
 /** Reads ONNX's GraphProto, and the nodes, attributes and types in it. */
 final class GraphReader {

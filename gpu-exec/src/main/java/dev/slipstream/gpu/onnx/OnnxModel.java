@@ -1,19 +1,18 @@
 package dev.slipstream.gpu.onnx;
 
-import java.util.Map;
-import java.util.List;
-import java.nio.file.Path;
-import java.util.Optional;
-import dev.slipstream.gpu.tensor.Signature;
-import java.util.HashMap;
-import java.nio.file.Files;
-import java.util.ArrayList;
-import java.io.IOException;
-
 import com.google.protobuf.ByteString;
 import com.google.protobuf.UnsafeByteOperations;
+import dev.slipstream.gpu.tensor.Signature;
+import java.io.IOException;
 import java.nio.file.FileSystemException;
+import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 
 /** The content of an ONNX file, whatever its operators. Any thread may use it. */
 public final class OnnxModel {

@@ -1,15 +1,14 @@
 package dev.slipstream.gpu.onnx;
 
 import dev.slipstream.gpu.tensor.ElementType;
-import dev.slipstream.gpu.tensor.Shape;
-import java.util.List;
 import dev.slipstream.gpu.tensor.Port;
-import java.util.Optional;
-import java.util.ArrayList;
+import dev.slipstream.gpu.tensor.Shape;
 import dev.slipstream.gpu.tensor.Signature;
-import java.util.Arrays;
-
 import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
 
 /** Turns what a graph declares into the ports that engines speak of. */
 final class Ports {

@@ -1,15 +1,14 @@
 package dev.slipstream.gpu.onnx;
 
-import java.nio.ByteBuffer;
-import java.nio.file.Files;
-import java.util.List;
-import java.nio.file.Path;
-import java.util.Optional;
 import java.io.IOException;
-
+import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.List;
+import java.util.Optional;
 import java.util.SortedSet;
 import java.util.TreeSet;
 

@@ -2,11 +2,11 @@ package dev.slipstream.gpu.onnx;
 
 import dev.slipstream.gpu.tensor.ElementType;
 import dev.slipstream.gpu.tensor.Shape;
-import java.util.Optional;
+import dev.slipstream.gpu.tensor.Tensor;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import dev.slipstream.gpu.tensor.Tensor;
 import java.util.Arrays;
+import java.util.Optional;
 
 /** Reads ONNX's TensorProto. */
 final class TensorReader {

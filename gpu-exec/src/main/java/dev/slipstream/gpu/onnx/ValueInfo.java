@@ -1,7 +1,7 @@
 package dev.slipstream.gpu.onnx;
 
-import java.util.Optional;
 import dev.slipstream.gpu.tensor.Shape;
+import java.util.Optional;
 
 /**
  * What a graph declares about an input or output.

@@ -2,15 +2,194 @@ package dev.slipstream.gpu.plan;
 
 import dev.slipstream.gpu.onnx.Node;
 import dev.slipstream.gpu.onnx.OnnxModel;
+import dev.slipstream.gpu.tensor.ElementType;
+import dev.slipstream.gpu.tensor.Port;
+import dev.slipstream.gpu.tensor.Shape;
+import dev.slipstream.gpu.tensor.Signature;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 
-/** Compiles an ONNX model to launches of the kernels in this jar. */
-public final class OnnxProgram {
-  private OnnxProgram() {}
+/**
+ * Compiles an ONNX model to launches of the kernels in this jar.
+ *
+ * <p>What depends on no input is folded once. Then, for each set of shapes, {@link Operators} turn
+ * the other nodes into operations, which folds the arithmetic on shapes too; {@link Fusion} merges
+ * the operations, {@link Arena} places their buffers, and {@link Launches} makes the steps.
+ */
+public final class OnnxProgram implements Program {
+  private static final String KERNELS = "/dev/slipstream/natives/kernels.ptx";
+  private static final int OLDEST_CARD = 75;
 
-  /** Refuses a model that has an operator we lack, by name. */
+  /** Older opsets broadcast by other rules, and a newer one may change any operator. */
+  private static final int OLDEST_OPSET = 7;
+
+  private static final int NEWEST_OPSET = 27;
+  private static final int NEWEST_ML_OPSET = 5;
+
+  private final Signature signature;
+  private final long opset;
+  private final WeightPool pool = new WeightPool();
+  private final Map<String, Value> constants = new HashMap<>();
+  private final List<Node> nodes = new ArrayList<>();
+
+  private OnnxProgram(OnnxModel model) {
+    signature = model.signature();
+    opset = model.opsets().getOrDefault("", (long) NEWEST_OPSET);
+    for (Port input : signature.inputs()) {
+      Refusal.unless(
+          input.type() != ElementType.STRING, "its input '" + input.name() + "' is STRING");
+    }
+    checkOpsets(model);
+    model.graph().initializers().forEach((name, stored) -> constants.put(name, Value.of(stored)));
+    for (Node node : model.graph().nodes()) {
+      if (!fold(node)) {
+        nodes.add(node);
+      }
+    }
+    // Lets go of what only folding needed, such as weights before their transposition.
+    Set<String> used = new HashSet<>();
+    nodes.forEach(node -> used.addAll(node.inputs()));
+    signature.outputs().forEach(output -> used.add(output.name()));
+    constants.keySet().retainAll(used);
+  }
+
+  /**
+   * Refuses a model that has an operator we lack, by name. Types and shapes that an operator does
+   * not take are refused by {@link #plan}.
+   */
   public static Program of(OnnxModel model) throws UnsupportedModelException {
-    throw new UnsupportedModelException(
-        "the GPU lacks the operators "
-            + model.graph().nodes().stream().map(Node::operator).distinct().toList());
+    List<String> lacking =
+        model.graph().nodes().stream()
+            .map(Operators::name)
+            .filter(name -> !Operators.names().contains(name))
+            .distinct()
+            .toList();
+    if (!lacking.isEmpty()) {
+      throw new UnsupportedModelException(
+          (lacking.size() == 1 ? "the GPU lacks the operator " : "the GPU lacks the operators ")
+              + String.join(", ", lacking));
+    }
+    try {
+      return new OnnxProgram(model);
+    } catch (IllegalArgumentException e) {
+      throw unsupported(e);
+    }
+  }
+
+  @Override
+  public byte[] image(int computeCapability) throws UnsupportedModelException {
+    if (computeCapability < OLDEST_CARD) {
+      throw new UnsupportedModelException(
+          "the card has compute capability %d.%d, and the kernels need 7.5 or newer"
+              .formatted(computeCapability / 10, computeCapability % 10));
+    }
+    try (InputStream ptx = OnnxProgram.class.getResourceAsStream(KERNELS)) {
+      if (ptx == null) {
+        throw new UnsupportedModelException(
+            "this jar has no GPU kernels, since it was built without nvcc; build it again with"
+                + " CUDA's nvcc on the PATH");
+      }
+      return ptx.readAllBytes();
+    } catch (IOException e) {
+      throw new UncheckedIOException("cannot read " + KERNELS + " from the jar", e);
+    }
+  }
+
+  @Override
+  public Plan plan(List<Shape> inputShapes) throws UnsupportedModelException {
+    if (inputShapes.size() != signature.inputs().size()) {
+      throw new IllegalArgumentException(
+          "the model has " + signature.inputs().size() + " inputs, not " + inputShapes.size());
+    }
+    try {
+      Map<String, Value> values = new HashMap<>(constants);
+      List<Value> inputs = new ArrayList<>();
+      for (Port port : signature.inputs()) {
+        long[] dimensions = inputShapes.get(inputs.size()).toArray();
+        Value input = Value.of(Buffer.onDevice(port.type(), Shapes.count(dimensions)), dimensions);
+        inputs.add(input);
+        values.put(port.name(), input);
+      }
+      Recorder recorder = new Recorder(pool);
+      nodes.forEach(node -> values.putAll(lower(node, values, recorder)));
+      return recorder.finish(
+          inputs, signature.outputs().stream().map(port -> output(port, values)).toList());
+    } catch (Refusal e) {
+      throw unsupported(e);
+    }
+  }
+
+  private void checkOpsets(OnnxModel model) {
+    boolean standard = model.graph().nodes().stream().anyMatch(node -> node.domain().isEmpty());
+    Refusal.unless(
+        !standard || (opset >= OLDEST_OPSET && opset <= NEWEST_OPSET),
+        "its opset is %d, and the GPU takes %d to %d".formatted(opset, OLDEST_OPSET, NEWEST_OPSET));
+    long mlOpset = model.opsets().getOrDefault(Node.ML_DOMAIN, 1L);
+    Refusal.unless(
+        mlOpset <= NEWEST_ML_OPSET,
+        "its ML opset is " + mlOpset + ", and the GPU takes up to " + NEWEST_ML_OPSET);
+  }
+
+  /** Whether the node's outputs have become constants. */
+  private boolean fold(Node node) {
+    if (!node.inputs().stream().allMatch(name -> name.isEmpty() || constants.containsKey(name))) {
+      return false;
+    }
+    Map<String, Value> outputs = lower(node, constants, new Recorder(pool));
+    if (!outputs.values().stream().allMatch(output -> output.buffer().isConstant())) {
+      return false;
+    }
+    constants.putAll(outputs);
+    return true;
+  }
+
+  private Map<String, Value> lower(Node node, Map<String, Value> values, Recorder recorder) {
+    try {
+      List<Optional<Value>> inputs =
+          node.inputs().stream()
+              .map(
+                  name -> name.isEmpty() ? Optional.<Value>empty() : Optional.of(get(name, values)))
+              .toList();
+      List<Value> results = Operators.lower(new NodeCall(node, opset, inputs, recorder));
+      Map<String, Value> outputs = new HashMap<>();
+      for (int i = 0; i < node.outputs().size(); i++) {
+        if (!node.outputs().get(i).isEmpty()) {
+          Refusal.unless(i < results.size(), "the GPU does not make its output " + i);
+          outputs.put(node.outputs().get(i), results.get(i));
+        }
+      }
+      return outputs;
+    } catch (IllegalArgumentException | ArithmeticException | IndexOutOfBoundsException e) {
+      // The last two come from a malformed node, such as one with lists of unequal length.
+      throw new Refusal("at " + node + ", " + e.getMessage());
+    }
+  }
+
+  private static Value output(Port port, Map<String, Value> values) {
+    Value value = get(port.name(), values);
+    Refusal.unless(
+        value.type() == port.type(),
+        "its output '" + port.name() + "' is " + value.type() + ", not " + port.type());
+    return value;
+  }
+
+  private static Value get(String name, Map<String, Value> values) {
+    Value value = values.get(name);
+    if (value == null) {
+      throw new Refusal("'" + name + "' is used before any node makes it");
+    }
+    return value;
+  }
+
+  private static UnsupportedModelException unsupported(IllegalArgumentException cause) {
+    return new UnsupportedModelException("the GPU cannot run the model: " + cause.getMessage());
   }
 }

@@ -1,0 +1,154 @@
+package dev.slipstream.gpu.plan;
+
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
+
+/** ONNX's products, normalizations, reductions and selections. */
+final class LayerOperators {
+  private static final float DEFAULT_EPSILON = 1e-5f;
+
+  private LayerOperators() {}
+
+  static void addTo(Operators table) {
+    table.add("Gemm", LayerOperators::gemm);
+    table.add("MatMul", LayerOperators::matMul);
+    table.add("Softmax", c -> softmax(c, Normalization.SOFTMAX));
+    table.add("LogSoftmax", c -> softmax(c, Normalization.LOG_SOFTMAX));
+    table.addWithOutputs("LayerNormalization", LayerOperators::layerNorm);
+    table.add("BatchNormalization", LayerOperators::batchNorm);
+    Map.of(
+            "ReduceSum", Reduction.SUM,
+            "ReduceMean", Reduction.MEAN,
+            "ReduceSumSquare", Reduction.SUM_SQUARE,
+            "ReduceL1", Reduction.L1,
+            "ReduceL2", Reduction.L2,
+            "ReduceProd", Reduction.PRODUCT,
+            "ReduceMax", Reduction.MAX,
+            "ReduceMin", Reduction.MIN)
+        .forEach((name, kind) -> table.add(name, c -> reduce(c, kind)));
+    table.add("ArgMax", c -> best(c, true));
+    table.add("ArgMin", c -> best(c, false));
+    table.addWithOutputs("TopK", LayerOperators::topK);
+  }
+
+  private static Value gemm(NodeCall call) {
+    Value a = call.input(0);
+    Value b = call.input(1);
+    Refusal.unless(a.rank() == 2 && b.rank() == 2, "it needs two matrices");
+    float alpha = call.node().real("alpha", 1);
+    float beta = call.node().real("beta", 1);
+    Value product =
+        call.products()
+            .multiply(a, call.flag("transA", false), b, call.flag("transB", false), alpha);
+    if (call.optional(2).isEmpty() || beta == 0) {
+      return product;
+    }
+    return onto(call, product, Opcode.ADD, call.math().scale(call.input(2), beta));
+  }
+
+  private static Value matMul(NodeCall call) {
+    Value a = call.input(0);
+    Value b = call.input(1);
+    Refusal.unless(a.rank() > 0 && b.rank() > 0, "it cannot multiply a scalar");
+    Value left = a.rank() == 1 ? a.reshape(1, a.count()) : a;
+    Value right = b.rank() == 1 ? b.reshape(b.count(), 1) : b;
+    Value product = call.products().multiply(left, false, right, false, 1);
+    BitSet added = new BitSet();
+    added.set(product.rank() - 2, a.rank() == 1);
+    added.set(product.rank() - 1, b.rank() == 1);
+    return product.reshape(Shapes.select(product.dimensions(), added, false));
+  }
+
+  private static Value softmax(NodeCall call, Normalization kind) {
+    Value input = call.input(0);
+    if (call.opset() < 13) {
+      return call.statistics().normalize(kind, input, call.axis(1), 0);
+    }
+    int axis = call.axis(-1);
+    int last = input.rank() - 1;
+    int[] swap = IntStream.rangeClosed(0, last).toArray();
+    swap[axis] = last;
+    swap[last] = axis;
+    Value rows = call.movement().transpose(input, swap);
+    return call.movement().transpose(call.statistics().normalize(kind, rows, last, 0), swap);
+  }
+
+  private static List<Value> layerNorm(NodeCall call) {
+    Refusal.unless(call.node().integer("stash_type", 1) == 1, "its stash_type is not FLOAT");
+    Arithmetic math = call.math();
+    Statistics statistics = call.statistics();
+    Value input = call.input(0);
+    int axis = call.axis(-1);
+    float epsilon = call.node().real("epsilon", DEFAULT_EPSILON);
+    Value normal = statistics.normalize(Normalization.LAYER_NORM, input, axis, epsilon);
+    Value scaled = onto(call, normal, Opcode.MUL, call.input(1));
+    Value result =
+        call.optional(2).map(bias -> onto(call, scaled, Opcode.ADD, bias)).orElse(scaled);
+    BitSet axes = new BitSet();
+    axes.set(axis, input.rank());
+    Value mean = statistics.reduce(Reduction.MEAN, input, axes);
+    Value centered = math.apply(Opcode.SUB, input, mean);
+    Value variance =
+        statistics.reduce(Reduction.MEAN, math.apply(Opcode.MUL, centered, centered), axes);
+    Value deviation = math.apply(Opcode.SQRT, math.apply(Opcode.ADD, variance, epsilon));
+    return List.of(result, mean, math.apply(Opcode.DIV, Value.scalar(1), deviation));
+  }
+
+  /** The statistics fold into one factor and one offset for each channel. */
+  private static Value batchNorm(NodeCall call) {
+    Refusal.unless(!call.flag("training_mode", false), "it is in training mode");
+    Arithmetic math = call.math();
+    Value input = call.input(0).requireFloat();
+    Refusal.unless(input.rank() >= 2, "its input has no channels");
+    long[] perChannel = new long[input.rank() - 1];
+    Arrays.fill(perChannel, 1);
+    perChannel[0] = input.shape().get(1);
+    IntFunction<Value> parameter = index -> call.input(index).reshape(perChannel);
+    float epsilon = call.node().real("epsilon", DEFAULT_EPSILON);
+    Value deviation = math.apply(Opcode.SQRT, math.apply(Opcode.ADD, parameter.apply(4), epsilon));
+    Value factor = math.apply(Opcode.DIV, parameter.apply(1), deviation);
+    Value shift = math.apply(Opcode.MUL, parameter.apply(3), factor);
+    Value offset = math.apply(Opcode.SUB, parameter.apply(2), shift);
+    return math.apply(Opcode.ADD, math.apply(Opcode.MUL, input, factor), offset);
+  }
+
+  private static Value reduce(NodeCall call, Reduction kind) {
+    Value input = call.input(0);
+    BitSet axes = Shapes.axes(call.integers("axes", 1), input.rank());
+    if (axes.isEmpty() && !call.flag("noop_with_empty_axes", false)) {
+      axes.set(0, input.rank());
+    }
+    return dropUnlessKept(call, call.statistics().reduce(kind, input, axes), axes);
+  }
+
+  private static Value best(NodeCall call, boolean largest) {
+    int axis = call.axis(0);
+    boolean lastWins = call.flag("select_last_index", false);
+    Value indexes = call.statistics().top(call.input(0), axis, 1, largest, lastWins).indexes();
+    return dropUnlessKept(call, indexes, Shapes.axes(new long[] {axis}, indexes.rank()));
+  }
+
+  private static List<Value> topK(NodeCall call) {
+    long[] k = call.integers("k", 1);
+    Refusal.unless(k.length == 1, "its k is not one number");
+    Statistics.Top top =
+        call.statistics()
+            .top(call.input(0), call.axis(-1), k[0], call.flag("largest", true), false);
+    return List.of(top.values(), top.indexes());
+  }
+
+  private static Value dropUnlessKept(NodeCall call, Value reduced, BitSet axes) {
+    return call.flag("keepdims", true)
+        ? reduced
+        : reduced.reshape(Shapes.select(reduced.dimensions(), axes, false));
+  }
+
+  /** Applies a parameter that may broadcast to the value, but not the other way. */
+  private static Value onto(NodeCall call, Value value, Opcode opcode, Value parameter) {
+    return call.math().apply(opcode, value, parameter).reshape(value.dimensions());
+  }
+}

@@ -1,0 +1,75 @@
+package dev.slipstream.gpu.plan;
+
+import dev.slipstream.gpu.tensor.ElementType;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+
+/** Collects the operations of one plan, in order. */
+final class Recorder {
+  private final List<Operation> operations = new ArrayList<>();
+  private final Map<Buffer, Operation> writers = new HashMap<>();
+  private final Buffer errorFlag = Buffer.onDevice(ElementType.INT32, 1);
+  private final WeightPool pool;
+
+  Recorder(WeightPool pool) {
+    this.pool = pool;
+  }
+
+  WeightPool pool() {
+    return pool;
+  }
+
+  Buffer errorFlag() {
+    return errorFlag;
+  }
+
+  /** An operation that makes no element is left out: CUDA has no empty launch. */
+  void add(Operation operation) {
+    if (operation.outputs().get(0).count() > 0) {
+      operations.add(operation);
+      operation.outputs().forEach(output -> writers.put(output, operation));
+    }
+  }
+
+  @Nullable Operation writer(Buffer buffer) {
+    return writers.get(buffer);
+  }
+
+  Plan finish(List<Value> inputs, List<Value> results) {
+    List<Value> outputs = results.stream().map(this::inArena).toList();
+    List<Buffer> given = new ArrayList<>(inputs.stream().map(Value::buffer).toList());
+    List<Buffer> kept = new ArrayList<>(outputs.stream().map(Value::buffer).toList());
+    List<Operation> fused = Fusion.fuse(operations, kept);
+    boolean flagged = fused.stream().anyMatch(each -> each.inputs().contains(errorFlag));
+    if (flagged) {
+      given.add(errorFlag);
+      kept.add(errorFlag);
+    }
+    Arena arena = new Arena(given, fused, kept);
+    return new Plan(
+        arena.bytes(),
+        inputs.stream().map(input -> binding(input, arena)).toList(),
+        outputs.stream().map(output -> binding(output, arena)).toList(),
+        fused.stream().map(new Launches(arena, pool)::step).toList(),
+        flagged ? OptionalLong.of(arena.offset(errorFlag)) : OptionalLong.empty());
+  }
+
+  private Value inArena(Value value) {
+    if (!value.buffer().isConstant()) {
+      return value;
+    }
+    int count = value.count();
+    Buffer out = Buffer.onDevice(value.buffer().type(), count);
+    add(new Operation.Copy(Operand.whole(value.buffer()), Layout.dense(count), count, out));
+    return value.movedTo(out, value.dimensions());
+  }
+
+  private static Plan.Binding binding(Value value, Arena arena) {
+    return new Plan.Binding(
+        value.buffer().type(), value.shape(), arena.offset(value.buffer()), value.labels());
+  }
+}

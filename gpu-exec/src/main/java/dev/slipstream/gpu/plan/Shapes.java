@@ -1,0 +1,102 @@
+package dev.slipstream.gpu.plan;
+
+import dev.slipstream.gpu.tensor.Shape;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/** Arithmetic on dimensions. */
+final class Shapes {
+  /** Kernels count elements in an int, with room to spare. */
+  static final int MAX_ELEMENTS = 1_000_000_000;
+
+  private Shapes() {}
+
+  static int count(long... dimensions) {
+    long bound = 1;
+    boolean empty = false;
+    for (long size : dimensions) {
+      if (size < 0) {
+        throw new Refusal("the shape " + Arrays.toString(dimensions) + " is negative");
+      }
+      empty |= size == 0;
+      if (size > MAX_ELEMENTS / bound) {
+        throw new Refusal(
+            "the shape " + Shape.of(dimensions) + " has over " + MAX_ELEMENTS + " elements");
+      }
+      bound *= Math.max(size, 1);
+    }
+    return empty ? 0 : (int) bound;
+  }
+
+  /** The number of elements that the dimensions {@code from} up to {@code to} span. */
+  static int span(long[] dimensions, int from, int to) {
+    return count(Arrays.copyOfRange(dimensions, from, to));
+  }
+
+  static long[] strides(long[] dimensions) {
+    long[] strides = new long[dimensions.length];
+    long stride = 1;
+    for (int i = dimensions.length - 1; i >= 0; i--) {
+      strides[i] = stride;
+      stride *= dimensions[i];
+    }
+    return strides;
+  }
+
+  static long[] broadcast(long[] a, long[] b) {
+    long[] shorter = a.length < b.length ? a : b;
+    long[] result = (a.length < b.length ? b : a).clone();
+    for (int i = 0; i < shorter.length; i++) {
+      int at = result.length - shorter.length + i;
+      if (result[at] == 1) {
+        result[at] = shorter[i];
+      } else if (shorter[i] != 1 && shorter[i] != result[at]) {
+        throw new Refusal(
+            "the shapes " + Shape.of(a) + " and " + Shape.of(b) + " do not broadcast");
+      }
+    }
+    return result;
+  }
+
+  /** An axis that may count from the end. */
+  static int axis(long axis, int rank) {
+    Refusal.unless(axis >= -rank && axis < rank, "there is no axis " + axis + " at rank " + rank);
+    return (int) (axis < 0 ? axis + rank : axis);
+  }
+
+  static BitSet axes(long[] axes, int rank) {
+    BitSet set = new BitSet();
+    Arrays.stream(axes).forEach(axis -> set.set(axis(axis, rank)));
+    return set;
+  }
+
+  static long[] with(long[] dimensions, int axis, long size) {
+    long[] changed = dimensions.clone();
+    changed[axis] = size;
+    return changed;
+  }
+
+  /** Puts any number of dimensions in the place of those {@code from} up to {@code to}. */
+  static long[] splice(long[] dimensions, int from, int to, long... inserted) {
+    return Stream.of(
+            Arrays.copyOf(dimensions, from),
+            inserted,
+            Arrays.copyOfRange(dimensions, to, dimensions.length))
+        .flatMapToLong(Arrays::stream)
+        .toArray();
+  }
+
+  /** The entries whose axis is, or is not, in the set. */
+  static long[] select(long[] entries, BitSet axes, boolean inSet) {
+    return IntStream.range(0, entries.length)
+        .filter(axis -> axes.get(axis) == inSet)
+        .mapToLong(axis -> entries[axis])
+        .toArray();
+  }
+
+  static int ceilDiv(int count, int each) {
+    return (count + each - 1) / each;
+  }
+}

@@ -1,0 +1,48 @@
+package dev.slipstream.gpu.plan;
+
+import dev.slipstream.gpu.tensor.Tensor;
+import java.nio.ByteBuffer;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.WeakHashMap;
+
+/** Keeps one copy of each constant that a program's plans read. Any thread may use it. */
+final class WeightPool {
+  private static final int HASHED_BYTES = 1024;
+
+  /** Hashes only the start, since every plan looks up all of a model's weights. */
+  private record Content(ByteBuffer bytes) {
+    @Override
+    public int hashCode() {
+      return bytes.slice(0, Math.min(bytes.limit(), HASHED_BYTES)).hashCode();
+    }
+
+    @Override
+    public boolean equals(Object other) {
+      return other instanceof Content content && bytes.equals(content.bytes);
+    }
+  }
+
+  private final Map<Content, Argument.Weights> weights = new HashMap<>();
+  private final Map<Buffer, Map<Layout, Buffer>> rearranged = new WeakHashMap<>();
+
+  synchronized Argument.Weights weights(Buffer constant) {
+    Tensor tensor = constant.tensor();
+    return weights.computeIfAbsent(
+        new Content(tensor.bytes()), key -> new Argument.Weights(tensor));
+  }
+
+  /** A constant's elements in another order, worked out once for all plans. */
+  synchronized Buffer rearrange(Operand constant) {
+    Buffer source = constant.buffer();
+    return rearranged
+        .computeIfAbsent(source, key -> new HashMap<>())
+        .computeIfAbsent(
+            constant.layout(),
+            key -> {
+              Buffer copy = Buffer.constant(source.type(), source.count());
+              Folding.copy(constant, Operand.whole(copy), copy.count());
+              return copy;
+            });
+  }
+}
