@@ -8,6 +8,7 @@ import java.util.OptionalLong;
 import java.util.concurrent.Callable;
 
 /** An executor's engines, and the devices that they run on. Any thread may use it. */
+@SuppressWarnings("DoNotCallSuggester")
 public final class Engines implements AutoCloseable {
   /** Whether models run on a GPU. */
   public enum Mode {
