@@ -1,0 +1,132 @@
+package dev.slipstream.gpu.cuda;
+
+import com.sun.jna.Memory;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** Work and its order. It keeps the addresses it captured, and is not safe for threads to share. */
+public final class CudaGraph extends Resource {
+  /** A node, valid as long as its graph. */
+  public record Node(long handle, NodeType type) {}
+
+  /** {@code to} runs after {@code from}. */
+  public record Edge(Node from, Node to) {}
+
+  CudaGraph(CudaContext context, long handle) {
+    super(context, handle, "cuGraphDestroy", Driver::cuGraphDestroy);
+  }
+
+  public List<Node> nodes() {
+    long[] count = new long[1];
+    Driver.check(Driver.cuGraphGetNodes(enter(), null, count), "cuGraphGetNodes", "count nodes");
+    long[] nodes = new long[Math.toIntExact(count[0])];
+    if (nodes.length > 0) {
+      Driver.check(Driver.cuGraphGetNodes(handle(), nodes, count), "cuGraphGetNodes", "list nodes");
+    }
+    return Arrays.stream(nodes).mapToObj(CudaGraph::node).toList();
+  }
+
+  public List<Edge> edges() {
+    long[] count = new long[1];
+    Driver.check(
+        Driver.cuGraphGetEdgesV2(enter(), null, null, null, count),
+        "cuGraphGetEdges",
+        "count edges");
+    long[] from = new long[Math.toIntExact(count[0])];
+    long[] to = new long[from.length];
+    if (from.length > 0) {
+      // Without room for their data, the driver refuses to list edges that have some.
+      byte[] data = new byte[from.length * Layouts.EDGE_DATA_BYTES];
+      Driver.check(
+          Driver.cuGraphGetEdgesV2(handle(), from, to, data, count),
+          "cuGraphGetEdges",
+          "list edges");
+    }
+    return IntStream.range(0, from.length)
+        .mapToObj(i -> new Edge(node(from[i]), node(to[i])))
+        .toList();
+  }
+
+  private static Node node(long handle) {
+    int[] type = new int[1];
+    Driver.check(
+        Driver.cuGraphNodeGetType(handle, type), "cuGraphNodeGetType", "read a node's type");
+    return new Node(handle, NodeType.of(type[0]));
+  }
+
+  /** Adds a node that only joins others. */
+  public Node addEmpty(List<Node> after) {
+    long[] node = new long[1];
+    Driver.check(
+        Driver.cuGraphAddEmptyNode(node, enter(), ownHandles(after), after.size()),
+        "cuGraphAddEmptyNode",
+        "add an empty node");
+    return node(node[0]);
+  }
+
+  /** Adds a copy of another graph as one node. */
+  public Node addChild(CudaGraph child, List<Node> after) {
+    long[] node = new long[1];
+    Driver.check(
+        Driver.cuGraphAddChildGraphNode(
+            node, enter(), ownHandles(after), after.size(), child.handle()),
+        "cuGraphAddChildGraphNode",
+        "add a child graph");
+    return node(node[0]);
+  }
+
+  /** The driver would follow the handle of a destroyed graph's node into freed memory. */
+  private long @Nullable [] ownHandles(List<Node> nodes) {
+    if (!new HashSet<>(nodes()).containsAll(nodes)) {
+      throw new IllegalArgumentException("not all of " + nodes + " are nodes of this graph");
+    }
+    return nodes.isEmpty() ? null : nodes.stream().mapToLong(Node::handle).toArray();
+  }
+
+  /** The graph in Graphviz's language, with the parameters of its nodes. */
+  public String toDot() throws IOException {
+    Path file = Files.createTempFile("slipstream-graph", ".dot");
+    try {
+      Driver.check(
+          Driver.cuGraphDebugDotPrint(
+              enter(), file.toString(), Driver.CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE),
+          "cuGraphDebugDotPrint",
+          "write a graph to " + file);
+      return Files.readString(file);
+    } finally {
+      Files.deleteIfExists(file);
+    }
+  }
+
+  /**
+   * Makes the graph ready to launch. The result does not need this graph any more.
+   *
+   * @param stream where {@link InstantiateFlag#UPLOAD} uploads
+   */
+  public GraphExecutable instantiate(CudaStream stream, InstantiateFlag... flags) {
+    long bits = Arrays.stream(flags).mapToLong(flag -> flag.code).reduce(0, (a, b) -> a | b);
+    long[] executable = new long[1];
+    try (Memory parameters = new Memory(Layouts.INSTANTIATE_BYTES)) {
+      parameters.clear();
+      parameters.setLong(Layouts.INSTANTIATE_FLAGS, bits);
+      if ((bits & InstantiateFlag.UPLOAD.code) != 0) {
+        parameters.setLong(Layouts.INSTANTIATE_UPLOAD_STREAM, stream.handle());
+      }
+      int status = Driver.cuGraphInstantiateWithParams(executable, enter(), parameters);
+      if (status != Driver.CUDA_SUCCESS) {
+        throw Driver.failure(
+            status,
+            "cuGraphInstantiateWithParams",
+            "instantiate a graph with flags " + Arrays.toString(flags),
+            "CUgraphInstantiateResult " + parameters.getInt(Layouts.INSTANTIATE_RESULT));
+      }
+    }
+    return new GraphExecutable(context, executable[0]);
+  }
+}

@@ -1,0 +1,51 @@
+package dev.slipstream.gpu.cuda;
+
+import com.sun.jna.Memory;
+import com.sun.jna.Pointer;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** Loaded kernels. Any number of threads may use it at once. */
+public final class CudaModule extends Resource {
+  private static final int LOG_BYTES = 8192;
+
+  private final Map<String, CudaFunction> functions = new ConcurrentHashMap<>();
+
+  private CudaModule(CudaContext context, long handle) {
+    super(
+        context,
+        handle,
+        "cuModuleUnload",
+        module -> CaptureGate.betweenCaptures(() -> Driver.cuModuleUnload(module)));
+  }
+
+  static CudaModule load(CudaContext context, byte[] image) {
+    long[] module = new long[1];
+    byte[] terminated = Arrays.copyOf(image, image.length + 1);
+    try (Memory log = new Memory(LOG_BYTES)) {
+      log.clear();
+      int[] options = {Driver.CU_JIT_ERROR_LOG_BUFFER, Driver.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+      long[] values = {Pointer.nativeValue(log), LOG_BYTES - 1};
+      context.makeCurrent();
+      int status =
+          CaptureGate.betweenCaptures(
+              () -> Driver.cuModuleLoadDataEx(module, terminated, options.length, options, values));
+      if (status != Driver.CUDA_SUCCESS) {
+        throw Driver.failure(
+            status,
+            "cuModuleLoadDataEx",
+            "load kernels on " + context.device().name(),
+            log.getString(0));
+      }
+    }
+    return new CudaModule(context, module[0]);
+  }
+
+  /**
+   * The {@code extern "C"} kernel of this name. The first time may load it, so not in a capture.
+   */
+  public CudaFunction function(String name) {
+    return functions.computeIfAbsent(name, absent -> new CudaFunction(this, name));
+  }
+}

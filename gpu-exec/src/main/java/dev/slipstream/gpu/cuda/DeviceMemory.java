@@ -1,0 +1,26 @@
+package dev.slipstream.gpu.cuda;
+
+import java.util.Objects;
+
+/** Memory on the GPU. */
+public final class DeviceMemory extends Resource {
+  private final long size;
+
+  DeviceMemory(CudaContext context, long address, long size) {
+    super(context, address, "cuMemFree", Driver::cuMemFreeV2);
+    this.size = size;
+  }
+
+  /** What a kernel's pointer parameter takes. */
+  public long address() {
+    return handle();
+  }
+
+  public long size() {
+    return size;
+  }
+
+  long addressOf(long offset, long bytes) {
+    return handle() + Objects.checkFromIndexSize(offset, bytes, size);
+  }
+}

@@ -1,0 +1,230 @@
+package dev.slipstream.gpu.cuda;
+
+import com.sun.jna.Callback;
+import com.sun.jna.Native;
+import com.sun.jna.Pointer;
+import java.nio.charset.StandardCharsets;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The calls of libcuda, on a 64-bit host. Versions are explicit, because a bare name resolves to
+ * the oldest ABI. Constants are named as in cuda.h, which a test holds them to.
+ */
+final class Driver {
+  static final int CUDA_SUCCESS = 0;
+  static final int CUDA_ERROR_INVALID_VALUE = 1;
+  static final int CUDA_ERROR_OUT_OF_MEMORY = 2;
+  static final int CUDA_ERROR_DEINITIALIZED = 4;
+  static final int CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER = 36;
+  static final int CUDA_ERROR_NO_DEVICE = 100;
+  static final int CUDA_ERROR_NO_BINARY_FOR_GPU = 209;
+  static final int CUDA_ERROR_UNSUPPORTED_PTX_VERSION = 222;
+  static final int CUDA_ERROR_CONTAINED = 226;
+  static final int CUDA_ERROR_SHARED_OBJECT_INIT_FAILED = 303;
+  static final int CUDA_ERROR_NOT_READY = 600;
+  static final int CUDA_ERROR_ILLEGAL_ADDRESS = 700;
+  static final int CUDA_ERROR_LAUNCH_TIMEOUT = 702;
+  static final int CUDA_ERROR_ASSERT = 710;
+  static final int CUDA_ERROR_HARDWARE_STACK_ERROR = 714;
+  static final int CUDA_ERROR_ILLEGAL_INSTRUCTION = 715;
+  static final int CUDA_ERROR_MISALIGNED_ADDRESS = 716;
+  static final int CUDA_ERROR_INVALID_ADDRESS_SPACE = 717;
+  static final int CUDA_ERROR_INVALID_PC = 718;
+  static final int CUDA_ERROR_LAUNCH_FAILED = 719;
+  static final int CUDA_ERROR_TENSOR_MEMORY_LEAK = 721;
+  static final int CUDA_ERROR_SYSTEM_DRIVER_MISMATCH = 803;
+  static final int CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE = 804;
+  static final int CUDA_ERROR_MPS_CLIENT_TERMINATED = 810;
+  static final int CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE = 910;
+  static final int CUDA_ERROR_EXTERNAL_DEVICE = 911;
+  static final int CUDA_ERROR_UNKNOWN = 999;
+
+  static final int CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75;
+  static final int CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76;
+  static final int CU_STREAM_NON_BLOCKING = 1;
+  static final int CU_EVENT_DEFAULT = 0;
+  static final int CU_EVENT_RECORD_DEFAULT = 0;
+  static final int CU_EVENT_RECORD_EXTERNAL = 1;
+  static final int CU_EVENT_WAIT_DEFAULT = 0;
+  static final int CU_EVENT_WAIT_EXTERNAL = 1;
+  static final int CU_JIT_ERROR_LOG_BUFFER = 5;
+  static final int CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6;
+  static final int CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8;
+  static final int CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE = 1;
+
+  /** A {@code CUhostFn}. */
+  public interface HostCallback extends Callback {
+    void invoke(long userData);
+  }
+
+  private Driver() {}
+
+  /** Throws unless the status is success. {@code doing} reads as in "cannot DOING". */
+  static void check(int status, String call, String doing) {
+    if (status != CUDA_SUCCESS) {
+      throw failure(status, call, doing, "");
+    }
+  }
+
+  static CudaException failure(int status, String call, String doing, String detail) {
+    long[] name = new long[1];
+    long[] meaning = new long[1];
+    String words =
+        cuGetErrorName(status, name) == CUDA_SUCCESS
+                && cuGetErrorString(status, meaning) == CUDA_SUCCESS
+            ? new Pointer(name[0]).getString(0) + ", " + new Pointer(meaning[0]).getString(0)
+            : "unknown to this driver";
+    String message = "cannot " + doing + ": " + call + " answered " + status + " (" + words + ")";
+    return new CudaException(status, detail.isBlank() ? message : message + ": " + detail.strip());
+  }
+
+  /** Reads the status of a query. */
+  static boolean isReady(int status, String call, String doing) {
+    if (status == CUDA_ERROR_NOT_READY) {
+      return false;
+    }
+    check(status, call, doing);
+    return true;
+  }
+
+  static String text(byte[] nulTerminated) {
+    return Native.toString(nulTerminated, StandardCharsets.UTF_8);
+  }
+
+  static native int cuInit(int flags);
+
+  static native int cuDriverGetVersion(int[] version);
+
+  static native int cuGetErrorName(int status, long[] name);
+
+  static native int cuGetErrorString(int status, long[] meaning);
+
+  static native int cuDeviceGetCount(int[] count);
+
+  static native int cuDeviceGet(int[] device, int ordinal);
+
+  static native int cuDeviceGetName(byte[] name, int length, int device);
+
+  static native int cuDeviceGetUuidV2(byte[] uuid, int device);
+
+  static native int cuDeviceGetAttribute(int[] value, int attribute, int device);
+
+  static native int cuDeviceTotalMemV2(long[] bytes, int device);
+
+  static native int cuDevicePrimaryCtxRetain(long[] context, int device);
+
+  static native int cuDevicePrimaryCtxReleaseV2(int device);
+
+  static native int cuCtxSetCurrent(long context);
+
+  static native int cuCtxSynchronize();
+
+  static native int cuMemGetInfoV2(long[] free, long[] total);
+
+  static native int cuMemAllocV2(long[] address, long bytes);
+
+  static native int cuMemFreeV2(long address);
+
+  static native int cuMemHostAlloc(long[] address, long bytes, int flags);
+
+  static native int cuMemFreeHost(long address);
+
+  static native int cuMemcpyHtoDAsyncV2(long to, long from, long bytes, long stream);
+
+  static native int cuMemcpyDtoHAsyncV2(long to, long from, long bytes, long stream);
+
+  static native int cuMemcpyDtoDAsyncV2(long to, long from, long bytes, long stream);
+
+  static native int cuMemsetD8Async(long to, byte value, long bytes, long stream);
+
+  static native int cuStreamCreate(long[] stream, int flags);
+
+  static native int cuStreamDestroyV2(long stream);
+
+  static native int cuStreamSynchronize(long stream);
+
+  static native int cuStreamQuery(long stream);
+
+  static native int cuStreamWaitEvent(long stream, long event, int flags);
+
+  static native int cuStreamBeginCaptureV2(long stream, int mode);
+
+  static native int cuStreamEndCapture(long stream, long[] graph);
+
+  static native int cuStreamIsCapturing(long stream, int[] status);
+
+  static native int cuEventCreate(long[] event, int flags);
+
+  static native int cuEventDestroyV2(long event);
+
+  static native int cuEventRecordWithFlags(long event, long stream, int flags);
+
+  static native int cuEventQuery(long event);
+
+  static native int cuEventSynchronize(long event);
+
+  static native int cuEventElapsedTime(float[] milliseconds, long start, long end);
+
+  static native int cuModuleLoadDataEx(
+      long[] module, byte[] image, int optionCount, int[] options, long[] values);
+
+  static native int cuModuleUnload(long module);
+
+  static native int cuModuleGetFunction(long[] function, long module, String name);
+
+  static native int cuFuncGetParamInfo(long function, long index, long[] offset, long[] bytes);
+
+  static native int cuFuncGetAttribute(int[] value, int attribute, long function);
+
+  static native int cuFuncSetAttribute(long function, int attribute, int value);
+
+  static native int cuLaunchKernel(
+      long function,
+      int gridX,
+      int gridY,
+      int gridZ,
+      int blockX,
+      int blockY,
+      int blockZ,
+      int sharedBytes,
+      long stream,
+      Pointer parameters,
+      long extra);
+
+  static native int cuLaunchHostFunc(long stream, HostCallback function, long userData);
+
+  static native int cuGraphCreate(long[] graph, int flags);
+
+  static native int cuGraphDestroy(long graph);
+
+  static native int cuGraphAddEmptyNode(
+      long[] node, long graph, long @Nullable [] dependencies, long count);
+
+  static native int cuGraphAddChildGraphNode(
+      long[] node, long graph, long @Nullable [] dependencies, long count, long child);
+
+  static native int cuGraphGetNodes(long graph, long @Nullable [] nodes, long[] count);
+
+  static native int cuGraphGetEdgesV2(
+      long graph,
+      long @Nullable [] from,
+      long @Nullable [] to,
+      byte @Nullable [] edgeData,
+      long[] count);
+
+  static native int cuGraphNodeGetType(long node, int[] type);
+
+  static native int cuGraphDebugDotPrint(long graph, String path, int flags);
+
+  static native int cuGraphInstantiateWithParams(long[] executable, long graph, Pointer parameters);
+
+  static native int cuGraphExecGetFlags(long executable, long[] flags);
+
+  static native int cuGraphUpload(long executable, long stream);
+
+  static native int cuGraphLaunch(long executable, long stream);
+
+  static native int cuGraphExecUpdateV2(long executable, long graph, Pointer resultInfo);
+
+  static native int cuGraphExecDestroy(long executable);
+}
