@@ -47,6 +47,41 @@ install_verbs() {
   install_packages gcc libc6-dev libibverbs-dev ibverbs-providers
 }
 
+# Installs the conda-forge packages $2... in the folder $1 of the tests' tools, unless they are there.
+install_test_tool() {
+  local prefix=$SLIPSTREAM_TEST_TOOLS/$1 action=create
+  shift
+  grep -qsxF -- "$*" "$prefix/installed" && return
+  [ ! -d "$prefix/conda-meta" ] || action=install
+  echo "Installing from conda-forge into $prefix: $*"
+  if micromamba "$action" --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" > /dev/null; then
+    echo "$*" >> "$prefix/installed"
+  else
+    echo "That failed, so what needs those packages will be skipped."
+  fi
+}
+
+# What builds the kernels and the emulated driver, and ONNX's own operator tests.
+install_gpu_tools() {
+  export SLIPSTREAM_TEST_TOOLS=${SLIPSTREAM_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/slipstream/tools}
+  install_packages g++
+  if ! command -v micromamba > /dev/null; then
+    echo "There is no micromamba on the PATH, so the GPU tests that need files from conda-forge will be skipped."
+    return
+  fi
+  # shellcheck source=native/toolkit.sh
+  . "$root/native/toolkit.sh"
+  find_nvcc > /dev/null || install_test_tool nvcc cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev cuda-version=13.0
+  install_test_tool onnx --no-deps onnx=1.22
+}
+
+# NVIDIA's own libraries and headers, which the binding is held to. cuBLAS is large, so on request only.
+install_nvidia_libraries() {
+  command -v micromamba > /dev/null || return 0
+  install_test_tool cuda cuda-compat-impl cuda-nvrtc-dev cuda-version=13.0
+  [ "$SLIPSTREAM_FULL_TESTS" = false ] || install_test_tool cuda libcublas-dev cuda-version=13.0
+}
+
 has_rdma_device() {
   grep -qs ACTIVE /sys/class/infiniband/*/ports/*/state
 }

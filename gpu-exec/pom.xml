@@ -53,6 +53,10 @@
                 <!-- Or tests that start ONNX Runtime themselves would report to its makers. -->
                 <ORT_DISABLE_TELEMETRY>1</ORT_DISABLE_TELEMETRY>
               </environmentVariables>
+              <systemPropertyVariables>
+                <!-- With -Dslipstream.cuda.library=libcuda.so.1 the tests use a real GPU. -->
+                <slipstream.cuda.library>${root}/native/target/emulator/libemulated_cuda.so</slipstream.cuda.library>
+              </systemPropertyVariables>
             </configuration>
           </execution>
         </executions>

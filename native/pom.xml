@@ -8,7 +8,7 @@
   </parent>
 
   <artifactId>slipstream-native</artifactId>
-  <description>Shared memory, the C over rdma-core, and its loader</description>
+  <description>Shared memory, the C over rdma-core, the CUDA kernels, and their loader</description>
 
   <dependencies>
     <dependency>
@@ -35,6 +35,17 @@
               <arguments>
                 <argument>${project.build.outputDirectory}</argument>
               </arguments>
+            </configuration>
+          </execution>
+          <execution>
+            <id>compile-emulator</id>
+            <phase>process-test-classes</phase>
+            <goals>
+              <goal>exec</goal>
+            </goals>
+            <configuration>
+              <executable>${project.basedir}/compile-emulator</executable>
+              <skip>${maven.test.skip}</skip>
             </configuration>
           </execution>
         </executions>

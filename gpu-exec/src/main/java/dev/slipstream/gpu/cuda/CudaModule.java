@@ -21,6 +21,7 @@ public final class CudaModule extends Resource {
   }
 
   static CudaModule load(CudaContext context, byte[] image) {
+    Images.check(image, context.device());
     long[] module = new long[1];
     byte[] terminated = Arrays.copyOf(image, image.length + 1);
     try (Memory log = new Memory(LOG_BYTES)) {

@@ -17,6 +17,7 @@ final class Driver {
   static final int CUDA_ERROR_DEINITIALIZED = 4;
   static final int CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER = 36;
   static final int CUDA_ERROR_NO_DEVICE = 100;
+  static final int CUDA_ERROR_INVALID_IMAGE = 200;
   static final int CUDA_ERROR_NO_BINARY_FOR_GPU = 209;
   static final int CUDA_ERROR_UNSUPPORTED_PTX_VERSION = 222;
   static final int CUDA_ERROR_CONTAINED = 226;
