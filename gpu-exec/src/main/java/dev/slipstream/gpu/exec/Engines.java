@@ -1,15 +1,24 @@
 package dev.slipstream.gpu.exec;
 
+import dev.slipstream.gpu.cpu.RowRules;
+import dev.slipstream.gpu.kernels.KernelPlanner;
 import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.tensor.Engine;
+import dev.slipstream.gpu.tensor.Signature;
+import dev.slipstream.gpu.tensor.Tally;
+import dev.slipstream.gpu.tensor.Tensor;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.LongSupplier;
 
 /** An executor's engines, and the devices that they run on. Any thread may use it. */
-@SuppressWarnings("DoNotCallSuggester")
 public final class Engines implements AutoCloseable {
+  /** How many models stay loaded though no task uses them, and how many kernel programs. */
+  static final int MAX_UNUSED = 8;
+
   /** Whether models run on a GPU. */
   public enum Mode {
     AUTO,
@@ -20,8 +29,9 @@ public final class Engines implements AutoCloseable {
   /**
    * An executor's settings.
    *
-   * @param memoryBytes the most to allocate on each device; by default a share of what is free
-   * @param mayTakeVisibleDevice whether to use a device when Spark has assigned none
+   * @param memoryBytes the most to allocate on each device; by default 80% of what is free when the
+   *     device is first used
+   * @param mayTakeVisibleDevice whether to use the first device when Spark has assigned none
    * @param assignedAddresses the executor's devices, as ordinals or UUIDs
    * @param slotsPerModel how many batches of one model may be under way on one device
    */
@@ -31,21 +41,133 @@ public final class Engines implements AutoCloseable {
       int cpuThreads,
       boolean mayTakeVisibleDevice,
       List<String> assignedAddresses,
-      int slotsPerModel) {}
+      int slotsPerModel) {
+    public Options {
+      requirePositive("the bytes of GPU memory", memoryBytes.orElse(1));
+      requirePositive("the CPU threads", cpuThreads);
+      requirePositive("the slots for each model", slotsPerModel);
+      assignedAddresses = List.copyOf(assignedAddresses);
+    }
 
-  /** Loads no native code. */
-  public Engines(Options options, Runnable onStickyError) {}
+    private static void requirePositive(String what, long value) {
+      if (value < 1) {
+        throw new IllegalArgumentException(what + " must be at least 1, not " + value);
+      }
+    }
+  }
 
-  /** A handle that one task uses and closes. */
+  /** A task's engine, and its hold on what is behind that. */
+  private record Handle(Engine engine, SharedCache<?, ?>.Lease lease) implements Engine {
+    @Override
+    public Pending submit(List<Tensor> inputs, Tally tally) {
+      lease.requireOpen();
+      return engine.submit(inputs, tally);
+    }
+
+    @Override
+    public void close() {
+      try (lease) {
+        engine.close();
+      }
+    }
+  }
+
+  private final Options options;
+  private final Runnable onStickyError;
+  private final Launching launching;
+  private final LongSupplier clockNanos;
+  private final Devices devices;
+  private final SharedCache<String, Model> models;
+  private final SharedCache<Object, Workload> programs;
+  private final AtomicBoolean stickyErrorReported = new AtomicBoolean();
+
+  /**
+   * Loads no native code.
+   *
+   * @param onStickyError run once, on a task's thread, when work that may not move to the CPU meets
+   *     an error from which only a new process recovers
+   */
+  public Engines(Options options, Runnable onStickyError) {
+    this(options, onStickyError, Launching.REPLAY, System::nanoTime);
+  }
+
+  Engines(Options options, Runnable onStickyError, Launching launching, LongSupplier clockNanos) {
+    this.options = options;
+    this.onStickyError = onStickyError;
+    this.launching = launching;
+    this.clockNanos = clockNanos;
+    this.devices = new Devices(options, clockNanos);
+    this.models = new SharedCache<>(MAX_UNUSED, this::unload);
+    this.programs = new SharedCache<>(MAX_UNUSED, devices::unload);
+  }
+
+  /**
+   * A handle that one task uses and closes. Closing it gives up the batches still under way.
+   *
+   * @param localFile called only to load the model, and to open it on the CPU
+   * @param taskAddresses the task's devices, as ordinals or UUIDs; possibly none
+   */
   public Engine forModel(String contentHash, Callable<Path> localFile, List<String> taskAddresses) {
-    throw new UnsupportedOperationException("this build has no executor");
+    SharedCache<String, Model>.Lease lease =
+        models.lease(contentHash, () -> Model.load(contentHash, localFile, clockNanos));
+    try {
+      Model model = lease.value();
+      Workload workload = model.workload();
+      Engine gpu = new GpuEngine(devices, workload, taskAddresses, launching);
+      Engine engine =
+          options.mode() == Mode.REQUIRED
+              ? gpuOnly(gpu, "spark.slipstream.gpu.mode is required, but " + workload)
+              : new FallbackEngine(workload, gpu, () -> model.cpu(localFile, options.cpuThreads()));
+      return new Handle(RowRules.around(engine, model.onnx()), lease);
+    } catch (RuntimeException e) {
+      lease.close();
+      throw e;
+    }
   }
 
-  /** A handle that one task uses and closes. */
+  /** Like {@link #forModel}, for kernels, which never move to the CPU. */
   public Engine forKernels(KernelProgram program, List<String> taskAddresses) {
-    throw new UnsupportedOperationException("this build has no executor");
+    return forProgram(
+        program, program.signature(), () -> new KernelPlanner(program), taskAddresses);
   }
 
+  /** Runs any program, on the GPU only. Equal keys share one, and the key's text is its name. */
+  Engine forProgram(
+      Object key, Signature signature, Buckets.Source source, List<String> taskAddresses) {
+    List<String> addresses = List.copyOf(taskAddresses);
+    SharedCache<Object, Workload>.Lease lease =
+        programs.lease(key, () -> new Workload(key.toString(), signature, source, clockNanos));
+    Engine gpu = new GpuEngine(devices, lease.value(), addresses, launching);
+    return new Handle(gpuOnly(gpu, lease.value().toString()), lease);
+  }
+
+  /** What counts against the budgets of all devices. */
+  long usedDeviceBytes() {
+    return devices.usedBytes();
+  }
+
+  /** What a task still uses is freed when that task closes its handle. */
   @Override
-  public void close() {}
+  public void close() {
+    try (devices;
+        programs) {
+      models.close();
+    }
+  }
+
+  private Engine gpuOnly(Engine gpu, String subject) {
+    return new GpuOnlyEngine(gpu, subject + " cannot run on a GPU", this::reportStickyError);
+  }
+
+  private void reportStickyError() {
+    if (!stickyErrorReported.getAndSet(true)) {
+      onStickyError.run();
+    }
+  }
+
+  private void unload(Model model) {
+    try (model) {
+      devices.unload(model.workload());
+    }
+  }
 }

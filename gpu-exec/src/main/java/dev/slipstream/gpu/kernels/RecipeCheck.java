@@ -1,5 +1,6 @@
 package dev.slipstream.gpu.kernels;
 
+import dev.slipstream.gpu.plan.UnsupportedModelException;
 import dev.slipstream.gpu.tensor.Port;
 import java.util.HashSet;
 import java.util.Set;
@@ -30,6 +31,17 @@ final class RecipeCheck {
     for (Port output : recipe.signature().outputs()) {
       Checks.require(
           passed.contains(output.name()), "no launch is passed the output '" + output.name() + "'");
+    }
+    requireFitsOneRow(recipe);
+  }
+
+  private static void requireFitsOneRow(Recipe recipe) {
+    try {
+      new KernelPlanner(recipe)
+          .plan(
+              recipe.signature().inputs().stream().map(port -> port.shape().withRows(1)).toList());
+    } catch (UnsupportedModelException e) {
+      throw new IllegalArgumentException(e.getMessage(), e);
     }
   }
 }

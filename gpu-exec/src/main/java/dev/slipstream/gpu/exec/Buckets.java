@@ -1,0 +1,105 @@
+package dev.slipstream.gpu.exec;
+
+import dev.slipstream.gpu.plan.Program;
+import dev.slipstream.gpu.plan.UnsupportedModelException;
+import dev.slipstream.gpu.tensor.Shape;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** A program's plans, made once for each size of batch. Any thread may use it. */
+final class Buckets {
+  /** Buckets are the powers of two up to this; a larger batch is split. */
+  static final int MAX_ROWS = 4096;
+
+  /** Wide rows get fewer to a bucket, so that an arena stays within this. */
+  private static final long MAX_ARENA_BYTES = 256 << 20;
+
+  private static final int MAX_PLANS = 256;
+
+  /** Makes a program when a GPU first asks for it, so that a CPU never pays for one. */
+  @FunctionalInterface
+  interface Source {
+    Program open() throws UnsupportedModelException;
+  }
+
+  /** One of the two is set. A refusal is kept too, because every task would meet it again. */
+  private record Outcome(@Nullable Bucket bucket, @Nullable UnsupportedModelException refusal) {}
+
+  private final Source source;
+  private final RecentMap<List<Shape>, Outcome> plans = new RecentMap<>(MAX_PLANS, plan -> {});
+  private final RecentMap<List<Shape>, Bucket> largest = new RecentMap<>(MAX_PLANS, plan -> {});
+  private @Nullable Program program;
+
+  Buckets(Source source) {
+    this.source = source;
+  }
+
+  synchronized Program program() throws UnsupportedModelException {
+    if (program == null) {
+      program = source.open();
+    }
+    return program;
+  }
+
+  /** The bucket for inputs of just these shapes. */
+  synchronized Bucket exactly(List<Shape> shapes) throws UnsupportedModelException {
+    Outcome outcome = outcome(shapes);
+    if (outcome.bucket == null) {
+      throw Objects.requireNonNull(outcome.refusal);
+    }
+    return outcome.bucket;
+  }
+
+  /** The smallest bucket with room for so many rows of these shapes. */
+  Bucket holding(List<Shape> shapes, int rows) throws UnsupportedModelException {
+    return exactly(withRows(shapes, rows == 1 ? 1 : Integer.highestOneBit(rows - 1) * 2));
+  }
+
+  /** The bucket with the most rows of these shapes that can be planned and is of a fair size. */
+  synchronized Bucket largest(List<Shape> shapes) throws UnsupportedModelException {
+    List<Shape> oneRow = withRows(shapes, 1);
+    Bucket found = largest.get(oneRow);
+    if (found == null) {
+      found = search(shapes);
+      largest.put(oneRow, found);
+    }
+    return found;
+  }
+
+  private Bucket search(List<Shape> shapes) throws UnsupportedModelException {
+    for (int rows = MAX_ROWS; rows > 1; rows /= 2) {
+      Bucket bucket = candidate(withRows(shapes, rows));
+      if (bucket != null && bucket.keepsRows() && bucket.room().arenaBytes() <= MAX_ARENA_BYTES) {
+        return bucket;
+      }
+    }
+    return exactly(withRows(shapes, 1));
+  }
+
+  /** A size that nobody asked for may be invalid, as in a model that works only on single rows. */
+  private @Nullable Bucket candidate(List<Shape> shapes) {
+    try {
+      return outcome(shapes).bucket;
+    } catch (IllegalArgumentException e) {
+      return null;
+    }
+  }
+
+  private Outcome outcome(List<Shape> shapes) {
+    Outcome outcome = plans.get(shapes);
+    if (outcome == null) {
+      try {
+        outcome = new Outcome(new Bucket(program().plan(shapes)), null);
+      } catch (UnsupportedModelException e) {
+        outcome = new Outcome(null, e);
+      }
+      plans.put(shapes, outcome);
+    }
+    return outcome;
+  }
+
+  private static List<Shape> withRows(List<Shape> shapes, int rows) {
+    return shapes.stream().map(shape -> shape.withRows(rows)).toList();
+  }
+}

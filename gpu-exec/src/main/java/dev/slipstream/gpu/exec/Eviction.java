@@ -1,0 +1,44 @@
+package dev.slipstream.gpu.exec;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/** Chooses what leaves a device when a request needs room. */
+final class Eviction {
+  private record Victim(boolean busy, long lastUse, Runnable evict) {}
+
+  private Eviction() {}
+
+  /**
+   * Frees what has gone unused longest: a slot, or the weights of a workload that has no slot left.
+   * A slot with a batch goes only when nothing idle can, and that batch is finished first.
+   *
+   * @return false if nothing is left but weights that the request needs
+   */
+  static boolean evictOne(Map<Workload, Resident> residents, Request request) {
+    List<Victim> victims = new ArrayList<>();
+    residents.forEach(
+        (workload, resident) -> {
+          List<Slot> slots = List.copyOf(resident.slots());
+          for (Slot slot : slots) {
+            victims.add(new Victim(slot.claims() > 0, slot.lastUse(), slot::destroy));
+          }
+          boolean own = workload.equals(request.workload());
+          if (slots.isEmpty() && (!own || resident.program().hasWeightsBeyond(request.bucket()))) {
+            Runnable unload =
+                () -> {
+                  residents.remove(workload);
+                  resident.close();
+                };
+            victims.add(new Victim(own, own ? Long.MAX_VALUE : resident.lastUse(), unload));
+          }
+        });
+    Optional<Victim> victim =
+        victims.stream().min(Comparator.comparing(Victim::busy).thenComparingLong(Victim::lastUse));
+    victim.ifPresent(chosen -> chosen.evict.run());
+    return victim.isPresent();
+  }
+}

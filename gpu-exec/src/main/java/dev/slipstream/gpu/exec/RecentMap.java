@@ -1,0 +1,37 @@
+package dev.slipstream.gpu.exec;
+
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** A map that keeps the entries used last. One thread at a time. */
+final class RecentMap<K, V> {
+  private final Map<K, V> entries = new LinkedHashMap<>(16, 0.75f, true);
+  private final int capacity;
+  private final Consumer<V> onDrop;
+
+  RecentMap(int capacity, Consumer<V> onDrop) {
+    this.capacity = capacity;
+    this.onDrop = onDrop;
+  }
+
+  @Nullable V get(K key) {
+    return entries.get(key);
+  }
+
+  /** Adds a key that is not there. */
+  void put(K key, V value) {
+    entries.put(key, value);
+    if (entries.size() > capacity) {
+      onDrop.accept(entries.remove(entries.keySet().iterator().next()));
+    }
+  }
+
+  void clear() {
+    List<V> values = List.copyOf(entries.values());
+    entries.clear();
+    values.forEach(onDrop);
+  }
+}

@@ -1,0 +1,66 @@
+package dev.slipstream.gpu.kernels;
+
+import dev.slipstream.gpu.cuda.CompilationException;
+import dev.slipstream.gpu.cuda.RuntimeCompiler;
+import dev.slipstream.gpu.plan.Argument;
+import dev.slipstream.gpu.plan.Plan;
+import dev.slipstream.gpu.plan.Program;
+import dev.slipstream.gpu.plan.UnsupportedModelException;
+import dev.slipstream.gpu.tensor.ElementType;
+import dev.slipstream.gpu.tensor.Port;
+import dev.slipstream.gpu.tensor.Shape;
+import dev.slipstream.gpu.tensor.Tensor;
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Internal, though public: how the executor sees a {@link KernelProgram}. */
+public final class KernelPlanner implements Program {
+  private final Recipe recipe;
+  private final Map<String, Argument.Pointer> constants = new HashMap<>();
+  private final Map<Integer, byte[]> compiled = new HashMap<>();
+
+  public KernelPlanner(KernelProgram program) {
+    this(program.recipe());
+  }
+
+  KernelPlanner(Recipe recipe) {
+    this.recipe = recipe;
+    for (Recipe.Constant constant : recipe.constants()) {
+      ByteBuffer bytes = ByteBuffer.wrap(constant.bytes());
+      Tensor tensor = Tensor.of(ElementType.UINT8, Shape.of(bytes.remaining()), bytes);
+      constants.put(constant.name(), new Argument.Weights(tensor));
+    }
+  }
+
+  @Override
+  public synchronized byte[] image(int computeCapability) throws UnsupportedModelException {
+    Recipe.Code code = recipe.code();
+    if (!code.isSource()) {
+      return code.bytes();
+    }
+    byte[] cubin = compiled.get(computeCapability);
+    if (cubin == null) {
+      String source = new String(code.bytes(), StandardCharsets.UTF_8);
+      try {
+        // A cubin, because a driver refuses the PTX of an NVRTC that is even slightly newer.
+        cubin = RuntimeCompiler.toCubin("kernels.cu", source, computeCapability);
+      } catch (CompilationException e) {
+        throw new UnsupportedModelException(String.valueOf(e.getMessage()));
+      }
+      compiled.put(computeCapability, cubin);
+    }
+    return cubin;
+  }
+
+  @Override
+  public Plan plan(List<Shape> inputShapes) throws UnsupportedModelException {
+    List<Shape> declared = recipe.signature().inputs().stream().map(Port::shape).toList();
+    Checks.require(
+        inputShapes.stream().map(shape -> shape.withRows(Shape.ANY)).toList().equals(declared),
+        "the kernels take inputs of shapes " + declared + ", but were given " + inputShapes);
+    return Layout.plan(recipe, constants, Math.toIntExact(inputShapes.get(0).get(0)));
+  }
+}
