@@ -27,6 +27,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -129,6 +130,12 @@ def forest(folder):
     x = features(TRAINING_ROWS)
     model = RandomForestClassifier(7, max_depth=4).fit(x, classes(x))
     export_sklearn(folder, model, labels_and_probabilities)
+
+
+@exporter
+def nearest_neighbors(folder):
+    x = features(TRAINING_ROWS)
+    export_sklearn(folder, KNeighborsRegressor().fit(x, target(x)), predictions)
 
 
 @exporter

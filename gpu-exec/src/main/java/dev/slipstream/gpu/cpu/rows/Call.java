@@ -15,6 +15,7 @@ import java.util.stream.IntStream;
  * @param stored the constants whose elements are at hand
  */
 record Call(
+    Walk walk,
     Graph graph,
     Node node,
     long opset,
@@ -84,6 +85,11 @@ record Call(
       throw new NoProof("has a parameter that is not a constant");
     }
     return tensor;
+  }
+
+  /** One element of a list that the node may lack. */
+  long entry(String attribute, int index, long otherwise) {
+    return node.has(attribute) ? node.integers(attribute).get(index) : otherwise;
   }
 
   long integer(String attribute, long otherwise) {

@@ -28,6 +28,11 @@ final class Elementwise {
     rules.one("Cast", Elementwise::cast);
     rules.many("Dropout", Elementwise::dropout);
     rules.one("QuantizeLinear DequantizeLinear", Elementwise::quantize);
+    rules.one(
+        "DynamicQuantizeLinear",
+        call -> {
+          throw new NoProof("takes its scale from the whole batch");
+        });
   }
 
   private static Value cast(Call call) {

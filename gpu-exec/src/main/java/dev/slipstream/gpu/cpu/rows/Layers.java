@@ -51,9 +51,9 @@ final class Layers {
     Value result = images(call);
     for (int i = 0; i < window.size(); i++) {
       long size = result.size(FIRST_SPATIAL_AXIS + i);
-      long stride = entry(call, "strides", i, 1);
-      long before = entry(call, "pads", i, 0);
-      long room = size + before + entry(call, "pads", window.size() + i, 0) - span(call, window, i);
+      long stride = call.entry("strides", i, 1);
+      long before = call.entry("pads", i, 0);
+      long room = size + before + call.entry("pads", window.size() + i, 0) - span(call, window, i);
       long steps = room / stride;
       if (padsToSame(call)) {
         steps = (size - 1) / stride;
@@ -73,16 +73,16 @@ final class Layers {
     Value result = images(call).resized(1, filters.size(1) * call.integer("group", 1));
     for (int i = 0; i < window.size(); i++) {
       long size = result.size(FIRST_SPATIAL_AXIS + i);
-      long stride = entry(call, "strides", i, 1);
-      long pads = entry(call, "pads", i, 0) + entry(call, "pads", window.size() + i, 0);
+      long stride = call.entry("strides", i, 1);
+      long pads = call.entry("pads", i, 0) + call.entry("pads", window.size() + i, 0);
       long grown =
           padsToSame(call)
               ? size * stride
               : (size - 1) * stride
                   + span(call, window, i)
-                  + entry(call, "output_padding", i, 0)
+                  + call.entry("output_padding", i, 0)
                   - pads;
-      result = result.resized(FIRST_SPATIAL_AXIS + i, entry(call, "output_shape", i, grown));
+      result = result.resized(FIRST_SPATIAL_AXIS + i, call.entry("output_shape", i, grown));
     }
     return result;
   }
@@ -92,11 +92,7 @@ final class Layers {
   }
 
   private static long span(Call call, List<Long> window, int index) {
-    return (window.get(index) - 1) * entry(call, "dilations", index, 1) + 1;
-  }
-
-  private static long entry(Call call, String attribute, int index, long otherwise) {
-    return call.node().has(attribute) ? call.node().integers(attribute).get(index) : otherwise;
+    return (window.get(index) - 1) * call.entry("dilations", index, 1) + 1;
   }
 
   private static Value resize(Call call) {
@@ -107,7 +103,7 @@ final class Layers {
     Value result = call.data(0).mapped();
     int given = call.node().inputs().size() - 1;
     for (int i = 0; i < call.any(given).elements(); i++) {
-      int axis = result.resolve(entry(call, "axes", i, i));
+      int axis = result.resolve(call.entry("axes", i, i));
       if (given == 3) {
         long size = call.sizes(given).get(i);
         result = size == result.size(axis) ? result : result.resized(axis, size);

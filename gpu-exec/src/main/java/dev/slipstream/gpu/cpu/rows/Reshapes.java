@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 
 /** Operators that read, make or change a shape. */
 final class Reshapes {
@@ -58,6 +59,10 @@ final class Reshapes {
   private static Value squeeze(Call call) {
     Value input = call.any(0);
     List<Integer> axes = call.constants(1, "axes").stream().map(input::withinRow).toList();
+    if (axes.isEmpty() && input.hasRows()) {
+      // It would take the batch axis of a lone row too.
+      call.walk().needsTwoRows();
+    }
     List<Long> kept =
         IntStream.range(0, input.rank())
             .filter(axis -> axes.isEmpty() ? input.size(axis) != 1 : !axes.contains(axis))
@@ -79,10 +84,15 @@ final class Reshapes {
 
   private static Value transpose(Call call) {
     Value input = call.data(0);
-    List<Long> order = call.node().integers("perm");
-    return new Combination(input.rank())
-        .add(input, own -> order.isEmpty() ? input.rank() - 1 - own : order.indexOf((long) own))
-        .value();
+    List<Long> order =
+        call.node().has("perm")
+            ? call.node().integers("perm")
+            : LongStream.iterate(input.rank() - 1, axis -> axis >= 0, axis -> axis - 1)
+                .boxed()
+                .toList();
+    Value result =
+        new Combination(input.rank()).add(input, own -> order.indexOf((long) own)).value();
+    return input.viewedAs(result, 0, own -> input.stride(Math.toIntExact(order.get(own))));
   }
 
   /** Copies are alike for all rows, so an axis that grows to the batch's size may hold the rows. */

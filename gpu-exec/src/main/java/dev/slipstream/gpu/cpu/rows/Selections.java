@@ -3,7 +3,6 @@ package dev.slipstream.gpu.cpu.rows;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
-import java.util.stream.LongStream;
 
 /** Operators that pick, join or pad along an axis. */
 final class Selections {
@@ -92,17 +91,10 @@ final class Selections {
     long first = clamp(start, size, 0, highest);
     long last = clamp(end, size, step > 0 ? 0 : -1, highest);
     long count = Math.max(0, -Math.floorDiv(first - last, step));
-    List<Long> elements = input.integers();
-    if (elements != null && input.rank() == 1) {
-      return Value.vector(
-          LongStream.range(0, count)
-              .mapToObj(i -> elements.get((int) (first + i * step)))
-              .toList());
-    }
-    if (input.holdsBatchSize()) {
-      throw NoProof.byBatchSize();
-    }
-    return input.resized(axis, count);
+    return input.viewedAs(
+        input.resized(axis, count),
+        first * input.stride(axis),
+        own -> input.stride(own) * (own == axis ? step : 1));
   }
 
   private static Value concat(Call call) {
@@ -147,9 +139,6 @@ final class Selections {
   }
 
   private static Value oneHot(Call call) {
-    Value indexes = call.firstAmongWeights();
-    long named = call.integer("axis", -1);
-    int axis = Math.toIntExact(named < 0 ? named + indexes.rank() + 1 : named);
-    return indexes.spliced(axis, 0, call.constants(1));
+    return call.firstAmongWeights().inserted(call.integer("axis", -1), call.constants(1).get(0));
   }
 }

@@ -3,6 +3,7 @@ package dev.slipstream.gpu.cpu.rows;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.IntToLongFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -83,6 +84,30 @@ record Value(List<Long> dimensions, int axis, long run, @Nullable List<Long> int
     return new Value(dimensions, axis, run, known);
   }
 
+  /**
+   * Gives {@code result} the integers of this value that it is a view of, if they are known.
+   *
+   * @param strides how far one step along each of the result's axes moves in this value
+   */
+  Value viewedAs(Value result, long offset, IntToLongFunction strides) {
+    if (integers == null) {
+      return result;
+    }
+    List<Long> picked = new ArrayList<>();
+    for (long i = 0; i < result.elements(); i++) {
+      long source = offset;
+      for (int own = 0; own < result.rank(); own++) {
+        source += i / result.stride(own) % result.size(own) * strides.applyAsLong(own);
+      }
+      picked.add(integers.get((int) source));
+    }
+    return result.withIntegers(picked);
+  }
+
+  long stride(int index) {
+    return product(dimensions.subList(index + 1, rank()));
+  }
+
   /** Other elements, in the same places. */
   Value mapped() {
     return withIntegers(null);
@@ -90,6 +115,11 @@ record Value(List<Long> dimensions, int axis, long run, @Nullable List<Long> int
 
   Value resized(long named, long size) {
     return spliced(withinRow(named), 1, List.of(size));
+  }
+
+  /** Adds an axis, named as it is in the result. */
+  Value inserted(long named, long size) {
+    return spliced(Math.toIntExact(named < 0 ? named + rank() + 1 : named), 0, List.of(size));
   }
 
   /** Replaces {@code count} axes, none of which may have the rows. */
@@ -111,7 +141,7 @@ record Value(List<Long> dimensions, int axis, long run, @Nullable List<Long> int
     if (!hasRows()) {
       return new Value(target, NO_ROWS, 1, integers);
     }
-    long stride = run * product(dimensions.subList(axis + 1, rank()));
+    long stride = run * stride(axis);
     for (int i = 0; i < target.size(); i++) {
       long later = product(target.subList(i + 1, target.size()));
       if (stride % later == 0 && target.get(i) % (stride / later * rows) == 0) {
