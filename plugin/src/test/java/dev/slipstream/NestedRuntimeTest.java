@@ -1,0 +1,56 @@
+package dev.slipstream;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import com.sun.jna.NativeLibrary;
+import com.sun.jna.Platform;
+import dev.slipstream.gpu.cpu.CpuEngine;
+import dev.slipstream.gpu.onnx.OnnxModel;
+import dev.slipstream.gpu.tensor.ElementType;
+import dev.slipstream.gpu.tensor.Engine;
+import dev.slipstream.gpu.tensor.Shape;
+import dev.slipstream.gpu.tensor.Tally;
+import dev.slipstream.gpu.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+/** The class path has ONNX Runtime too, which stands for a version that a user brings. */
+class NestedRuntimeTest {
+  private static final Path MODEL =
+      Path.of("../gpu-exec/src/test/resources/models/one-hot-pipeline/model.onnx");
+  private static final String USERS_LIBRARIES = "onnxruntime.native.path";
+
+  @Test
+  void scoresWithoutTheUsersClassesOrLibraries() throws Exception {
+    System.setProperty(USERS_LIBRARIES, "/the/users/own/version");
+    try (Engine engine = CpuEngine.open(MODEL, OnnxModel.load(MODEL), 1)) {
+      List<Tensor> inputs =
+          List.of(
+              Tensor.ofStrings(Shape.of(2, 1), List.of("Oslo", "東京")),
+              Tensor.ofStrings(Shape.of(2, 1), List.of("paid", "free")),
+              Tensor.zeros(ElementType.FLOAT, Shape.of(2, 1)));
+      assertThat(engine.submit(inputs, Tally.NONE).get().get(0).strings())
+          .containsExactly("stays", "leaves");
+      String session = "ai.onnxruntime.OrtSession";
+      assertThat(engine.getClass().getClassLoader().loadClass(session))
+          .isNotSameAs(getClass().getClassLoader().loadClass(session));
+    } finally {
+      System.clearProperty(USERS_LIBRARIES);
+    }
+  }
+
+  @Test
+  void leavesTheLibrarysNameToTheUsersVersion() throws IOException {
+    assumeTrue(Platform.isLinux(), "only Linux's libraries are renamed");
+    CpuEngine.open(MODEL, OnnxModel.load(MODEL), 1).close();
+    int lazyAndOnlyIfLoaded = 0x1 | 0x4;
+    var dlopen = NativeLibrary.getInstance("dl").getFunction("dlopen");
+    assertThat(dlopen.invokePointer(new Object[] {"libslipstreamort.so", lazyAndOnlyIfLoaded}))
+        .isNotNull();
+    assertThat(dlopen.invokePointer(new Object[] {"libonnxruntime.so.1", lazyAndOnlyIfLoaded}))
+        .isNull();
+  }
+}
