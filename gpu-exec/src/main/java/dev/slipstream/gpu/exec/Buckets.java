@@ -24,11 +24,18 @@ final class Buckets {
   }
 
   /** One of the two is set. A refusal is kept too, because every task would meet it again. */
-  private record Outcome(@Nullable Bucket bucket, @Nullable UnsupportedModelException refusal) {}
+  private record Outcome(@Nullable Bucket bucket, @Nullable UnsupportedModelException refusal) {
+    Bucket get() throws UnsupportedModelException {
+      if (bucket == null) {
+        throw Objects.requireNonNull(refusal);
+      }
+      return bucket;
+    }
+  }
 
   private final Source source;
   private final RecentMap<List<Shape>, Outcome> plans = new RecentMap<>(MAX_PLANS, plan -> {});
-  private final RecentMap<List<Shape>, Bucket> largest = new RecentMap<>(MAX_PLANS, plan -> {});
+  private final RecentMap<List<Shape>, Outcome> largest = new RecentMap<>(MAX_PLANS, plan -> {});
   private @Nullable Program program;
 
   Buckets(Source source) {
@@ -44,11 +51,7 @@ final class Buckets {
 
   /** The bucket for inputs of just these shapes. */
   synchronized Bucket exactly(List<Shape> shapes) throws UnsupportedModelException {
-    Outcome outcome = outcome(shapes);
-    if (outcome.bucket == null) {
-      throw Objects.requireNonNull(outcome.refusal);
-    }
-    return outcome.bucket;
+    return plans.computeIfAbsent(shapes, this::plan).get();
   }
 
   /** The smallest bucket with room for so many rows of these shapes. */
@@ -58,45 +61,36 @@ final class Buckets {
 
   /** The bucket with the most rows of these shapes that can be planned and is of a fair size. */
   synchronized Bucket largest(List<Shape> shapes) throws UnsupportedModelException {
-    List<Shape> oneRow = withRows(shapes, 1);
-    Bucket found = largest.get(oneRow);
-    if (found == null) {
-      found = search(shapes);
-      largest.put(oneRow, found);
-    }
-    return found;
+    return largest.computeIfAbsent(withRows(shapes, 1), this::search).get();
   }
 
-  private Bucket search(List<Shape> shapes) throws UnsupportedModelException {
+  /** Of the plans that it tries, only the one it takes is kept. */
+  private Outcome search(List<Shape> oneRow) {
     for (int rows = MAX_ROWS; rows > 1; rows /= 2) {
-      Bucket bucket = candidate(withRows(shapes, rows));
+      List<Shape> shapes = withRows(oneRow, rows);
+      Bucket bucket = candidate(shapes);
       if (bucket != null && bucket.keepsRows() && bucket.room().arenaBytes() <= MAX_ARENA_BYTES) {
-        return bucket;
+        return plans.computeIfAbsent(shapes, any -> new Outcome(bucket, null));
       }
     }
-    return exactly(withRows(shapes, 1));
+    return plans.computeIfAbsent(oneRow, this::plan);
   }
 
   /** A size that nobody asked for may be invalid, as in a model that works only on single rows. */
   private @Nullable Bucket candidate(List<Shape> shapes) {
     try {
-      return outcome(shapes).bucket;
+      return plan(shapes).bucket;
     } catch (IllegalArgumentException e) {
       return null;
     }
   }
 
-  private Outcome outcome(List<Shape> shapes) {
-    Outcome outcome = plans.get(shapes);
-    if (outcome == null) {
-      try {
-        outcome = new Outcome(new Bucket(program().plan(shapes)), null);
-      } catch (UnsupportedModelException e) {
-        outcome = new Outcome(null, e);
-      }
-      plans.put(shapes, outcome);
+  private Outcome plan(List<Shape> shapes) {
+    try {
+      return new Outcome(new Bucket(program().plan(shapes)), null);
+    } catch (UnsupportedModelException e) {
+      return new Outcome(null, e);
     }
-    return outcome;
   }
 
   private static List<Shape> withRows(List<Shape> shapes, int rows) {

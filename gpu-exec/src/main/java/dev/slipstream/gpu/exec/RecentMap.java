@@ -4,6 +4,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** A map that keeps the entries used last. One thread at a time. */
@@ -19,6 +20,15 @@ final class RecentMap<K, V> {
 
   @Nullable V get(K key) {
     return entries.get(key);
+  }
+
+  V computeIfAbsent(K key, Function<K, V> maker) {
+    V value = entries.get(key);
+    if (value == null) {
+      value = maker.apply(key);
+      put(key, value);
+    }
+    return value;
   }
 
   /** Adds a key that is not there. */

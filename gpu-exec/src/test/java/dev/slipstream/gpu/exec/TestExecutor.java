@@ -1,0 +1,57 @@
+package dev.slipstream.gpu.exec;
+
+import dev.slipstream.gpu.tensor.Engine;
+import dev.slipstream.gpu.tensor.Tally;
+import java.util.List;
+import java.util.OptionalLong;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+
+/** The engines of one executor, with a clock that the test moves. */
+final class TestExecutor implements AutoCloseable {
+  final Counts counts = new Counts();
+  final AtomicInteger stickyErrors = new AtomicInteger();
+  final AtomicLong clockNanos = new AtomicLong();
+  final Engines engines;
+
+  TestExecutor(Engines.Options options, Launching launching) {
+    engines = new Engines(options, stickyErrors::incrementAndGet, launching, clockNanos::get);
+  }
+
+  static TestExecutor withSlots(int slots) {
+    return of(Engines.Mode.AUTO, OptionalLong.empty(), slots);
+  }
+
+  static TestExecutor withMemory(long bytes) {
+    return of(Engines.Mode.AUTO, OptionalLong.of(bytes), 2);
+  }
+
+  static TestExecutor in(Engines.Mode mode) {
+    return of(mode, OptionalLong.empty(), 2);
+  }
+
+  static TestExecutor of(Engines.Mode mode, OptionalLong bytes, int slots) {
+    return new TestExecutor(
+        new Engines.Options(mode, bytes, 1, true, List.of(), slots), Launching.REPLAY);
+  }
+
+  Engine task(Affine affine, String... addresses) {
+    return engines.forKernels(affine.program(), List.of(addresses));
+  }
+
+  /** Runs a task of one batch, and checks its answers. */
+  void run(Affine affine, int rows, String... addresses) {
+    try (Engine task = task(affine, addresses)) {
+      affine.submit(task, rows, counts).check();
+    }
+  }
+
+  long count(Tally.Stat stat) {
+    return counts.of(stat);
+  }
+
+  @Override
+  public void close() {
+    engines.close();
+  }
+}
