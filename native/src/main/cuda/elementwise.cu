@@ -64,7 +64,8 @@ __device__ __forceinline__ bool compare(Opcode opcode, T x, T y) {
 }
 
 // Unsigned arithmetic wraps around, where signed overflow is undefined.
-__device__ __forceinline__ long long calculate(Opcode opcode, long long x, long long y, int* error) {
+__device__ __forceinline__ long long calculate(Opcode opcode, long long x, long long y,
+                                               int* error) {
   const unsigned long long wrapping = x;
   if ((opcode == OP_DIV || opcode == OP_MOD) && y == 0) {
     *error = 1;

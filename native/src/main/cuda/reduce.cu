@@ -27,6 +27,8 @@ extern "C" __global__ void reduce_floats(float* __restrict__ out, const float* _
                                      : (float)(kind == REDUCE_PRODUCT);
   for (unsigned i = threadIdx.x % lanes; i < length; i += lanes) {
     const float x = in[first + locate(term, i)];
+    // ONNX Runtime's maximum and minimum pass over a NaN, unless it comes first.
+    if (x != x && i > 0 && (kind == REDUCE_MAX || kind == REDUCE_MIN)) continue;
     total = combine(total, squares ? x * x : kind == REDUCE_L1 ? fabsf(x) : x);
   }
   if (lanes > 1) total = across_warp(total, combine);
@@ -53,7 +55,8 @@ __device__ __forceinline__ bool beats(Candidate a, Candidate b) {
 }
 
 __device__ __forceinline__ Candidate from_lane(Candidate candidate, int distance) {
-  return {from_lane(candidate.key, distance), __shfl_xor_sync(ALL_LANES, candidate.place, distance)};
+  return {from_lane(candidate.key, distance),
+          __shfl_xor_sync(ALL_LANES, candidate.place, distance)};
 }
 
 // A block picks the k largest (sign 1) or smallest (sign -1) along the middle axis of
@@ -70,6 +73,7 @@ extern "C" __global__ void select_top(float* __restrict__ values, long long* __r
   const int outer = blockIdx.x / inner;
   const int within = blockIdx.x % inner;
   const float* line = in + outer * length * inner + within;
+  const auto better = [](Candidate a, Candidate b) { return beats(a, b) ? a : b; };
   Candidate own = {};
   int own_index = 0;
   Candidate taken = {};
@@ -88,7 +92,7 @@ extern "C" __global__ void select_top(float* __restrict__ values, long long* __r
         }
       }
     }
-    taken = across_block(own, partial, [](Candidate a, Candidate b) { return beats(a, b) ? a : b; });
+    taken = across_block(own, partial, better);
     if (taken.place == own.place) {
       const int element = (outer * k + rank) * inner + within;
       values[element] = line[own_index * inner];

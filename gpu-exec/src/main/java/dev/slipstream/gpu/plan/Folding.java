@@ -57,8 +57,8 @@ final class Folding {
       case L1 -> terms.map(Math::abs).sum();
       case L2 -> Math.sqrt(reduce(Reduction.SUM_SQUARE, terms));
       case PRODUCT -> terms.reduce(1, (x, y) -> x * y);
-      case MAX -> terms.max().orElse(Double.NEGATIVE_INFINITY);
-      case MIN -> terms.min().orElse(Double.POSITIVE_INFINITY);
+      case MAX -> terms.reduce((x, y) -> y > x ? y : x).orElse(Double.NEGATIVE_INFINITY);
+      case MIN -> terms.reduce((x, y) -> y < x ? y : x).orElse(Double.POSITIVE_INFINITY);
     };
   }
 

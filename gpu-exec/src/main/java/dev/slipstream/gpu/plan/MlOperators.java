@@ -84,10 +84,13 @@ final class MlOperators {
             ? math.cast(math.apply(Opcode.LESS, Value.scalar(0), scores), ElementType.INT64)
             : call.statistics().top(scores, 1, 1, true, false).indexes();
     Value picked = call.movement().gather(labels, winners.reshape(winners.count()), 0, false);
-    Value transformed = transform(call, scores);
     if (!binary) {
-      return List.of(picked, transformed);
+      return List.of(picked, transform(call, scores));
     }
+    Value transformed =
+        postTransform(call).equals("LOGISTIC")
+            ? math.apply(Opcode.SIGMOID, scores)
+            : transform(call, scores);
     Value complement = math.apply(Opcode.SUB, Value.scalar(1), transformed);
     return List.of(picked, call.movement().concat(List.of(complement, transformed), 1));
   }
@@ -101,9 +104,13 @@ final class MlOperators {
         : call.math().apply(Opcode.ADD, product, floats(call, "intercepts").reshape(targets));
   }
 
+  private static String postTransform(NodeCall call) {
+    return call.node().string("post_transform", "NONE");
+  }
+
   /** A lone score stays as it is. */
   private static Value transform(NodeCall call, Value scores) {
-    String transform = call.node().string("post_transform", "NONE");
+    String transform = postTransform(call);
     Value transformed =
         switch (transform) {
           case "NONE" -> scores;
