@@ -144,9 +144,10 @@ class EmulatedDriverTest extends DriverFixture {
     CudaDevice device = Cuda.load().devices().get(1);
     assertThat(TestGpu.count("contexts")).isEqualTo(contexts);
     CudaContext second = own(device.retainContext());
+    long freeOnFirst = context.freeBytes();
     DeviceMemory theirs = own(second.allocate(600));
     assertThat(second.freeBytes()).isEqualTo(400);
-    assertThat(context.freeBytes()).isEqualTo(1000);
+    assertThat(context.freeBytes()).isEqualTo(freeOnFirst);
     stream.launch(prepare("contract_store", 1, 1, argument(theirs.address()), argument(0L)));
     assertSticky(700, "another device's memory");
   }
