@@ -9,7 +9,7 @@ import java.util.OptionalLong;
  * The launches for one bucket of shapes. Steps may overwrite the inputs.
  *
  * @param errorFlag where in the arena an int is that the caller zeroes, and that a kernel sets when
- *     data would make it index out of bounds; empty if no kernel indexes by data
+ *     data would make it index out of bounds or divide an integer by zero; empty if none can
  */
 public record Plan(
     long arenaBytes,

@@ -194,7 +194,11 @@ final class RandomGraph {
         List<Integer> order = new ArrayList<>(IntStream.range(0, from.length).boxed().toList());
         Collections.shuffle(order, random);
         Arrays.setAll(to, i -> from[order.get(i)]);
-        name = model.node("Transpose", Map.of("perm", order), x.name);
+        // ONNX Runtime's optimizer takes any Transpose before a Gemm for a swap of both axes.
+        name =
+            order.equals(List.of(0, 1))
+                ? model.node("Identity", x.name)
+                : model.node("Transpose", Map.of("perm", order), x.name);
       }
       case 1 -> {
         long step = pick(List.of(1, 2, -1, -3));
