@@ -8,7 +8,7 @@
   </parent>
 
   <artifactId>slipstream-gpu-exec</artifactId>
-  <description>The place of the GPU executor, which has no code yet</description>
+  <description>ONNX models and CUDA kernels as replayed graphs, and as SQL functions</description>
 
   <dependencies>
     <dependency>
@@ -26,6 +26,21 @@
       <groupId>dev.slipstream</groupId>
       <artifactId>slipstream-native</artifactId>
       <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-core_2.13</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-sql_2.13</artifactId>
+    </dependency>
+    <!-- For its vectors. -->
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-mllib_2.13</artifactId>
+      <version>${spark.version}</version>
+      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>com.microsoft.onnxruntime</groupId>

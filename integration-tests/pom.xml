@@ -17,12 +17,12 @@
       <version>${project.version}</version>
       <scope>provided</scope>
     </dependency>
-    <!-- For the order of the build: the applications get this jar from spark-submit. -->
+    <!-- The applications get this jar from spark-submit. -->
     <dependency>
       <groupId>dev.slipstream</groupId>
       <artifactId>slipstream_2.13</artifactId>
       <version>${project.version}</version>
-      <scope>test</scope>
+      <scope>provided</scope>
     </dependency>
     <dependency>
       <groupId>org.apache.spark</groupId>

@@ -39,7 +39,7 @@ class StartUpSuite extends AnyFunSuite {
     val classes = Files.readString(ours.folder.resolve("classes.log"))
     assert(classes.contains("dev.slipstream.SlipstreamPlugin"))
     assert(
-      Seq("dev.slipstream.rdma", "dev.slipstream.natives", "com.sun.jna")
+      Seq("dev.slipstream.rdma", "dev.slipstream.natives", "com.sun.jna", "ai.onnxruntime")
         .filter(classes.contains)
         .isEmpty
     )

@@ -1,10 +1,12 @@
 package dev.slipstream;
 
 import dev.slipstream.common.Settings;
+import dev.slipstream.gpu.sql.ExecutorEngines;
 import dev.slipstream.shuffle.DriverShuffle;
 import dev.slipstream.shuffle.ExecutorShuffle;
 import java.util.Map;
 import java.util.Objects;
+import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.ExecutorPlugin;
@@ -16,6 +18,11 @@ import org.jspecify.annotations.Nullable;
 public final class SlipstreamPlugin implements SparkPlugin {
   /** The key under which the driver tells executors whether to run our shuffle. */
   private static final String RUN_SHUFFLE = "shuffle";
+
+  private static final String SQL_EXTENSIONS = "spark.sql.extensions";
+
+  /** By name, since Spark SQL need not be on the class path. */
+  private static final String OUR_EXTENSIONS = "dev.slipstream.gpu.sql.SlipstreamExtensions";
 
   @Override
   public DriverPlugin driverPlugin() {
@@ -29,12 +36,29 @@ public final class SlipstreamPlugin implements SparkPlugin {
 
   private static final class OnDriver implements DriverPlugin {
     private volatile @Nullable DriverShuffle shuffle;
+    private volatile @Nullable ExecutorEngines engines;
 
     @Override
     public Map<String, String> init(SparkContext spark, PluginContext context) {
+      engines = ExecutorEngines.start(context, false);
+      addSqlExtensions(context.conf());
       shuffle = DriverShuffle.start(spark, context.conf(), Settings.from(context.conf()));
       // Always set: a second context may have inherited the first one's answer.
       return Map.of(RUN_SHUFFLE, Boolean.toString(shuffle != null));
+    }
+
+    private static void addSqlExtensions(SparkConf conf) {
+      String listed = conf.get(SQL_EXTENSIONS, "");
+      if (!listed.contains(OUR_EXTENSIONS)) {
+        conf.set(SQL_EXTENSIONS, listed.isBlank() ? OUR_EXTENSIONS : listed + "," + OUR_EXTENSIONS);
+      }
+    }
+
+    @Override
+    public void shutdown() {
+      if (engines != null) {
+        engines.close();
+      }
     }
 
     /** The last call before the context is ready, and the only one after executors may start. */
@@ -53,9 +77,11 @@ public final class SlipstreamPlugin implements SparkPlugin {
 
   private static final class OnExecutor implements ExecutorPlugin {
     private volatile @Nullable ExecutorShuffle shuffle;
+    private volatile @Nullable ExecutorEngines engines;
 
     @Override
     public void init(PluginContext context, Map<String, String> fromDriver) {
+      engines = ExecutorEngines.start(context, true);
       if (Boolean.parseBoolean(fromDriver.get(RUN_SHUFFLE))) {
         shuffle = ExecutorShuffle.start(context, Settings.from(context.conf()));
       }
@@ -65,6 +91,9 @@ public final class SlipstreamPlugin implements SparkPlugin {
     public void shutdown() {
       if (shuffle != null) {
         shuffle.close();
+      }
+      if (engines != null) {
+        engines.close();
       }
     }
   }

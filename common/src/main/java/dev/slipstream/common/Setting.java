@@ -55,6 +55,20 @@ record Setting<T>(String key, T defaultValue, String expected, Function<String, 
         text -> Enum.valueOf(type, text.toUpperCase(Locale.ROOT)));
   }
 
+  static Setting<Integer> count(String key, int defaultValue, int most) {
+    return new Setting<>(
+        key,
+        defaultValue,
+        "a whole number from 1 to " + most,
+        text -> {
+          int count = Integer.parseInt(text);
+          if (count < 1 || count > most) {
+            throw new IllegalArgumentException("out of range");
+          }
+          return count;
+        });
+  }
+
   /** A size in bytes. A bare number is MiB, as in {@code spark.executor.memory}. */
   static Setting<OptionalLong> size(String key) {
     return new Setting<>(

@@ -5,7 +5,7 @@ import java.util.OptionalLong;
 import org.apache.spark.SparkConf;
 
 /**
- * Every {@code spark.slipstream.*} setting, parsed. {@code docs/settings.md} explains them.
+ * The shuffle's settings, parsed. {@code docs/settings.md} explains them.
  *
  * @param shuffleMemoryBytes the cap that the user asked for, if any
  * @param peerTimeout how long to wait to meet a peer, and for one RDMA read

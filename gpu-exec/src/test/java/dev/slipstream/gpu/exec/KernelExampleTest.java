@@ -26,13 +26,13 @@ import org.junit.jupiter.api.extension.ExtendWith;
 
 /** Runs the example of docs/gpu-kernels.md, and holds that page to what runs. */
 @ExtendWith(TestGpu.class)
-class KernelExampleTest {
+public class KernelExampleTest {
   private static final Path PAGE = Path.of("../docs/gpu-kernels.md");
   private static final Path SOURCE = Path.of("../native/src/test/cuda/zscore.cu");
   private static final Path SELF =
       Path.of("src/test/java/dev/slipstream/gpu/exec/KernelExampleTest.java");
 
-  static KernelProgram outlier(String ptx) {
+  public static KernelProgram outlier(String ptx) {
     int width = 3;
     Count elements = Count.perRow(width);
     return KernelProgram.fromPtx(ptx)

@@ -1,0 +1,31 @@
+package dev.slipstream.common;
+
+import java.util.OptionalLong;
+import org.apache.spark.SparkConf;
+
+/**
+ * The settings of models and kernels, parsed. {@code docs/settings.md} explains them.
+ *
+ * @param memoryBytes the cap on each device's memory that the user asked for, if any
+ */
+public record GpuSettings(
+    GpuMode mode, OptionalLong memoryBytes, int slotsPerModel, int batchRows, boolean nullAsNan) {
+  public static final String MODE = "spark.slipstream.gpu.mode";
+  public static final String MEMORY = "spark.slipstream.gpu.memory";
+  public static final String SLOTS = "spark.slipstream.gpu.slotsPerModel";
+
+  /** This one and the next are read for each query, so a session may change them. */
+  public static final String BATCH_ROWS = "spark.slipstream.sql.batchRows";
+
+  public static final String NULL_AS_NAN = "spark.slipstream.sql.nullAsNaN";
+
+  /** Throws an {@link IllegalArgumentException} that names the first setting with a bad value. */
+  public static GpuSettings from(SparkConf conf) {
+    return new GpuSettings(
+        Setting.choice(MODE, GpuMode.AUTO).read(conf),
+        Setting.size(MEMORY).read(conf),
+        Setting.count(SLOTS, 4, 64).read(conf),
+        Setting.count(BATCH_ROWS, 2048, 1 << 20).read(conf),
+        Setting.flag(NULL_AS_NAN, false).read(conf));
+  }
+}

@@ -1,0 +1,62 @@
+package dev.slipstream.gpu.sql;
+
+import java.util.List;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.InputFileBlockLength;
+import org.apache.spark.sql.catalyst.expressions.InputFileBlockStart;
+import org.apache.spark.sql.catalyst.expressions.InputFileName;
+import org.apache.spark.sql.catalyst.expressions.NamedExpression;
+import org.apache.spark.sql.catalyst.rules.Rule;
+import org.apache.spark.sql.execution.FilterExec;
+import org.apache.spark.sql.execution.ProjectExec;
+import org.apache.spark.sql.execution.SparkPlan;
+
+/**
+ * Moves the calls of projections and filters into {@link PredictExec}s. It runs on the physical
+ * plan, after all optimizer rules, so it hinders none of them.
+ */
+final class CallBatching extends Rule<SparkPlan> {
+  @Override
+  public SparkPlan apply(SparkPlan plan) {
+    // These tell where the scan is now, and batching reads ahead.
+    boolean followsScan =
+        mentions(
+            plan,
+            node ->
+                node instanceof InputFileName
+                    || node instanceof InputFileBlockStart
+                    || node instanceof InputFileBlockLength);
+    return followsScan || !mentions(plan, Predict.class::isInstance) ? plan : rewrite(plan);
+  }
+
+  private static boolean mentions(SparkPlan plan, java.util.function.Predicate<Expression> wanted) {
+    return plan.exists(
+        node -> node.expressions().exists(expression -> expression.exists(wanted::test)));
+  }
+
+  private static boolean hasCall(SparkPlan node) {
+    return node.expressions().exists(Predict::isIn);
+  }
+
+  private static SparkPlan rewrite(SparkPlan node) {
+    SparkPlan below = node instanceof ProjectExec project ? project.child() : node;
+    CallExtractor extractor = new CallExtractor();
+    if (below instanceof FilterExec filter && hasCall(filter)) {
+      extractor.addFilter(filter.condition());
+      below = filter.child();
+    } else if (!(node instanceof ProjectExec && hasCall(node))) {
+      return node.mapChildren(CallBatching::rewrite);
+    }
+    List<? extends NamedExpression> columns =
+        node instanceof ProjectExec project
+            ? Seqs.toList(project.projectList())
+            : Seqs.toList(node.output());
+    List<NamedExpression> projection =
+        extractor.extract(columns.stream().map(Expression.class::cast).toList()).stream()
+            .map(NamedExpression.class::cast)
+            .toList();
+    SparkPlan batched = extractor.build(rewrite(below), projection);
+    batched.copyTagsFrom(node);
+    return batched;
+  }
+}

@@ -1,0 +1,116 @@
+package dev.slipstream.gpu.sql;
+
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URI;
+import java.util.List;
+import java.util.Locale;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkFiles;
+
+/** Finds and reads a model's files, on the driver. */
+final class ModelFiles {
+  /** One array holds a file. */
+  private static final long MAX_BYTES = Integer.MAX_VALUE - 16;
+
+  private final FileSystem system;
+  private final Path model;
+
+  private ModelFiles(Path model, Configuration hadoop) throws IOException {
+    this.model = model;
+    FileSystem found = model.getFileSystem(hadoop);
+    // A stale .crc file would make an overwritten model unreadable.
+    system = found instanceof org.apache.hadoop.fs.LocalFileSystem local ? local.getRaw() : found;
+  }
+
+  /**
+   * With no scheme, the path is tried among Spark's files, then on this host, then on the default
+   * file system.
+   */
+  static ModelFiles find(String text, SparkConf conf, Configuration hadoop) throws IOException {
+    if (text.matches("(?s)[A-Za-z][A-Za-z0-9+.-]*:/.*")) {
+      int colon = text.indexOf(':');
+      ModelFiles typed =
+          new ModelFiles(
+              new Path(text.substring(0, colon).toLowerCase(Locale.ROOT) + text.substring(colon)),
+              hadoop);
+      // Hadoop takes a percent sign as it is, but a URI from a library is escaped.
+      return !text.contains("%") || typed.system.exists(typed.model)
+          ? typed
+          : new ModelFiles(new Path(URI.create(text)), hadoop);
+    }
+    List<File> local =
+        new File(text).isAbsolute()
+            ? List.of(new File(text))
+            : List.of(new File(SparkFiles.getRootDirectory(), text), new File(text));
+    for (File file : local) {
+      if (file.exists()) {
+        return new ModelFiles(new Path(file.toURI()), hadoop);
+      }
+    }
+    // In client mode, YARN gives these files to the executors only.
+    for (String listed : conf.get("spark.yarn.dist.files", "").split(",", -1)) {
+      if (listed.endsWith("/" + text) || listed.endsWith("#" + text)) {
+        return new ModelFiles(new Path(URI.create(listed.replaceFirst("#.*", ""))), hadoop);
+      }
+    }
+    return new ModelFiles(
+        new Path(null, null, text.contains(":") && !text.startsWith("/") ? "./" + text : text),
+        hadoop);
+  }
+
+  byte[] readModel() throws IOException {
+    return read(model);
+  }
+
+  byte[] readSideFile(String relativePath) throws IOException {
+    Path file = new Path(model.getParent(), new Path(null, null, "./" + relativePath));
+    if ("file".equals(system.getUri().getScheme())) {
+      requireBesideModel(file);
+    }
+    return read(file);
+  }
+
+  /**
+   * The model may be a link too, as in a cache of downloads. Then its target's folder counts as
+   * well.
+   */
+  private void requireBesideModel(Path file) throws IOException {
+    File modelFile = new File(model.toUri().getPath()).getAbsoluteFile();
+    var target = new File(file.toUri().getPath()).getCanonicalFile().toPath();
+    if (!target.startsWith(modelFile.getParentFile().getCanonicalPath())
+        && !target.startsWith(modelFile.getCanonicalFile().getParent())) {
+      throw new IOException(
+          "its side file " + file + " links to " + target + ", outside the model's folder");
+    }
+  }
+
+  private byte[] read(Path file) throws IOException {
+    FileStatus status = system.getFileStatus(file);
+    if (status.isDirectory()) {
+      throw new IOException(file + " is a folder, not an ONNX file");
+    }
+    long limit = Math.min(MAX_BYTES, Runtime.getRuntime().maxMemory() / 4);
+    if (status.getLen() > limit) {
+      throw new IOException(
+          file
+              + " has "
+              + (status.getLen() >> 20)
+              + " MiB; the limit is 2 GiB and a quarter of spark.driver.memory, here "
+              + (limit >> 20)
+              + " MiB");
+    }
+    byte[] bytes = new byte[(int) status.getLen()];
+    try (InputStream in = system.open(file)) {
+      if (in.readNBytes(bytes, 0, bytes.length) < bytes.length || in.read() >= 0) {
+        throw new IOException(file + " changed while it was read");
+      }
+    }
+    return bytes;
+  }
+}

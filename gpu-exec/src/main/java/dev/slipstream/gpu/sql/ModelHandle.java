@@ -1,0 +1,68 @@
+package dev.slipstream.gpu.sql;
+
+import dev.slipstream.gpu.tensor.Engine;
+import dev.slipstream.gpu.tensor.Tally;
+import dev.slipstream.gpu.tensor.Tensor;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.util.Utils;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One task's use of a model. If the executor has yet to load it, its files are on disk for just
+ * this long.
+ */
+final class ModelHandle implements Engine {
+  private final Callee.Model model;
+  private final Engine engine;
+  private @Nullable Path folder;
+  private @Nullable Path file;
+
+  ModelHandle(Callee.Model model) {
+    this.model = model;
+    try {
+      engine =
+          ExecutorEngines.current()
+              .forModel(model.version().hash(), this::localFile, ExecutorEngines.taskAddresses());
+    } catch (Throwable e) {
+      deleteFiles();
+      throw e;
+    }
+  }
+
+  private synchronized Path localFile() throws IOException {
+    if (file == null) {
+      folder =
+          Files.createTempDirectory(
+              Path.of(Utils.getLocalDir(SparkEnv.get().conf())), "slipstream-model");
+      file =
+          model
+              .version()
+              .writeTo(folder, model.path().substring(model.path().lastIndexOf('/') + 1));
+    }
+    return file;
+  }
+
+  @Override
+  public Pending submit(List<Tensor> inputs, Tally tally) {
+    return engine.submit(inputs, tally);
+  }
+
+  @Override
+  public void close() {
+    try {
+      engine.close();
+    } finally {
+      deleteFiles();
+    }
+  }
+
+  private synchronized void deleteFiles() {
+    if (folder != null) {
+      org.apache.hadoop.fs.FileUtil.fullyDelete(folder.toFile());
+    }
+  }
+}

@@ -1,0 +1,36 @@
+package dev.slipstream.gpu.sql;
+
+import java.util.HashMap;
+import java.util.Map;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import scala.runtime.BoxedUnit;
+
+/** Refuses a query whose calls read one path before and after it was overwritten. */
+final class OneVersion {
+  private final Map<String, ModelVersion> byPath = new HashMap<>();
+
+  private OneVersion() {}
+
+  static BoxedUnit check(LogicalPlan query) {
+    OneVersion seen = new OneVersion();
+    query.foreachWithSubqueries(
+        node -> {
+          Seqs.toList(node.expressions()).forEach(expression -> expression.foreach(seen::note));
+          return BoxedUnit.UNIT;
+        });
+    return BoxedUnit.UNIT;
+  }
+
+  private BoxedUnit note(Expression node) {
+    if (node instanceof Predict call
+        && call.callee() instanceof Callee.Model model
+        && !byPath.computeIfAbsent(model.path(), path -> model.version()).equals(model.version())) {
+      throw Refusal.of(
+          "the "
+              + model
+              + " changed while this query was being built, so it would use two versions; build it again");
+    }
+    return BoxedUnit.UNIT;
+  }
+}

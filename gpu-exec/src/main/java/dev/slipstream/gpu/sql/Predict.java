@@ -1,0 +1,174 @@
+package dev.slipstream.gpu.sql;
+
+import dev.slipstream.gpu.tensor.Engine;
+import dev.slipstream.gpu.tensor.Port;
+import dev.slipstream.gpu.tensor.Tally;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.catalyst.expressions.Literal;
+import org.apache.spark.sql.catalyst.expressions.Unevaluable;
+import org.apache.spark.sql.catalyst.expressions.codegen.CodegenContext;
+import org.apache.spark.sql.catalyst.expressions.codegen.CodegenFallback;
+import org.apache.spark.sql.catalyst.expressions.codegen.ExprCode;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.jspecify.annotations.Nullable;
+import scala.collection.immutable.IndexedSeq;
+import scala.collection.immutable.Seq;
+
+/**
+ * A call of a model or of a user's kernels. {@link CallBatching} moves most calls into an operator;
+ * the rest are evaluated here, a row at a time.
+ *
+ * <p>It is marked {@link Unevaluable} only because Spark then leaves a local table to the
+ * executors, and does not score it on the driver.
+ */
+public final class Predict extends Expression
+    implements CodegenFallback, Unevaluable, Serializable {
+  private static final long serialVersionUID = 1;
+
+  private final Callee callee;
+  private final boolean nullAsNan;
+  private final Seq<Expression> inputs;
+
+  public Predict(Callee callee, boolean nullAsNan, Seq<Expression> inputs) {
+    this.callee = callee;
+    this.nullAsNan = nullAsNan;
+    this.inputs = inputs;
+  }
+
+  static boolean isIn(Expression expression) {
+    return expression.exists(node -> node instanceof Predict);
+  }
+
+  Callee callee() {
+    return callee;
+  }
+
+  Batch newBatch() {
+    List<InputColumn> columns = new ArrayList<>();
+    for (Port port : callee.signature().inputs()) {
+      columns.add(
+          new InputColumn(callee, port, inputs.apply(columns.size()).dataType(), nullAsNan));
+    }
+    return new Batch(columns);
+  }
+
+  @Override
+  public @Nullable Object eval(@Nullable InternalRow row) {
+    Batch batch = newBatch();
+    InternalRow values =
+        new GenericInternalRow(
+            Seqs.toList(inputs).stream().map(input -> input.eval(row)).toArray());
+    if (batch.isNull(values)) {
+      return null;
+    }
+    batch.add(values);
+    try (Engine engine = callee.open();
+        Engine.Pending pending = engine.submit(batch.take(), Tally.NONE)) {
+      return new Answers(callee, pending.get()).get(0);
+    }
+  }
+
+  @Override
+  public ExprCode doGenCode(CodegenContext context, ExprCode code) {
+    return CodegenFallback.super.doGenCode(context, code);
+  }
+
+  @Override
+  public boolean foldable() {
+    return callee.runsOnCpu() && inputs.forall(Expression::foldable);
+  }
+
+  @Override
+  public boolean expensive() {
+    return true;
+  }
+
+  /** Keeps a filter from moving below a join that would have removed its bad rows. */
+  @Override
+  public boolean throwable() {
+    return true;
+  }
+
+  @Override
+  public boolean nullable() {
+    return true;
+  }
+
+  @Override
+  public DataType dataType() {
+    return Answers.typeOf(callee.signature());
+  }
+
+  @Override
+  public Seq<Expression> children() {
+    return inputs;
+  }
+
+  @Override
+  public Expression withNewChildrenInternal(IndexedSeq<Expression> children) {
+    return new Predict(callee, nullAsNan, children);
+  }
+
+  @Override
+  public String prettyName() {
+    return callee.functionName();
+  }
+
+  @Override
+  public String sql() {
+    return print(Expression::sql);
+  }
+
+  @Override
+  public String toString() {
+    return print(Expression::toString);
+  }
+
+  private String print(Function<Expression, String> printer) {
+    Stream<Expression> path =
+        callee instanceof Callee.Model model
+            ? Stream.of(Literal.create(model.path(), DataTypes.StringType))
+            : Stream.empty();
+    return Stream.concat(path, Seqs.toList(inputs).stream())
+        .map(printer)
+        .collect(Collectors.joining(", ", prettyName() + "(", ")"));
+  }
+
+  private List<Object> fields() {
+    return List.of(callee, nullAsNan, inputs);
+  }
+
+  @Override
+  public int productArity() {
+    return fields().size();
+  }
+
+  @Override
+  public Object productElement(int index) {
+    return fields().get(index);
+  }
+
+  @Override
+  public boolean canEqual(Object other) {
+    return other instanceof Predict;
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof Predict call && fields().equals(call.fields());
+  }
+
+  @Override
+  public int hashCode() {
+    return fields().hashCode();
+  }
+}

@@ -1,0 +1,64 @@
+package dev.slipstream.gpu.sql;
+
+import dev.slipstream.gpu.tensor.Engine;
+import dev.slipstream.gpu.tensor.Tally;
+import dev.slipstream.gpu.tensor.Tensor;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A task's handle on an engine, and its one batch under way. The task's end may close this while
+ * another thread, such as a Python worker's feeder, still reads rows.
+ */
+final class Submissions implements AutoCloseable {
+  private final Callee callee;
+  private final Tally tally;
+  private @Nullable Engine engine;
+  private Engine.@Nullable Pending pending;
+  private boolean closed;
+
+  Submissions(Callee callee, Tally tally) {
+    this.callee = callee;
+    this.tally = tally;
+  }
+
+  synchronized void start(List<Tensor> inputs) {
+    requireOpen();
+    // Not before: a task with no rows needs no model.
+    if (engine == null) {
+      engine = callee.open();
+    }
+    pending = engine.submit(inputs, tally);
+  }
+
+  synchronized List<Tensor> finish() {
+    requireOpen();
+    try (Engine.Pending finishing = Objects.requireNonNull(pending)) {
+      pending = null;
+      return finishing.get();
+    }
+  }
+
+  private void requireOpen() {
+    if (closed) {
+      throw new IllegalStateException(callee + " is called after its task has ended");
+    }
+  }
+
+  @Override
+  public synchronized void close() {
+    closed = true;
+    try {
+      if (pending != null) {
+        pending.close();
+      }
+    } finally {
+      pending = null;
+      if (engine != null) {
+        engine.close();
+        engine = null;
+      }
+    }
+  }
+}

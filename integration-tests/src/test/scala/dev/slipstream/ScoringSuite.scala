@@ -1,0 +1,88 @@
+package dev.slipstream
+
+import java.nio.file.Files
+import java.util.zip.{ZipEntry, ZipOutputStream}
+
+import scala.util.Using
+
+import org.scalatest.funsuite.AnyFunSuite
+
+import dev.slipstream.benchmarks.SparkApplication.ROOT
+import dev.slipstream.jobs.ModelJobs
+
+/** The built jar scores models on a cluster: with its nested ONNX Runtime, and on the emulated driver. */
+class ScoringSuite extends AnyFunSuite {
+  private val Models = ROOT.resolve("gpu-exec/src/test/resources/models")
+  private val Emulator = ROOT.resolve("native/target/emulator")
+  private val Jobs = Seq("model-from-files", "model-from-archive")
+  private val Cases = 37
+
+  private def application(name: String, driverLibrary: String) = {
+    val archive = ROOT.resolve("integration-tests/target/mlp.zip")
+    Using.resource(new ZipOutputStream(Files.newOutputStream(archive))) { zip =>
+      for (file <- Seq("model.onnx", "model.onnx.data")) {
+        zip.putNextEntry(new ZipEntry(file))
+        Files.copy(Models.resolve("torch-mlp").resolve(file), zip)
+      }
+    }
+    Outcome
+      .withPlugin(name)
+      .set(ModelJobs.Models, Models.toString)
+      .set("spark.files", Models.resolve("logistic-regression/model.onnx").toString)
+      .set("spark.archives", s"$archive#mlp")
+      .set("spark.executor.extraJavaOptions", s"-Dslipstream.cuda.library=$driverLibrary")
+  }
+
+  private lazy val withNoGpu =
+    Outcome.of(
+      application("cpu", "/absent/libcuda.so").set("spark.slipstream.shuffle.enabled", "false"),
+      Jobs
+    )
+
+  private lazy val emulated = {
+    val devices = ROOT.resolve("integration-tests/target/devices.json")
+    Files.writeString(
+      devices,
+      """[{"id": {"componentName": "spark.worker", "resourceName": "gpu"}, "addresses": ["0"]}]"""
+    )
+    val assigned = application("gpu", Emulator.resolve("libemulated_cuda.so").toString)
+      .set("spark.slipstream.gpu.mode", "required")
+      .set("spark.task.maxFailures", "1")
+      .set("spark.worker.resourcesFile", devices.toString)
+      .set(ModelJobs.Ptx, Emulator.resolve("test-kernels.ptx").toString)
+    Seq("worker", "executor", "task").foreach(who =>
+      assigned.set(s"spark.$who.resource.gpu.amount", "1")
+    )
+    Outcome.of(assigned, Jobs :+ "sticky-error")
+  }
+
+  private def onTheEmulator: Outcome = {
+    assume(
+      Files.exists(Emulator.resolve("libemulated_cuda.so")),
+      "the emulated driver needs g++ and nvcc"
+    )
+    emulated
+  }
+
+  for (job <- Jobs) {
+    test(s"$job runs on the CPU where there is no GPU, also with the shuffle off") {
+      assert(withNoGpu.number(job, "right") == Cases)
+      assert(withNoGpu.number(job, "NO_GPU") == Cases)
+    }
+
+    test(s"$job runs on the device that Spark assigned") {
+      assert(onTheEmulator.number(job, "right") == Cases)
+      assert(onTheEmulator.number(job, "GPU_ROWS") == Cases)
+    }
+  }
+
+  test("each executor's log says once for a model why it runs on the CPU") {
+    val lines = withNoGpu.executorLogs.linesIterator.count(_.contains("/absent/libcuda.so"))
+    assert(lines >= 1 && lines <= 2 * Jobs.size)
+  }
+
+  test("a sticky error in a user's kernel fails the task with its cause, and ends that executor") {
+    assert(onTheEmulator("sticky-error", "cause").contains("CUDA_ERROR_ILLEGAL_ADDRESS"))
+    assert(onTheEmulator.number("sticky-error", "executorsEnded") == 1)
+  }
+}
