@@ -30,7 +30,7 @@ final class Staging {
     Bucket bucket = request.bucket();
     if (bucket.plan().errorFlag().isPresent() && pinned.getInt(bucket.pinnedErrorFlag()) != 0) {
       throw new IllegalArgumentException(
-          request.workload() + " met an index that is out of range in one of its rows");
+          request.workload() + " met an index out of range, or a division by zero, in a row");
     }
     List<Tensor> outputs = new ArrayList<>();
     for (int i = 0; i < bucket.plan().outputs().size(); i++) {

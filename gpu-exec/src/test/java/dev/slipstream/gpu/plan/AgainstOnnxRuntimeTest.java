@@ -8,17 +8,14 @@ import static java.lang.Double.POSITIVE_INFINITY;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.slipstream.gpu.cpu.CpuEngine;
 import dev.slipstream.gpu.cuda.TestGpu;
 import dev.slipstream.gpu.onnx.DataTypes;
 import dev.slipstream.gpu.onnx.ModelWriter;
 import dev.slipstream.gpu.onnx.Node;
 import dev.slipstream.gpu.onnx.OnnxModel;
 import dev.slipstream.gpu.tensor.ElementType;
-import dev.slipstream.gpu.tensor.Engine;
 import dev.slipstream.gpu.tensor.Port;
 import dev.slipstream.gpu.tensor.Shape;
-import dev.slipstream.gpu.tensor.Tally;
 import dev.slipstream.gpu.tensor.Tensor;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -29,6 +26,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
@@ -39,6 +37,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The kernels give ONNX Runtime's answers. */
+@Tag(TestGpu.BUNDLED)
 @ExtendWith(TestGpu.class)
 class AgainstOnnxRuntimeTest {
   private static final double TOLERANCE = 1e-4;
@@ -70,9 +69,8 @@ class AgainstOnnxRuntimeTest {
 
   private void check(Path file, List<Tensor> inputs, Object description) throws Exception {
     OnnxModel loaded = OnnxModel.load(file);
-    try (PlanRunner runner = new PlanRunner();
-        Engine oracle = CpuEngine.open(file, loaded, 1)) {
-      List<Tensor> expected = oracle.submit(inputs, Tally.NONE).get();
+    try (PlanRunner runner = new PlanRunner()) {
+      List<Tensor> expected = RecordedAnswers.of(file, inputs);
       runner.check(PlanRunner.plan(loaded, inputs), inputs, expected, TOLERANCE, description);
     }
   }

@@ -19,14 +19,11 @@ import java.util.List;
 import java.util.OptionalLong;
 import java.util.Random;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Whole models on the GPU against ONNX Runtime's answers, which the bundle has as files. */
@@ -38,26 +35,6 @@ class RecordedAnswersTest {
   private final Random random = new Random(1);
 
   @TempDir Path folder;
-
-  static IntStream seeds() {
-    return IntStream.range(0, 300);
-  }
-
-  @ParameterizedTest
-  @MethodSource("seeds")
-  @EnabledIfSystemProperty(
-      named = RecordedAnswers.FOLDER_PROPERTY,
-      matches = ".+",
-      disabledReason = "for bin/gpu-check: AgainstOnnxRuntimeTest runs the same graphs here")
-  void aRandomGraph(int seed) throws Exception {
-    RandomGraph graph = new RandomGraph(seed);
-    Path file = Files.write(folder.resolve("model.onnx"), graph.model.bytes());
-    try (PlanRunner runner = new PlanRunner()) {
-      Plan plan = PlanRunner.plan(OnnxModel.load(file), graph.inputs);
-      runner.check(
-          plan, graph.inputs, RecordedAnswers.of(file, graph.inputs), TOLERANCE, graph.model);
-    }
-  }
 
   @ParameterizedTest
   @ValueSource(
