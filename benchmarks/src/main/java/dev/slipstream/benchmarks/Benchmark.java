@@ -34,7 +34,7 @@ public final class Benchmark {
   public static void main(String[] arguments) throws IOException, InterruptedException {
     List<String> jobs = arguments.length == 0 ? ALL_JOBS : List.of(arguments);
     if (!ALL_JOBS.containsAll(jobs)) {
-      System.err.println("benchmark: the jobs are " + ALL_JOBS + ", not " + jobs);
+      System.err.println("benchmark: the jobs are " + ALL_JOBS + ", or scoring alone, not " + jobs);
       System.exit(2);
     }
     Path tmpfs = Files.createTempDirectory(Path.of("/dev/shm"), "slipstream-benchmark");

@@ -3,6 +3,7 @@ package dev.slipstream.benchmarks;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -31,6 +32,24 @@ public final class Demo {
               .compare("verbs", Map.of("spark.slipstream.shuffle.transport", "verbs"));
       case "guest" -> new Demo("0.005", List.of(Jobs.LINEITEM)).checkInGuest();
       default -> throw new IllegalArgumentException("no such demo: " + arguments[0]);
+    }
+    scoreModel();
+  }
+
+  private static void scoreModel() throws IOException, InterruptedException {
+    System.out.printf("%nScoring a neural network that scikit-learn exported to ONNX:%n%n");
+    Path export = SparkApplication.ROOT.resolve("gpu-exec/src/test/resources/models/sklearn-mlp");
+    SparkApplication application =
+        new SparkApplication(FOLDER.resolve("scoring")).withPlugin().set("spark.master", "local");
+    int status =
+        application.run(
+            "dev.slipstream.benchmarks.ScoringDemo",
+            SparkApplication.BENCHMARKS_JAR,
+            List.of(export.toString()),
+            Duration.ofMinutes(10),
+            line -> System.out.println("  " + line));
+    if (status != 0) {
+      throw new IOException("scoring failed; see " + application.folder().resolve("driver.log"));
     }
   }
 

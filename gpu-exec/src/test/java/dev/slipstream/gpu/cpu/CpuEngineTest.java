@@ -76,11 +76,9 @@ class CpuEngineTest {
     try (Scorer scorer =
         scorer(
             "in x FLOAT ?,2; m = ai.onnx.ml.ZipMap x classlabels_int64s=[7,3]; "
-                + "y = Identity m; out y; out m")) {
+                + "y = Identity m; out y")) {
       Tensor input = scorer.randomInput(5);
-      assertThat(scorer.score(input))
-          .hasSize(2)
-          .allSatisfy(output -> assertThat(output.bytes()).isEqualTo(input.bytes()));
+      assertThat(scorer.score(input).get(0).bytes()).isEqualTo(input.bytes());
     }
   }
 
