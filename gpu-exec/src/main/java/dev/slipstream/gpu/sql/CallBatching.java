@@ -18,15 +18,16 @@ import org.apache.spark.sql.execution.SparkPlan;
 final class CallBatching extends Rule<SparkPlan> {
   @Override
   public SparkPlan apply(SparkPlan plan) {
-    // These tell where the scan is now, and batching reads ahead.
-    boolean followsScan =
-        mentions(
-            plan,
-            node ->
-                node instanceof InputFileName
-                    || node instanceof InputFileBlockStart
-                    || node instanceof InputFileBlockLength);
-    return followsScan || !mentions(plan, Predict.class::isInstance) ? plan : rewrite(plan);
+    return mentions(plan, Predict.class::isInstance) && !mentions(plan, CallBatching::followsScan)
+        ? rewrite(plan)
+        : plan;
+  }
+
+  /** These tell where the scan is now, and batching reads ahead. */
+  private static boolean followsScan(Expression node) {
+    return node instanceof InputFileName
+        || node instanceof InputFileBlockStart
+        || node instanceof InputFileBlockLength;
   }
 
   private static boolean mentions(SparkPlan plan, java.util.function.Predicate<Expression> wanted) {
