@@ -3,7 +3,7 @@
 
     micromamba create -y -p target/exporters -c conda-forge \
         scikit-learn skl2onnx pytorch-cpu=2.9.1 onnxscript onnxruntime
-    target/exporters/bin/python build-support/export-models.py [NAME...]
+    ORT_DISABLE_TELEMETRY=1 target/exporters/bin/python build-support/export-models.py [NAME...]
 
 Each model gets a folder in gpu-exec/src/test/resources/models, with model.onnx and cases.json.
 A line of cases.json is one row, {"inputs": {name: value}, "outputs": {name: value}}. A value is a

@@ -8,6 +8,7 @@ Times are reported in lines of tab-separated fields, as ScoringTimer's are.
 
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ import onnxruntime
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.ml.functions import predict_batch_udf
-from pyspark.sql import SparkSession, functions
+from pyspark.sql import Column, DataFrame, SparkSession, functions
 from pyspark.sql.types import ArrayType, FloatType
 
 INPUTS, HIDDEN, OUTPUTS = 64, 128, 10
@@ -26,7 +27,7 @@ TOLERANCE = 1e-4
 COLUMNS = {"array": ["features"], "columns": [f"f{index}" for index in range(INPUTS)]}
 
 
-def write_model(path, random):
+def write_model(path: Path, random: np.random.Generator) -> None:
     shapes = {"w1": (INPUTS, HIDDEN), "b1": (HIDDEN,), "w2": (HIDDEN, OUTPUTS), "b2": (OUTPUTS,)}
     helper = onnx.helper
     graph = helper.make_graph(
@@ -46,7 +47,7 @@ def write_model(path, random):
     onnx.save(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)]), path)
 
 
-def prepare(folder, rows):
+def prepare(folder: Path, rows: int) -> None:
     random = np.random.default_rng(1)
     for layout in COLUMNS:
         (folder / layout).mkdir(parents=True)
@@ -62,8 +63,8 @@ def prepare(folder, rows):
             pq.write_table(table, folder / layout / f"{file}.parquet", use_dictionary=False)
 
 
-def scorer(model, batch_size):
-    def open_model():
+def scorer(model: str, batch_size: int) -> Callable[[Column | str], Column]:
+    def open_model() -> Callable[[np.ndarray], np.ndarray]:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # There is a worker for each core.
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
@@ -74,7 +75,7 @@ def scorer(model, batch_size):
     )
 
 
-def time_job(name, layout, frame, warm_ups, runs):
+def time_job(name: str, layout: str, frame: DataFrame, warm_ups: int, runs: int) -> None:
     for run in range(-warm_ups, runs):
         start = time.perf_counter()
         frame.write.format("noop").mode("overwrite").save()
@@ -82,12 +83,12 @@ def time_job(name, layout, frame, warm_ups, runs):
             print("run", name, layout, time.perf_counter() - start, sep="\t", flush=True)
 
 
-def read_answers(folder):
+def read_answers(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     table = pq.read_table(folder).sort_by("id")
     return table["id"].to_numpy(), table["scores"].combine_chunks().flatten().to_numpy()
 
 
-def check_answers(folder, layout, frame):
+def check_answers(folder: Path, layout: str, frame: DataFrame) -> None:
     frame.write.mode("overwrite").parquet(str(folder / f"pyspark-{layout}"))
     ids, scores = read_answers(folder / f"pyspark-{layout}")
     our_ids, our_scores = read_answers(folder / f"slipstream-{layout}")
@@ -96,7 +97,7 @@ def check_answers(folder, layout, frame):
     print(f"{layout}: all {len(ids)} rows agree, within {np.abs(our_scores - scores).max():.1g}", flush=True)
 
 
-def time_all(folder, warm_ups, runs):
+def time_all(folder: Path, warm_ups: int, runs: int) -> None:
     spark = SparkSession.builder.getOrCreate()
     print(f"Spark {spark.version}, ONNX Runtime {onnxruntime.__version__}, pyarrow {pa.__version__}", flush=True)
     for layout, columns in COLUMNS.items():
@@ -113,4 +114,5 @@ def time_all(folder, warm_ups, runs):
 
 
 if __name__ == "__main__":
-    {"prepare": prepare, "time": time_all}[sys.argv[1]](Path(sys.argv[2]), *map(int, sys.argv[3:]))
+    commands: dict[str, Callable[..., None]] = {"prepare": prepare, "time": time_all}
+    commands[sys.argv[1]](Path(sys.argv[2]), *map(int, sys.argv[3:]))

@@ -77,7 +77,7 @@ class ScoringSuite extends AnyFunSuite {
   }
 
   test("each executor's log says once for a model why it runs on the CPU") {
-    val lines = withNoGpu.executorLogs.linesIterator.count(_.contains("/absent/libcuda.so"))
+    val lines = withNoGpu.executorLogs.linesIterator.count(_.matches(".*Running the .*/absent/.*"))
     assert(lines >= 1 && lines <= 2 * Jobs.size)
   }
 

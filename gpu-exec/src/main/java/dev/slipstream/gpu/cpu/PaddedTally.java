@@ -1,7 +1,5 @@
 package dev.slipstream.gpu.cpu;
 
-import dev.slipstream.gpu.tensor.Tally.CpuReason;
-
 import dev.slipstream.gpu.tensor.Tally;
 
 /** Passes on the counts of one padded batch, with the rows beyond the real ones as padding. */

@@ -1,7 +1,5 @@
 package dev.slipstream.gpu.exec;
 
-import dev.slipstream.gpu.tensor.Tally.CpuReason;
-
 import dev.slipstream.gpu.tensor.Engine;
 import dev.slipstream.gpu.tensor.Tally;
 import dev.slipstream.gpu.tensor.Tensor;
