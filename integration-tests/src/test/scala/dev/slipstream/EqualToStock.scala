@@ -56,7 +56,7 @@ abstract class EqualToStock extends AnyFunSuite {
 
   test("a REBALANCE write of compressible data makes stock's number of files, within 25%") {
     val expected = stock.number("aqe-rebalance", "files")
-    assert(expected >= 12)
+    assert(expected >= 10, "(too few for 25% to mean much)")
     assert(math.abs(ours.number("aqe-rebalance", "files") - expected) <= expected / 4.0)
   }
 

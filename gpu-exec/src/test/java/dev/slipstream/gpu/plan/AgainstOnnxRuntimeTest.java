@@ -83,6 +83,12 @@ class AgainstOnnxRuntimeTest {
     return random.doubles(count, -1, 1).mapToObj(value -> (float) value).toList();
   }
 
+  /** Their products compress well, which keeps the recorded answers small. */
+  private Tensor smallIntegers(int rows, int columns) {
+    double[] values = random.ints(rows * columns, -3, 4).asDoubleStream().toArray();
+    return Tensors.of(FLOAT, Shape.of(rows, columns), values);
+  }
+
   static IntStream seeds() {
     return IntStream.range(0, Integer.getInteger("slipstream.randomGraphs", 250));
   }
@@ -135,8 +141,8 @@ class AgainstOnnxRuntimeTest {
   @ParameterizedTest
   @CsvSource({"1500, 1300, 19, 128", "700, 750, 35, 64", "70, 33, 100, 32"})
   void onEverySizeOfTileInEveryOrder(int m, int n, int k, int side) throws Exception {
-    Tensor a = Tensors.random(random, 1, m, k);
-    Tensor b = Tensors.random(random, 1, k, n);
+    Tensor a = smallIntegers(m, k);
+    Tensor b = smallIntegers(k, n);
     String left = input(a);
     String right = input(b);
     model.output(model.node("MatMul", left, right), FLOAT);
