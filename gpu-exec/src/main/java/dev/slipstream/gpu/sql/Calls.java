@@ -1,6 +1,7 @@
 package dev.slipstream.gpu.sql;
 
 import dev.slipstream.common.GpuMode;
+import dev.slipstream.common.GpuSettings;
 import dev.slipstream.gpu.tensor.Port;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -50,11 +51,12 @@ final class Calls {
     } catch (IOException | IllegalArgumentException e) {
       throw Refusal.of("cannot use the model " + path + ": " + e.getMessage());
     }
-    boolean runsOnCpu = QuerySettings.current().mode() != GpuMode.REQUIRED;
-    return call(new Callee.Model(path, version, runsOnCpu), arguments.subList(1, arguments.size()));
+    GpuSettings settings = QuerySettings.current();
+    Callee model = new Callee.Model(path, version, settings.mode() != GpuMode.REQUIRED);
+    return call(model, arguments.subList(1, arguments.size()), settings.nullAsNan());
   }
 
-  static Expression call(Callee callee, List<Expression> arguments) {
+  static Expression call(Callee callee, List<Expression> arguments, boolean nullAsNan) {
     List<Port> ports = callee.signature().inputs();
     List<Expression> inputs =
         arguments.size() == 1 && arguments.get(0).dataType() instanceof StructType struct
@@ -73,7 +75,6 @@ final class Calls {
               + (ports.size() == 1 ? "; gather columns with array(...)" : ""));
     }
     List<Expression> readable = inputs.stream().map(Calls::withoutDecimals).toList();
-    boolean nullAsNan = QuerySettings.current().nullAsNan();
     try {
       for (int index = 0; index < ports.size(); index++) {
         Expression input = readable.get(index);
