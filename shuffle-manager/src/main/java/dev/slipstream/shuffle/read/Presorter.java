@@ -9,6 +9,7 @@ import org.apache.spark.memory.MemoryConsumer;
 import org.apache.spark.memory.MemoryMode;
 import org.apache.spark.memory.TaskMemoryManager;
 import org.apache.spark.util.SizeEstimator;
+import org.jspecify.annotations.Nullable;
 import scala.Product2;
 import scala.collection.AbstractIterator;
 import scala.collection.Iterator;
@@ -27,12 +28,17 @@ final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
   private static final long MAX_GROUP_BYTES = 1 << 20;
   private static final int SAMPLES_PER_GROUP = 16;
 
+  /** All records in order, and about how much of the heap they take. */
+  record Whole<K, V>(Iterator<Product2<K, V>> records, long count, long bytes) {}
+
   private final Iterator<Product2<K, V>> input;
   private final Comparator<K> order;
   private final Grant grant;
   private final long maxStretchBytes;
   private Tournament<K, V> stretch;
   private int groupRecords = FIRST_GROUP_RECORDS;
+  private long recordsRead;
+  private long bytesRead;
 
   Presorter(
       Iterator<Product2<K, V>> input,
@@ -48,11 +54,11 @@ final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
 
   @Override
   public boolean hasNext() {
-    if (stretch.isOver()) {
+    if (!stretch.hasNext()) {
       release();
       stretch = new Tournament<>(readStretch(), order);
     }
-    return !stretch.isOver();
+    return stretch.hasNext();
   }
 
   @Override
@@ -61,6 +67,14 @@ final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
       throw new NoSuchElementException();
     }
     return stretch.next();
+  }
+
+  /**
+   * Reads the first stretch, and returns it if it is the only one. Then either that or this
+   * iterator may be read. Call it before any record is taken.
+   */
+  @Nullable Whole<K, V> whole() {
+    return hasNext() && !input.hasNext() ? new Whole<>(stretch, recordsRead, bytesRead) : null;
   }
 
   /** Gives the memory back. */
@@ -89,6 +103,8 @@ final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
                       MAX_GROUP_BYTES / recordBytes,
                       Math.min(2 * groupRecords, MAX_GROUP_RECORDS)));
       long bytes = recordBytes * group.size();
+      recordsRead += group.size();
+      bytesRead += bytes;
       hasRoom = grant.acquireMemory(bytes) == bytes && grant.getUsed() < maxStretchBytes;
     }
     grant.yields = true;

@@ -28,7 +28,6 @@ import org.apache.spark.storage.BlockId;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.ShuffleBlockId;
 import org.apache.spark.util.TaskCompletionListener;
-import org.apache.spark.util.collection.ExternalSorter;
 import scala.Option;
 import scala.Product2;
 import scala.Tuple2;
@@ -37,6 +36,12 @@ import scala.collection.Iterator;
 
 /** The reader that Spark calls for a range of partitions from a range of maps. */
 public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
+  /** A user who sets one of these wants Spark's sorter to spill early. */
+  private static final List<String> SPILL_THRESHOLDS =
+      List.of(
+          "spark.shuffle.spill.numElementsForceSpillThreshold",
+          "spark.shuffle.spill.maxSizeInBytesForSpillThreshold");
+
   /** What the readers of one executor share. */
   public record Origin(
       Peers peers, CheckedFiles files, BlockEncoding encoding, Counters counters) {}
@@ -135,12 +140,12 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
       aggregator = Option.apply(mergingCombiners(aggregator.get()));
     }
     if (dependency.keyOrdering().isDefined()) {
-      ExternalSorter<K, Object, C> sorter = Sorters.forRead(context, dependency, aggregator);
       return new InterruptibleIterator<>(
           context,
           aggregator.isDefined()
-              ? sorter.insertAllAndUpdateMetrics(cast(records))
-              : presortInto(sorter, cast(records)));
+              ? Sorters.forRead(context, dependency, aggregator)
+                  .insertAllAndUpdateMetrics(cast(records))
+              : sort(cast(records)));
     }
     if (aggregator.isDefined()) {
       return new InterruptibleIterator<>(
@@ -154,16 +159,24 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
     return cast(records);
   }
 
-  private Iterator<Product2<K, C>> presortInto(
-      ExternalSorter<K, Object, C> sorter, Iterator<Product2<K, Object>> records) {
+  private Iterator<Product2<K, C>> sort(Iterator<Product2<K, Object>> records) {
+    TaskContext context = task.context();
     Presorter<K, Object> presorter =
         new Presorter<>(
             records,
             dependency.keyOrdering().get(),
-            task.context().taskMemoryManager(),
+            context.taskMemoryManager(),
             Runtime.getRuntime().maxMemory() / 8);
     try {
-      return sorter.insertAllAndUpdateMetrics(presorter);
+      SortedRecords<K, Object> sorted =
+          SPILL_THRESHOLDS.stream().anyMatch(SparkEnv.get().conf()::contains)
+              ? null
+              : SortedRecords.takeOver(
+                  presorter, context, dependency.serializer(), task.encoding());
+      return sorted != null
+          ? cast(sorted)
+          : Sorters.<K, Object, C>forRead(context, dependency, Option.empty())
+              .insertAllAndUpdateMetrics(presorter);
     } finally {
       presorter.release();
     }

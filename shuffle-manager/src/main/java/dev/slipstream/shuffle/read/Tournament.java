@@ -4,12 +4,13 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import scala.Product2;
+import scala.collection.AbstractIterator;
 
 /**
  * Merges sorted groups with a tree of losers: one comparison a level, and each key is fetched from
  * memory once. Of equal keys, the earlier group's comes first. It empties the groups as it goes.
  */
-final class Tournament<K, V> {
+final class Tournament<K, V> extends AbstractIterator<Product2<K, V>> {
   private final List<List<Product2<K, V>>> groups;
   private final Comparator<K> order;
   private final int[] positions;
@@ -53,11 +54,13 @@ final class Tournament<K, V> {
     return comparison < 0 || (comparison == 0 && one < other);
   }
 
-  boolean isOver() {
-    return groups.isEmpty() || exhausted[winner];
+  @Override
+  public boolean hasNext() {
+    return !groups.isEmpty() && !exhausted[winner];
   }
 
-  Product2<K, V> next() {
+  @Override
+  public Product2<K, V> next() {
     int best = winner;
     List<Product2<K, V>> group = groups.get(best);
     // The sorter may spill the record, and then nothing may keep it.

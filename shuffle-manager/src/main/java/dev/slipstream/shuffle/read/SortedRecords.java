@@ -1,0 +1,168 @@
+package dev.slipstream.shuffle.read;
+
+import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.shuffle.store.BlockEncoding;
+import dev.slipstream.shuffle.store.ShuffleFiles;
+import java.io.BufferedInputStream;
+import java.io.BufferedOutputStream;
+import java.io.File;
+import java.io.FileInputStream;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.util.List;
+import java.util.NoSuchElementException;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.memory.MemoryConsumer;
+import org.apache.spark.memory.MemoryMode;
+import org.apache.spark.network.util.JavaUtils;
+import org.apache.spark.serializer.SerializationStream;
+import org.apache.spark.serializer.Serializer;
+import org.apache.spark.util.TaskCompletionListener;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import scala.Product2;
+import scala.collection.AbstractIterator;
+import scala.collection.Iterator;
+import scala.reflect.ClassTag;
+
+/**
+ * All of a reader's records, in order and on the heap, in place of Spark's sorter. As there, they
+ * count as execution memory, and those still unread move to a file when the task needs it for
+ * something else. Any of the task's threads may ask for that.
+ */
+final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> {
+  private static final Logger LOG = LoggerFactory.getLogger(SortedRecords.class);
+  private static final ClassTag<Object> ANY = ClassTag.Any();
+
+  private final TaskContext context;
+  private final Serializer serializer;
+  private final BlockEncoding encoding;
+  private final MemoryConsumer memory;
+  private Iterator<? extends Product2<?, ?>> source = none();
+
+  /** Counted, since a deserializer takes a file that is cut short for a whole one. */
+  private long unread;
+
+  private @Nullable File file;
+  private @Nullable InputStream fileBytes;
+  private @Nullable InputStream decoded;
+
+  private SortedRecords(TaskContext context, Serializer serializer, BlockEncoding encoding) {
+    this.context = context;
+    this.serializer = serializer;
+    this.encoding = encoding;
+    memory =
+        new MemoryConsumer(context.taskMemoryManager(), MemoryMode.ON_HEAP) {
+          @Override
+          public long spill(long size, MemoryConsumer trigger) throws IOException {
+            return moveToFile();
+          }
+        };
+  }
+
+  /** Takes the presorter's records over if they are all that it will read, and fit in memory. */
+  static <K, V> @Nullable SortedRecords<K, V> takeOver(
+      Presorter<K, V> presorter,
+      TaskContext context,
+      Serializer serializer,
+      BlockEncoding encoding) {
+    Presorter.Whole<K, V> whole = presorter.whole();
+    if (whole == null) {
+      return null;
+    }
+    SortedRecords<K, V> sorted = new SortedRecords<>(context, serializer, encoding);
+    presorter.release();
+    if (sorted.memory.acquireMemory(whole.bytes()) < whole.bytes()) {
+      sorted.close();
+      return null;
+    }
+    sorted.begin(whole);
+    context.taskMetrics().incPeakExecutionMemory(whole.bytes());
+    context.addTaskCompletionListener((TaskCompletionListener) ended -> sorted.close());
+    return sorted;
+  }
+
+  private synchronized void begin(Presorter.Whole<K, V> whole) {
+    source = whole.records();
+    unread = whole.count();
+  }
+
+  @Override
+  public synchronized boolean hasNext() {
+    return unread > 0;
+  }
+
+  @Override
+  @SuppressWarnings("unchecked") // Those from the file are the same records.
+  public synchronized Product2<K, V> next() {
+    if (unread == 0) {
+      throw new NoSuchElementException();
+    }
+    if (!source.hasNext()) {
+      throw new IllegalStateException(unread + " sorted records are missing from " + file);
+    }
+    Product2<K, V> record = (Product2<K, V>) source.next();
+    if (--unread == 0) {
+      // The task's listener holds this object to the end, and a task may open thousands.
+      source = none();
+      close();
+    }
+    return record;
+  }
+
+  private synchronized long moveToFile() throws IOException {
+    if (unread == 0 || memory.getUsed() == 0 || file != null) {
+      return 0;
+    }
+    Iterator<? extends Product2<?, ?>> records = source;
+    // After a failure from here on, nothing may be read as if it were the next record.
+    source = none();
+    File target = SparkEnv.get().blockManager().diskBlockManager().createTempShuffleBlock()._2();
+    file = target;
+    write(records, target);
+    fileBytes = new BufferedInputStream(new FileInputStream(target), ShuffleFiles.BUFFER_BYTES);
+    decoded = encoding.decode(fileBytes);
+    source = serializer.newInstance().deserializeStream(decoded).asKeyValueIterator();
+    context.taskMetrics().incMemoryBytesSpilled(memory.getUsed());
+    context.taskMetrics().incDiskBytesSpilled(target.length());
+    return freeMemory();
+  }
+
+  private void write(Iterator<? extends Product2<?, ?>> records, File target) throws IOException {
+    try (OutputStream out =
+            new BufferedOutputStream(new FileOutputStream(target), ShuffleFiles.BUFFER_BYTES);
+        SerializationStream stream =
+            serializer.newInstance().serializeStream(encoding.encode(out))) {
+      while (records.hasNext()) {
+        Product2<?, ?> record = records.next();
+        stream.writeKey(record._1(), ANY);
+        stream.writeValue(record._2(), ANY);
+      }
+    }
+  }
+
+  private static Iterator<Product2<?, ?>> none() {
+    return Seqs.iterator(List.of());
+  }
+
+  private long freeMemory() {
+    long bytes = memory.getUsed();
+    if (bytes > 0) {
+      memory.freeMemory(bytes);
+    }
+    return bytes;
+  }
+
+  private synchronized void close() {
+    freeMemory();
+    JavaUtils.closeQuietly(decoded);
+    JavaUtils.closeQuietly(fileBytes);
+    if (file != null && !file.delete() && file.exists()) {
+      LOG.warn("Cannot delete {}", file);
+    }
+  }
+}
