@@ -94,7 +94,7 @@ record ExecutorResources(
             ? SparkEnv.get().securityManager().getSecretKey()
             : null;
     RdmaDevices devices = new RdmaDevices(settings, hostname, secret);
-    int cores = conf.getInt("spark.executor.cores", Runtime.getRuntime().availableProcessors());
+    int cores = Setups.executorCores(conf);
     for (Transport candidate : List.of(Transport.VERBS, Transport.FABRIC)) {
       try {
         if (candidate == Transport.FABRIC

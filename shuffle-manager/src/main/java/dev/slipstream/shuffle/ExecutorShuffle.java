@@ -103,6 +103,8 @@ public final class ExecutorShuffle implements AutoCloseable {
               new OutputStore(arena),
               new ShuffleFiles(conf, files, encoding),
               hasShuffleService,
+              // Within the share that Spark grants each task without making any of it spill.
+              Runtime.getRuntime().maxMemory() / 8 / Setups.executorCores(conf),
               counters);
       long replyBudget = Math.min(Runtime.getRuntime().maxMemory() / 16, MAX_REPLY_BUDGET_BYTES);
       server =

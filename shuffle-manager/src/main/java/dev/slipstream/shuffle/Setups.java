@@ -17,6 +17,10 @@ final class Setups {
 
   private Setups() {}
 
+  static int executorCores(SparkConf conf) {
+    return conf.getInt("spark.executor.cores", Runtime.getRuntime().availableProcessors());
+  }
+
   /** Names a shuffle of the user's own, which is always left in charge. */
   static Optional<String> ownShuffle(SparkConf conf) {
     String manager = conf.get(MANAGER, STOCK_MANAGER).strip();

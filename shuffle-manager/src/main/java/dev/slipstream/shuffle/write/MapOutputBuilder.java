@@ -8,6 +8,7 @@ import dev.slipstream.shuffle.store.Runs;
 import dev.slipstream.shuffle.store.ShuffleFiles;
 import dev.slipstream.shuffle.store.StoredOutput;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.LongStream;
@@ -17,7 +18,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Turns what one task stages into its map output: runs in the arena while there is room, and from
- * the first that does not fit, Spark's files. Closing it frees whatever was not committed.
+ * the first that does not fit, Spark's files. What goes to those waits on the heap if it can, since
+ * a spill writes it twice. Closing the builder frees whatever was not committed.
  */
 final class MapOutputBuilder implements AutoCloseable {
   private static final int MAX_SLICES_PER_BLOCK = 4;
@@ -41,17 +43,22 @@ final class MapOutputBuilder implements AutoCloseable {
   private final int numPartitions;
   private final StagingMemory memory;
   private final Staging staging;
+  private final long heapLimit;
+  private final List<HeapRun> heapRuns = new ArrayList<>();
   private Runs runs;
   private @Nullable SpillFile spills;
   private boolean published;
   private long busyNanos;
 
+  /** Output waits on the heap only while all the task's memory is within {@code heapLimit}. */
   MapOutputBuilder(
       OutputStore store,
       ShuffleFiles files,
       OutputId id,
       int numPartitions,
-      TaskMemoryManager taskMemory) {
+      TaskMemoryManager taskMemory,
+      long heapLimit) {
+    this.heapLimit = heapLimit;
     this.store = store;
     this.files = files;
     this.id = id;
@@ -80,10 +87,18 @@ final class MapOutputBuilder implements AutoCloseable {
 
   private void drain(Staging full) throws IOException {
     long startNanos = System.nanoTime();
-    if (spills != null || !runs.add(full)) {
-      spill();
+    if (hasOverflowed() || !runs.add(full)) {
+      if (memory.reserve(HeapRun.sizeOf(full), heapLimit)) {
+        heapRuns.add(new HeapRun(full));
+      } else {
+        spill();
+      }
     }
     busyNanos += System.nanoTime() - startNanos;
+  }
+
+  private boolean hasOverflowed() {
+    return spills != null || !heapRuns.isEmpty();
   }
 
   private void spill() throws IOException {
@@ -92,17 +107,22 @@ final class MapOutputBuilder implements AutoCloseable {
     }
     spills.add(unspilled());
     runs.free();
+    heapRuns.clear();
+    memory.freeReserved();
   }
 
   private List<PartitionedBytes> unspilled() {
-    return List.of(runs.reader(), staging.grouped());
+    List<PartitionedBytes> parts = new ArrayList<>(List.of(runs.reader()));
+    parts.addAll(heapRuns);
+    parts.add(staging.grouped());
+    return parts;
   }
 
   /** With {@code alsoAsFiles}, the arena is only a cache in front of the files. */
   Committed commit(int mapIndex, boolean alsoAsFiles) throws IOException {
     long startNanos = System.nanoTime();
     try {
-      if (spills != null || !finishRuns()) {
+      if (hasOverflowed() || !finishRuns()) {
         return commitToFiles();
       }
       long bytes = runs.dataBytes();

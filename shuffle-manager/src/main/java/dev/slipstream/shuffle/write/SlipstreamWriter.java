@@ -32,17 +32,23 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
    * What the writers of one executor share.
    *
    * @param alwaysFiles whether output must outlive the executor
+   * @param heapLimit the execution memory up to which a task keeps output that has no room
    * @param overflowed whether the log has said that the arena is too small
    */
   public record Destination(
       OutputStore store,
       ShuffleFiles files,
       boolean alwaysFiles,
+      long heapLimit,
       Counters counters,
       AtomicBoolean overflowed) {
     public Destination(
-        OutputStore store, ShuffleFiles files, boolean alwaysFiles, Counters counters) {
-      this(store, files, alwaysFiles, counters, new AtomicBoolean());
+        OutputStore store,
+        ShuffleFiles files,
+        boolean alwaysFiles,
+        long heapLimit,
+        Counters counters) {
+      this(store, files, alwaysFiles, heapLimit, counters, new AtomicBoolean());
     }
   }
 
@@ -82,7 +88,12 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
     // Spark does not call stop() after an Error, so nothing is left for it to free.
     try (MapOutputBuilder builder =
         new MapOutputBuilder(
-            destination.store, destination.files, id, numPartitions, context.taskMemoryManager())) {
+            destination.store,
+            destination.files,
+            id,
+            numPartitions,
+            context.taskMemoryManager(),
+            destination.heapLimit)) {
       long count =
           new RecordStager<>(handle, serializer, checksums, builder.staging(), context)
               .stage(records);

@@ -120,13 +120,16 @@ final class Staging implements Runs.Source {
 
   @Override
   public void copyGroupedTo(long address) {
+    copyGroupedTo(null, address);
+  }
+
+  void copyGroupedTo(byte @Nullable [] base, long offset) {
     int[] next = startsOf(bytesByPartition);
     byte[] source = buffer;
     for (int at = 0; at < used; ) {
       int partition = partitionAt(at);
       int length = lengthAt(at);
-      Platform.copyMemory(
-          source, BASE + at + HEADER_BYTES, null, address + next[partition], length);
+      Platform.copyMemory(source, BASE + at + HEADER_BYTES, base, offset + next[partition], length);
       next[partition] += length;
       at += HEADER_BYTES + length;
     }

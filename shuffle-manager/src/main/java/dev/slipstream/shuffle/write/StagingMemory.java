@@ -10,8 +10,9 @@ import org.apache.spark.memory.TaskMemoryManager;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Provides one task's staging buffer. The buffer is on the heap and, beyond {@link #FLOOR_BYTES},
- * counts as the task's execution memory, so it never crowds out what stock Spark would have run.
+ * Provides one task's staging buffer, and room for its {@link HeapRun}s. Both are on the heap and,
+ * beyond {@link #FLOOR_BYTES}, count as the task's execution memory, so they never crowd out what
+ * stock Spark would have run.
  */
 final class StagingMemory extends MemoryConsumer implements AutoCloseable {
   /** With its header, the array fills whole regions of the collector's and no more. */
@@ -33,7 +34,8 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
   private final Thread taskThread = Thread.currentThread();
   private byte @Nullable [] lent;
   private @Nullable Surrender surrender;
-  private int peakBytes;
+  private long reservedBytes;
+  private long peakBytes;
 
   StagingMemory(TaskMemoryManager manager) {
     super(manager, MemoryMode.ON_HEAP);
@@ -43,11 +45,11 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
   byte @Nullable [] lendMoreThan(int currentBytes, Surrender whenMemoryIsShort) {
     // Or Spark would make room for this request by asking this very consumer to spill.
     surrender = null;
-    if (getUsed() < MAX_BYTES) {
-      acquireMemory(MAX_BYTES - getUsed());
+    if (bufferGrant() < MAX_BYTES) {
+      acquireMemory(MAX_BYTES - bufferGrant());
     }
     surrender = whenMemoryIsShort;
-    int bytes = (int) Math.max(getUsed(), FLOOR_BYTES);
+    int bytes = (int) Math.max(bufferGrant(), FLOOR_BYTES);
     if (bytes <= currentBytes) {
       return null;
     }
@@ -56,7 +58,43 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
     return lent;
   }
 
-  int peakBytes() {
+  private long bufferGrant() {
+    return getUsed() - reservedBytes;
+  }
+
+  /**
+   * Takes so much more memory if all that the task holds then stays within {@code taskLimit}, and
+   * it is not short of memory.
+   */
+  boolean reserve(long bytes, long taskLimit) {
+    Surrender usual = surrender;
+    if (usual == null || taskMemoryManager.getMemoryConsumptionForThisTask() + bytes > taskLimit) {
+      return false;
+    }
+    surrender = null;
+    long granted = acquireMemory(bytes);
+    surrender = usual;
+    if (granted < bytes) {
+      free(granted);
+      return false;
+    }
+    reservedBytes += bytes;
+    peakBytes = Math.max(peakBytes, getUsed());
+    return true;
+  }
+
+  void freeReserved() {
+    free(reservedBytes);
+    reservedBytes = 0;
+  }
+
+  private void free(long bytes) {
+    if (bytes > 0) {
+      freeMemory(bytes);
+    }
+  }
+
+  long peakBytes() {
     return peakBytes;
   }
 
@@ -77,24 +115,30 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
   @Override
   public long spill(long size, MemoryConsumer trigger) throws IOException {
     // On the task's thread, the writer waits for its next record. On another it may be at work.
-    if (surrender == null || !Thread.currentThread().equals(taskThread)) {
+    Surrender due = surrender;
+    if (due == null || !Thread.currentThread().equals(taskThread)) {
       return 0;
     }
-    long freed = getUsed();
-    surrender.run();
-    close();
-    return freed;
+    long before = getUsed();
+    // Or what leaves the buffer would reserve more.
+    surrender = null;
+    due.run();
+    takeBufferBack();
+    return before - getUsed();
   }
 
   @Override
   public void close() {
+    takeBufferBack();
+    freeReserved();
+  }
+
+  private void takeBufferBack() {
     if (lent != null && lent.length == MAX_BYTES) {
       IDLE.push(new SoftReference<>(lent));
     }
     lent = null;
     surrender = null;
-    if (getUsed() > 0) {
-      freeMemory(getUsed());
-    }
+    free(bufferGrant());
   }
 }

@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.apache.spark.executor.TaskMetrics;
 import org.apache.spark.memory.TaskMemoryManager;
 import org.apache.spark.storage.ShuffleBlockId;
 import org.apache.spark.unsafe.Platform;
@@ -25,9 +26,12 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import scala.Option;
 
 class MapOutputBuilderTest {
+  private static final long HEAP_LIMIT = 50 << 20;
+
   private final Random random = new Random(1);
   private final OutputId id = LocalSpark.newId();
   private final TaskMemoryManager memory = LocalSpark.newTaskMemory();
@@ -90,7 +94,8 @@ class MapOutputBuilderTest {
     try (OutputStore store = Outputs.newStore(capMib)) {
       byte[][] blocks;
       MapOutputBuilder.Committed committed;
-      try (MapOutputBuilder builder = new MapOutputBuilder(store, files, id, partitions, memory)) {
+      try (MapOutputBuilder builder =
+          new MapOutputBuilder(store, files, id, partitions, memory, 0)) {
         blocks = stage(builder.staging(), partitions, bytes, maxRecord);
         committed = builder.commit(0, false);
       }
@@ -108,7 +113,7 @@ class MapOutputBuilderTest {
   void estimatesTheSizeOfSparksFile(String codec, int bytes) throws IOException {
     ShuffleFiles files = LocalSpark.files(codec);
     try (OutputStore store = Outputs.newStore(64);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 20, memory)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 20, memory, HEAP_LIMIT)) {
       stage(builder.staging(), 20, bytes, 200);
       double estimate = LongStream.of(builder.commit(0, false).sizes()).sum();
       assertThat(estimate / store.evict(id, files)).isBetween(0.9, 1.1);
@@ -119,7 +124,7 @@ class MapOutputBuilderTest {
   void aTinyBlockBesideVeryCompressibleOnesReportsASize() throws IOException {
     try (OutputStore store = Outputs.newStore(64);
         MapOutputBuilder builder =
-            new MapOutputBuilder(store, LocalSpark.files("zstd"), id, 2, memory)) {
+            new MapOutputBuilder(store, LocalSpark.files("zstd"), id, 2, memory, HEAP_LIMIT)) {
       new PartitionStream(builder.staging(), 0).write(new byte[1 << 20]);
       new PartitionStream(builder.staging(), 1).write(1);
       assertThat(builder.commit(0, false).sizes()[1]).isPositive();
@@ -130,7 +135,7 @@ class MapOutputBuilderTest {
   void manyThinRunsAreMerged() throws IOException {
     ShuffleFiles files = LocalSpark.files("lz4");
     try (OutputStore store = Outputs.newStore(64);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 50, memory)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 50, memory, HEAP_LIMIT)) {
       for (int run = 0; run < 20; run++) {
         for (int partition = 0; partition < 50; partition++) {
           new PartitionStream(builder.staging(), partition).write(run);
@@ -149,7 +154,7 @@ class MapOutputBuilderTest {
   void givesItsBufferUpWhileTheTaskNeedsTheMemory() throws IOException {
     ShuffleFiles files = LocalSpark.files("lz4");
     try (OutputStore store = Outputs.newStore(64);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, memory)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 3, 2_000_000, 100);
       assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
       try (StagingMemory greedy = new StagingMemory(memory)) {
@@ -164,15 +169,62 @@ class MapOutputBuilderTest {
     }
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "lz4, 4, 45000000, false",
+    "lz4, 20, 62000000, false",
+    "lz4, 20, 110000000, true",
+    "dev.slipstream.shuffle.write.OneStreamCodec, 4, 75000000, true"
+  })
+  void whatHasNoRoomSpillsOnlyPastTheHeapLimit(String codec, int capMib, int bytes, boolean spills)
+      throws IOException {
+    ShuffleFiles files = LocalSpark.files(codec);
+    try (OutputStore store = Outputs.newStore(capMib);
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 7, memory, HEAP_LIMIT)) {
+      byte[][] blocks = stage(builder.staging(), 7, bytes, 5000);
+      assertThat(builder.commit(0, false).fileBytes()).isPositive();
+      assertStored(store, files, blocks);
+
+      TaskMetrics metrics = new TaskMetrics();
+      builder.reportMemory(metrics);
+      assertThat(metrics.diskBytesSpilled() > 0).isEqualTo(spills);
+      assertThat(metrics.peakExecutionMemory()).isBetween(45L << 20, HEAP_LIMIT);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void outputOnTheHeapStaysInOrderWhenMemoryComesAndGoes(boolean taskNeedsMemory)
+      throws IOException {
+    ShuffleFiles files = LocalSpark.files("lz4");
+    try (OutputStore store = Outputs.newStore(20);
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
+      // One run fits the arena and the next does not, though the last would.
+      byte[][] blocks = stage(builder.staging(), 3, 34_000_000, 5000);
+      assertThat(memory.getMemoryConsumptionForThisTask()).isGreaterThan(31 << 20);
+      if (taskNeedsMemory) {
+        try (StagingMemory greedy = new StagingMemory(memory)) {
+          greedy.acquireMemory(1L << 40);
+        }
+        assertThat(memory.getMemoryConsumptionForThisTask()).isZero();
+      }
+      new PartitionStream(builder.staging(), 2).write(new byte[100]);
+      blocks[2] = Arrays.copyOf(blocks[2], blocks[2].length + 100);
+      builder.commit(0, false);
+      assertStored(store, files, blocks);
+    }
+  }
+
   @Test
   void aSecondAttemptWithTheSameIdReportsTheFirstOnesOutput() throws IOException {
     ShuffleFiles files = LocalSpark.files("lz4");
     try (OutputStore store = Outputs.newStore(64);
-        MapOutputBuilder first = new MapOutputBuilder(store, files, id, 3, memory)) {
+        MapOutputBuilder first = new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
       byte[][] blocks = stage(first.staging(), 3, 100_000, 100);
       long[] sizes = first.commit(0, false).sizes();
       long usedBytes = store.arena().usedBytes();
-      try (MapOutputBuilder second = new MapOutputBuilder(store, files, id, 3, memory)) {
+      try (MapOutputBuilder second =
+          new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
         stage(second.staging(), 3, 1, 100);
         assertThat(second.commit(0, false).sizes()).isEqualTo(sizes);
       }
@@ -184,9 +236,9 @@ class MapOutputBuilderTest {
   @Test
   void aFailedTaskLeavesNothing() throws IOException {
     try (OutputStore store = Outputs.newStore(20)) {
-      for (int bytes : new int[] {18_000_000, 36_000_000}) {
+      for (int bytes : new int[] {18_000_000, 36_000_000, 70_000_000}) {
         try (MapOutputBuilder builder =
-            new MapOutputBuilder(store, LocalSpark.files("lz4"), id, 3, memory)) {
+            new MapOutputBuilder(store, LocalSpark.files("lz4"), id, 3, memory, HEAP_LIMIT)) {
           stage(builder.staging(), 3, bytes, 9000);
           assertThatThrownBy(() -> new PartitionStream(builder.staging(), 3).write(1))
               .isInstanceOf(IndexOutOfBoundsException.class);
@@ -202,7 +254,7 @@ class MapOutputBuilderTest {
       throws IOException {
     ShuffleFiles files = LocalSpark.files("lz4");
     try (OutputStore store = Outputs.newStore(4);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 5, memory)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 5, memory, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 5, bytes, 500);
       long[] sizes = builder.commit(0, true).sizes();
       assertStored(store, files, blocks);
