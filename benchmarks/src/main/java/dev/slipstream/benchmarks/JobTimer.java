@@ -17,6 +17,10 @@ import org.apache.spark.sql.SparkSession;
 public final class JobTimer {
   static final String SCALE = "spark.benchmark.scale";
   static final String TPCH_FOLDER = "spark.benchmark.tpch.folder";
+
+  /** The jobs to warm up with, between commas, if they are not those that are timed. */
+  static final String WARM_UP_JOBS = "spark.benchmark.warmUpJobs";
+
   static final String PROGRESS = "progress";
   static final String RUN = "run";
   static final String METRIC = "metric";
@@ -54,9 +58,11 @@ public final class JobTimer {
     if (conf.contains(TPCH_FOLDER)) {
       Tpch.createViews(spark, conf.get(TPCH_FOLDER), scale, step -> report(PROGRESS, step));
     }
+    List<String> warmUpJobs =
+        conf.contains(WARM_UP_JOBS) ? List.of(conf.get(WARM_UP_JOBS).split(",", -1)) : jobs;
     for (int pass = 1; pass <= schedule.warmUps(); pass++) {
       report(PROGRESS, "warm-up " + pass + " of " + schedule.warmUps());
-      for (String job : jobs) {
+      for (String job : warmUpJobs) {
         Jobs.run(spark, job.replace(Jobs.TENFOLD, ""), scale);
         cleanUp();
       }

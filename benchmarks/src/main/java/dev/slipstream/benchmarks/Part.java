@@ -63,12 +63,12 @@ enum Part {
     List<Heat> heats = new ArrayList<>();
     // This writer is several times slower on the other two jobs.
     heats.add(
-        new Heat(
+        oneJob(
             tuned
                 .variant("bypass writer")
                 .with("spark.shuffle.sort.bypassMergeThreshold", "200")
                 .with("spark.shuffle.file.buffer", "64k"),
-            List.of(Jobs.SQL_ROWS)));
+            Jobs.SQL_ROWS));
     heats.add(
         new Heat(
             Contender.SLIPSTREAM.variant("TCP").with("spark.slipstream.shuffle.transport", "tcp"),
@@ -76,12 +76,17 @@ enum Part {
     for (String job : jobs) {
       long cap = Math.round(OUTPUT_MIB.getOrDefault(job, 0) * scale / 10);
       heats.add(
-          new Heat(
+          oneJob(
               Contender.SLIPSTREAM
                   .variant("small cap")
                   .with("spark.slipstream.shuffle.memory", cap + "m"),
-              List.of(job)));
+              job));
     }
     return heats;
+  }
+
+  /** It warms up with all jobs, as the others do: with one, much of Spark stays uncompiled. */
+  private Heat oneJob(Contender contender, String job) {
+    return new Heat(contender.with(JobTimer.WARM_UP_JOBS, String.join(",", jobs)), List.of(job));
   }
 }
