@@ -44,8 +44,10 @@ final class SpillFile implements AutoCloseable {
             path, StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE);
   }
 
+  /** May be tried again: an operator that asked for memory can outlive a failure here. */
   void add(List<PartitionedBytes> parts) throws IOException {
     long start = size();
+    channel.position(start);
     long[] offsets = new long[numPartitions + 1];
     CountingStream out =
         new CountingStream(

@@ -1,0 +1,55 @@
+package dev.slipstream.shuffle.write;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slipstream.shuffle.LocalSpark;
+import dev.slipstream.shuffle.store.PartitionedBytes;
+import dev.slipstream.shuffle.store.ShuffleFiles;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.Arrays;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+class SpillFileTest {
+  private static final int BLOCK_BYTES = 100_000;
+
+  private static byte[] block(int partition) {
+    byte[] block = new byte[BLOCK_BYTES];
+    Arrays.fill(block, (byte) partition);
+    return block;
+  }
+
+  private record Blocks(int failingPartition) implements PartitionedBytes {
+    @Override
+    public long length(int partition) {
+      return BLOCK_BYTES;
+    }
+
+    @Override
+    public void writeTo(int partition, OutputStream out) throws IOException {
+      if (partition == failingPartition) {
+        throw new IOException("No space left on device");
+      }
+      out.write(block(partition));
+    }
+  }
+
+  @Test
+  void aSpillThatFailedHalfWayCanBeTriedAgain() throws IOException {
+    ShuffleFiles files = LocalSpark.files("none");
+    try (SpillFile spills =
+        new SpillFile(files.scratchFile(LocalSpark.newId()), files.encoding(), 3)) {
+      assertThatThrownBy(() -> spills.add(List.of(new Blocks(2)))).isInstanceOf(IOException.class);
+      spills.add(List.of(new Blocks(-1)));
+
+      for (int partition = 0; partition < 3; partition++) {
+        ByteArrayOutputStream out = new ByteArrayOutputStream();
+        spills.writeBlock(partition, List.of(), out);
+        assertThat(Arrays.mismatch(out.toByteArray(), block(partition))).isEqualTo(-1);
+      }
+    }
+  }
+}
