@@ -87,11 +87,13 @@ final class MapOutputBuilder implements AutoCloseable {
 
   private void drain(Staging full) throws IOException {
     long startNanos = System.nanoTime();
-    if (hasOverflowed() || !runs.add(full)) {
-      if (memory.reserve(HeapRun.sizeOf(full), heapLimit)) {
-        heapRuns.add(new HeapRun(full));
-      } else {
-        spill();
+    synchronized (memory.lock()) {
+      if (hasOverflowed() || !runs.add(full)) {
+        if (memory.reserve(HeapRun.sizeOf(full), heapLimit, () -> spill(allRuns()))) {
+          heapRuns.add(new HeapRun(full));
+        } else {
+          spill(unspilled());
+        }
       }
     }
     busyNanos += System.nanoTime() - startNanos;
@@ -101,19 +103,29 @@ final class MapOutputBuilder implements AutoCloseable {
     return spills != null || !heapRuns.isEmpty();
   }
 
-  private void spill() throws IOException {
+  /** The parts begin with all runs. */
+  private void spill(List<PartitionedBytes> parts) throws IOException {
     if (spills == null) {
       spills = new SpillFile(files.scratchFile(id), files.encoding(), numPartitions);
     }
-    spills.add(unspilled());
+    spills.add(parts);
     runs.free();
+    dropHeapRuns();
+  }
+
+  private void dropHeapRuns() {
     heapRuns.clear();
     memory.freeReserved();
   }
 
-  private List<PartitionedBytes> unspilled() {
+  private List<PartitionedBytes> allRuns() {
     List<PartitionedBytes> parts = new ArrayList<>(List.of(runs.reader()));
     parts.addAll(heapRuns);
+    return parts;
+  }
+
+  private List<PartitionedBytes> unspilled() {
+    List<PartitionedBytes> parts = allRuns();
     parts.add(staging.grouped());
     return parts;
   }
@@ -121,23 +133,26 @@ final class MapOutputBuilder implements AutoCloseable {
   /** With {@code alsoAsFiles}, the arena is only a cache in front of the files. */
   Committed commit(int mapIndex, boolean alsoAsFiles) throws IOException {
     long startNanos = System.nanoTime();
-    try {
-      if (hasOverflowed() || !finishRuns()) {
-        return commitToFiles();
-      }
-      long bytes = runs.dataBytes();
-      if (alsoAsFiles) {
-        long[] lengths = files.write(id, numPartitions, unspilled());
-        published = store.publish(runs, true);
-        return new Committed(lengths, published ? bytes : 0, LongStream.of(lengths).sum());
-      }
-      long[] sizes = CompressedSizes.of(runs, files.encoding(), mapIndex);
-      // An empty output too: decommissioning must move it, or Spark would run its map again.
-      published = store.publish(runs, false);
-      return published ? new Committed(sizes, bytes, 0) : commitUnpublished(mapIndex);
-    } finally {
+    synchronized (memory.lock()) {
+      Committed committed =
+          hasOverflowed() || !finishRuns() ? commitToFiles() : commitRuns(mapIndex, alsoAsFiles);
+      dropHeapRuns();
       busyNanos += System.nanoTime() - startNanos;
+      return committed;
     }
+  }
+
+  private Committed commitRuns(int mapIndex, boolean alsoAsFiles) throws IOException {
+    long bytes = runs.dataBytes();
+    if (alsoAsFiles) {
+      long[] lengths = files.write(id, numPartitions, unspilled());
+      published = store.publish(runs, true);
+      return new Committed(lengths, published ? bytes : 0, LongStream.of(lengths).sum());
+    }
+    long[] sizes = CompressedSizes.of(runs, files.encoding(), mapIndex);
+    // An empty output too: decommissioning must move it, or Spark would run its map again.
+    published = store.publish(runs, false);
+    return published ? new Committed(sizes, bytes, 0) : commitUnpublished(mapIndex);
   }
 
   /** Returns whether the whole output is in runs now. */

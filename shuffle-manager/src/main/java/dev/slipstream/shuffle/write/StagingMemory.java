@@ -13,6 +13,9 @@ import org.jspecify.annotations.Nullable;
  * Provides one task's staging buffer, and room for its {@link HeapRun}s. Both are on the heap and,
  * beyond {@link #FLOOR_BYTES}, count as the task's execution memory, so they never crowd out what
  * stock Spark would have run.
+ *
+ * <p>A script's feeder thread may ask for the runs' memory too. Spark asks under the monitor of the
+ * {@link TaskMemoryManager}, so that is the {@link #lock}: a second one could deadlock with it.
  */
 final class StagingMemory extends MemoryConsumer implements AutoCloseable {
   /** With its header, the array fills whole regions of the collector's and no more. */
@@ -25,7 +28,7 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
    */
   private static final Deque<SoftReference<byte[]>> IDLE = new ConcurrentLinkedDeque<>();
 
-  /** Empties the buffer and stops using it. */
+  /** Empties what has the memory, and stops using it. */
   @FunctionalInterface
   interface Surrender {
     void run() throws IOException;
@@ -34,6 +37,7 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
   private final Thread taskThread = Thread.currentThread();
   private byte @Nullable [] lent;
   private @Nullable Surrender surrender;
+  private Surrender surrenderReserved = () -> {};
   private long reservedBytes;
   private long peakBytes;
 
@@ -41,15 +45,22 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
     super(manager, MemoryMode.ON_HEAP);
   }
 
+  Object lock() {
+    return taskMemoryManager;
+  }
+
   /** Returns as large a buffer as the task can have now, or null if that is no gain. */
   byte @Nullable [] lendMoreThan(int currentBytes, Surrender whenMemoryIsShort) {
-    // Or Spark would make room for this request by asking this very consumer to spill.
-    surrender = null;
-    if (bufferGrant() < MAX_BYTES) {
-      acquireMemory(MAX_BYTES - bufferGrant());
+    int bytes;
+    synchronized (lock()) {
+      // Or Spark would make room for this request by asking this very consumer to spill.
+      surrender = null;
+      if (bufferGrant() < MAX_BYTES) {
+        acquireMemory(MAX_BYTES - bufferGrant());
+      }
+      surrender = whenMemoryIsShort;
+      bytes = (int) Math.max(bufferGrant(), FLOOR_BYTES);
     }
-    surrender = whenMemoryIsShort;
-    int bytes = (int) Math.max(bufferGrant(), FLOOR_BYTES);
     if (bytes <= currentBytes) {
       return null;
     }
@@ -64,9 +75,9 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
 
   /**
    * Takes so much more memory if all that the task holds then stays within {@code taskLimit}, and
-   * it is not short of memory.
+   * it is not short of memory. Call this and {@link #freeReserved} under the {@link #lock}.
    */
-  boolean reserve(long bytes, long taskLimit) {
+  boolean reserve(long bytes, long taskLimit, Surrender whenMemoryIsShort) {
     Surrender usual = surrender;
     if (usual == null || taskMemoryManager.getMemoryConsumptionForThisTask() + bytes > taskLimit) {
       return false;
@@ -79,6 +90,7 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
       return false;
     }
     reservedBytes += bytes;
+    surrenderReserved = whenMemoryIsShort;
     peakBytes = Math.max(peakBytes, getUsed());
     return true;
   }
@@ -114,23 +126,30 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
 
   @Override
   public long spill(long size, MemoryConsumer trigger) throws IOException {
-    // On the task's thread, the writer waits for its next record. On another it may be at work.
-    Surrender due = surrender;
-    if (due == null || !Thread.currentThread().equals(taskThread)) {
-      return 0;
+    synchronized (lock()) {
+      long before = getUsed();
+      Surrender due = surrender;
+      // On the task's thread, the writer waits for its next record. On another it may be at work.
+      if (!Thread.currentThread().equals(taskThread)) {
+        if (reservedBytes > 0) {
+          surrenderReserved.run();
+        }
+      } else if (due != null) {
+        // Or what leaves the buffer would reserve more.
+        surrender = null;
+        due.run();
+        takeBufferBack();
+      }
+      return before - getUsed();
     }
-    long before = getUsed();
-    // Or what leaves the buffer would reserve more.
-    surrender = null;
-    due.run();
-    takeBufferBack();
-    return before - getUsed();
   }
 
   @Override
   public void close() {
-    takeBufferBack();
-    freeReserved();
+    synchronized (lock()) {
+      takeBufferBack();
+      freeReserved();
+    }
   }
 
   private void takeBufferBack() {

@@ -16,6 +16,7 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.spark.executor.TaskMetrics;
@@ -157,9 +158,7 @@ class MapOutputBuilderTest {
         MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 3, 2_000_000, 100);
       assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
-      try (StagingMemory greedy = new StagingMemory(memory)) {
-        greedy.acquireMemory(1L << 40);
-      }
+      squeeze();
       assertThat(memory.getMemoryConsumptionForThisTask()).isZero();
       new PartitionStream(builder.staging(), 2).write(new byte[2_000_000]);
       blocks[2] = Arrays.copyOf(blocks[2], blocks[2].length + 2_000_000);
@@ -203,15 +202,60 @@ class MapOutputBuilderTest {
       byte[][] blocks = stage(builder.staging(), 3, 34_000_000, 5000);
       assertThat(memory.getMemoryConsumptionForThisTask()).isGreaterThan(31 << 20);
       if (taskNeedsMemory) {
-        try (StagingMemory greedy = new StagingMemory(memory)) {
-          greedy.acquireMemory(1L << 40);
-        }
+        squeeze();
         assertThat(memory.getMemoryConsumptionForThisTask()).isZero();
       }
       new PartitionStream(builder.staging(), 2).write(new byte[100]);
       blocks[2] = Arrays.copyOf(blocks[2], blocks[2].length + 100);
       builder.commit(0, false);
       assertStored(store, files, blocks);
+    }
+  }
+
+  private void squeeze() {
+    try (StagingMemory greedy = new StagingMemory(memory)) {
+      greedy.acquireMemory(1L << 40);
+    }
+  }
+
+  @Test
+  void aFeederThreadGetsAllButTheBuffer() throws IOException {
+    ShuffleFiles files = LocalSpark.files("lz4");
+    try (OutputStore store = Outputs.newStore(20);
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
+      byte[][] blocks = stage(builder.staging(), 3, 55_000_000, 5000);
+      assertThat(memory.getMemoryConsumptionForThisTask()).isGreaterThan(45 << 20);
+      CompletableFuture.runAsync(this::squeeze).join();
+      assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
+      builder.commit(0, false);
+      assertStored(store, files, blocks);
+    }
+  }
+
+  @Test
+  void aFeederThreadMayAskAtAnyMoment() throws IOException {
+    ShuffleFiles files = LocalSpark.files("lz4");
+    CompletableFuture<Void> written = new CompletableFuture<>();
+    try (OutputStore store = Outputs.newStore(4);
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
+      var feeder =
+          CompletableFuture.runAsync(
+              () -> {
+                while (!written.isDone()) {
+                  synchronized (memory) {
+                    squeeze();
+                  }
+                  Thread.yield();
+                }
+              });
+      try {
+        byte[][] blocks = stage(builder.staging(), 3, 90_000_000, 5000);
+        builder.commit(0, false);
+        assertStored(store, files, blocks);
+      } finally {
+        written.complete(null);
+        feeder.join();
+      }
     }
   }
 
