@@ -80,6 +80,12 @@ object RddJobs {
       val records = spark.range(0, 60000, 1, 1).map(id => (id * 7919 % 101, id))
       orderedDigest(shuffle(records, 2).setKeyOrdering(Ordering.Long).collect().toSeq)
     },
+    // Enough for each reducer to merge its records with no help from Spark's sorter.
+    job("rdd-long-sort-with-ties") { spark =>
+      val records = spark.range(0, 100000, 1, 1).map(id => (id * 7919 % 101, randomBytes(id, 200)))
+      val sorted = shuffle(records, 2).setKeyOrdering(Ordering.Long)
+      orderedDigest(sorted.map(record => Job.hash(record)).collect().toSeq)
+    },
     job("rdd-combine-and-order") { spark =>
       val combined = pairs(spark, 30000, 4).combineByKey[Int](_.length, _ + _.length, _ + _, 3)
       orderedDigest(

@@ -36,12 +36,6 @@ import scala.collection.Iterator;
 
 /** The reader that Spark calls for a range of partitions from a range of maps. */
 public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
-  /** A user who sets one of these wants Spark's sorter to spill early. */
-  private static final List<String> SPILL_THRESHOLDS =
-      List.of(
-          "spark.shuffle.spill.numElementsForceSpillThreshold",
-          "spark.shuffle.spill.maxSizeInBytesForSpillThreshold");
-
   /** What the readers of one executor share. */
   public record Origin(
       Peers peers, CheckedFiles files, BlockEncoding encoding, Counters counters) {}
@@ -169,10 +163,14 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
             Runtime.getRuntime().maxMemory() / 8);
     try {
       SortedRecords<K, Object> sorted =
-          SPILL_THRESHOLDS.stream().anyMatch(SparkEnv.get().conf()::contains)
-              ? null
-              : SortedRecords.takeOver(
-                  presorter, context, dependency.serializer(), task.encoding());
+          SortedRecords.suits(SparkEnv.get().conf(), serializer)
+              ? SortedRecords.takeOver(
+                  presorter,
+                  SortedRecords.MIN_BYTES,
+                  context,
+                  dependency.serializer(),
+                  task.encoding())
+              : null;
       return sorted != null
           ? cast(sorted)
           : Sorters.<K, Object, C>forRead(context, dependency, Option.empty())

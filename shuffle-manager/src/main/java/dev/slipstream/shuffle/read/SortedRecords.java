@@ -1,6 +1,7 @@
 package dev.slipstream.shuffle.read;
 
 import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.shuffle.serial.ShuffleSerializer;
 import dev.slipstream.shuffle.store.BlockEncoding;
 import dev.slipstream.shuffle.store.ShuffleFiles;
 import java.io.BufferedInputStream;
@@ -13,6 +14,7 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.util.List;
 import java.util.NoSuchElementException;
+import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.memory.MemoryConsumer;
@@ -35,8 +37,18 @@ import scala.reflect.ClassTag;
  * something else. Any of the task's threads may ask for that.
  */
 final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> {
+  /** Spark's sorter never spills less than this, so it serializes none of those records again. */
+  static final long MIN_BYTES = 5 << 20;
+
   private static final Logger LOG = LoggerFactory.getLogger(SortedRecords.class);
   private static final ClassTag<Object> ANY = ClassTag.Any();
+
+  /** A user who sets one of these wants Spark's sorter to spill at another point. */
+  private static final List<String> SPILL_THRESHOLDS =
+      List.of(
+          "spark.shuffle.spill.initialMemoryThreshold",
+          "spark.shuffle.spill.numElementsForceSpillThreshold",
+          "spark.shuffle.spill.maxSizeInBytesForSpillThreshold");
 
   private final TaskContext context;
   private final Serializer serializer;
@@ -59,19 +71,30 @@ final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> {
         new MemoryConsumer(context.taskMemoryManager(), MemoryMode.ON_HEAP) {
           @Override
           public long spill(long size, MemoryConsumer trigger) throws IOException {
-            return moveToFile();
+            // As in Spark's sorter, which then has the heap's pool almost to itself.
+            boolean mustYield = taskMemoryManager.getTungstenMemoryMode() == MemoryMode.ON_HEAP;
+            return mustYield ? moveToFile() : 0;
           }
         };
+  }
+
+  /**
+   * Records of a serializer that cannot relocate them may share objects. The task could change a
+   * key that is still to be merged, and the reader of a file could hold on to all that it has read.
+   */
+  static boolean suits(SparkConf conf, ShuffleSerializer serializer) {
+    return serializer.relocates() && SPILL_THRESHOLDS.stream().noneMatch(conf::contains);
   }
 
   /** Takes the presorter's records over if they are all that it will read, and fit in memory. */
   static <K, V> @Nullable SortedRecords<K, V> takeOver(
       Presorter<K, V> presorter,
+      long minBytes,
       TaskContext context,
       Serializer serializer,
       BlockEncoding encoding) {
     Presorter.Whole<K, V> whole = presorter.whole();
-    if (whole == null) {
+    if (whole == null || whole.bytes() < minBytes) {
       return null;
     }
     SortedRecords<K, V> sorted = new SortedRecords<>(context, serializer, encoding);

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.common.compat.Seqs;
 import dev.slipstream.shuffle.LocalSpark;
+import dev.slipstream.shuffle.serial.ShuffleSerializer;
 import java.io.File;
 import java.io.RandomAccessFile;
 import java.util.ArrayList;
@@ -69,7 +70,7 @@ class SortedRecordsTest {
     SparkConf conf = LocalSpark.CONTEXT.getConf();
     Serializer chosen =
         serializer.equals("kryo") ? new KryoSerializer(conf) : new JavaSerializer(conf);
-    return SortedRecords.takeOver(presorter, task, chosen, LocalSpark.files(codec).encoding());
+    return SortedRecords.takeOver(presorter, 0, task, chosen, LocalSpark.files(codec).encoding());
   }
 
   private static SortedRecords<Integer, Object> sort(
@@ -179,6 +180,27 @@ class SortedRecordsTest {
           assertThat(takeOver(task, refused, "kryo", "lz4")).isNull();
           assertThat(take(refused, Integer.MAX_VALUE)).isEqualTo(stablySorted(few));
           greedy.freeMemory(greedy.getUsed());
+        });
+  }
+
+  @Test
+  void sparksSorterKeepsSharedObjectsFewRecordsAndAUsersThreshold() {
+    SparkConf conf = LocalSpark.CONTEXT.getConf();
+    var kryo = ShuffleSerializer.of(new KryoSerializer(conf));
+    assertThat(SortedRecords.suits(conf, kryo)).isTrue();
+    assertThat(SortedRecords.suits(conf, ShuffleSerializer.of(new JavaSerializer(conf)))).isFalse();
+    conf.set("spark.shuffle.spill.numElementsForceSpillThreshold", "500");
+    assertThat(SortedRecords.suits(conf, kryo)).isFalse();
+
+    inTask(
+        task -> {
+          var few = presorter(task, records(new Random(7), 1000), Long.MAX_VALUE);
+          var encoding = LocalSpark.files("lz4").encoding();
+          var serializer = LocalSpark.CONTEXT.env().serializer();
+          assertThat(
+                  SortedRecords.takeOver(few, SortedRecords.MIN_BYTES, task, serializer, encoding))
+              .isNull();
+          few.release();
         });
   }
 
