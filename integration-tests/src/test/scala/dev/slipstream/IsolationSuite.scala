@@ -49,7 +49,7 @@ class IsolationSuite extends AnyFunSuite {
     ours.assertExpectedRows("taken-process-id")
     assert(ours("taken-process-id", "processIds") == ours("met", "processIds"))
     assert(ours.number("taken-process-id", "shuffle.read.shmBytes") > 0)
-    assert(ours.number("taken-process-id", "arenasMapped") == 2)
+    assert(ours.number("taken-process-id", "arenasOpen") == 2)
   }
 
   test("executors with one process id, each in its own namespace, use TCP and say why") {

@@ -42,8 +42,8 @@ object IsolationJobs {
     val shuffled = shuffle(Cluster.onTwoExecutors(workload.input(spark)), 4)
     workload.check(Cluster.onTwoExecutors(shuffled)) ++ Map(
       "processIds" -> Cluster.onEach(spark)(() => ProcessHandle.current.pid).values.toList.sorted,
-      "arenasMapped" -> Cluster
-        .onEach(spark)(() => Holdings.mappings.count(_.contains("memfd:slipstream")))
+      "arenasOpen" -> Cluster
+        .onEach(spark)(() => Holdings.descriptors.count(_.contains("memfd:slipstream")))
         .values
         .max,
       "users" -> Cluster.onEach(spark)(() => sys.props("user.name")).values.toSet.size

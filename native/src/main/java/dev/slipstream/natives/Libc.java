@@ -18,7 +18,6 @@ final class Libc {
   static final int PROT_READ = 1;
   static final int PROT_WRITE = 2;
   static final int MAP_SHARED = 1;
-  static final int MADV_DONTNEED = 4;
   static final int MADV_DONTDUMP = 16;
   static final int MADV_POPULATE_WRITE = 23;
 
@@ -39,6 +38,8 @@ final class Libc {
   static native int open(String path, int flags);
 
   static native long lseek(int descriptor, long offset, int whence);
+
+  static native long pread(int descriptor, long address, long length, long offset);
 
   static native int close(int descriptor);
 

@@ -9,6 +9,7 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.Random;
 import java.util.UUID;
 import org.junit.jupiter.api.Test;
 
@@ -26,14 +27,35 @@ class SharedMemoryTest {
   @Test
   void aReaderSeesLaterWritesAndOutlivesTheOwner() throws IOException {
     SharedMemory owner = SharedMemory.create(name, SIZE);
-    try (SharedMemory reader = SharedMemory.open(owner.location(), SIZE)) {
+    try (SharedMemoryReader reader = SharedMemoryReader.open(owner.location(), SIZE)) {
+      byte[] written = new byte[SIZE - 3];
+      new Random(1).nextBytes(written);
       owner.commit(0, SIZE);
-      owner.view(SIZE - 8, 8).putLong(42);
+      owner.view(3, written.length).put(written);
       owner.close();
-      assertThat(reader.view(SIZE - 8, 8).getLong()).isEqualTo(42);
-      assertThat(reader.location().exists()).isFalse();
+      byte[] read = new byte[written.length];
+      reader.read(3, read, 0, 1);
+      reader.read(4, read, 1, read.length - 1);
+      assertThat(read).isEqualTo(written);
+      assertThat(owner.location().exists()).isFalse();
+      assertThat(mappings()).isZero();
+      assertThatThrownBy(() -> reader.read(SIZE - 1, read, 0, 2))
+          .hasMessageContaining("ends before");
     }
-    assertThat(mappings()).isZero();
+  }
+
+  @Test
+  void aKilledTaskDoesNotCloseTheReaderThatOthersShare() throws IOException {
+    try (SharedMemory owner = SharedMemory.create(name, SIZE);
+        SharedMemoryReader reader = SharedMemoryReader.open(owner.location(), SIZE)) {
+      owner.view(0, 1).put((byte) 7);
+      byte[] read = new byte[2];
+      Thread.currentThread().interrupt();
+      reader.read(0, read, 0, 1);
+      assertThat(Thread.interrupted()).isTrue();
+      reader.read(0, read, 1, 1);
+      assertThat(read).containsExactly(7, 7);
+    }
   }
 
   @Test
@@ -54,10 +76,10 @@ class SharedMemoryTest {
       SharedMemory.Location real = memory.location();
       SharedMemory.Location successor =
           new SharedMemory.Location(real.processId(), real.descriptor(), "other");
-      assertThatThrownBy(() -> SharedMemory.open(successor, SIZE))
+      assertThatThrownBy(() -> SharedMemoryReader.open(successor, SIZE))
           .hasMessageContaining("not the peer's memory");
-      assertThatThrownBy(() -> SharedMemory.open(real, 2 * SIZE))
-          .hasMessageContaining("not a sealed memfd");
+      assertThatThrownBy(() -> SharedMemoryReader.open(real, 2 * SIZE))
+          .hasMessageContaining("not a memfd of");
     }
   }
 

@@ -1,5 +1,6 @@
 package dev.slipstream.cli;
 
+import dev.slipstream.natives.SharedMemoryReader;
 import dev.slipstream.natives.Headroom;
 import dev.slipstream.natives.SharedMemory;
 import java.io.IOException;
@@ -18,7 +19,7 @@ final class MemoryChecks {
     try (SharedMemory own = SharedMemory.create("slipstream-doctor", TRIAL_BYTES)) {
       own.commit(0, TRIAL_BYTES);
       try {
-        SharedMemory.open(own.location(), TRIAL_BYTES).close();
+        SharedMemoryReader.open(own.location(), TRIAL_BYTES).close();
       } catch (IOException e) {
         return Finding.of(
             check,

@@ -7,6 +7,7 @@ import dev.slipstream.common.MemoryBudget;
 import dev.slipstream.common.Settings;
 import dev.slipstream.common.compat.BlockTransfers;
 import dev.slipstream.common.compat.FileResolver;
+import dev.slipstream.shuffle.read.ReaderBudget;
 import dev.slipstream.shuffle.read.SlipstreamReader;
 import dev.slipstream.shuffle.serial.Serializers;
 import dev.slipstream.shuffle.store.Arena;
@@ -22,7 +23,7 @@ import dev.slipstream.shuffle.transport.BlockServer;
 import dev.slipstream.shuffle.transport.Card;
 import dev.slipstream.shuffle.transport.Courier;
 import dev.slipstream.shuffle.transport.HostRules;
-import dev.slipstream.shuffle.transport.MappedAccess;
+import dev.slipstream.shuffle.transport.LocalAccess;
 import dev.slipstream.shuffle.transport.Meeting;
 import dev.slipstream.shuffle.transport.Peer;
 import dev.slipstream.shuffle.transport.Peers;
@@ -93,6 +94,8 @@ public final class ExecutorShuffle implements AutoCloseable {
     IndexShuffleBlockResolver files = new FileResolver(conf);
     List<String> dirs = List.of(env.blockManager().getLocalDiskDirs());
 
+    // Within the share that Spark grants each task without making any of it spill.
+    long taskHeapLimit = Runtime.getRuntime().maxMemory() / 8 / Setups.executorCores(conf);
     Arena arena = resources.arena();
     if (arena == null) {
       destination = null;
@@ -103,8 +106,7 @@ public final class ExecutorShuffle implements AutoCloseable {
               new OutputStore(arena),
               new ShuffleFiles(conf, files, encoding),
               hasShuffleService,
-              // Within the share that Spark grants each task without making any of it spill.
-              Runtime.getRuntime().maxMemory() / 8 / Setups.executorCores(conf),
+              taskHeapLimit,
               counters);
       long replyBudget = Math.min(Runtime.getRuntime().maxMemory() / 16, MAX_REPLY_BUDGET_BYTES);
       server =
@@ -141,13 +143,15 @@ public final class ExecutorShuffle implements AutoCloseable {
             resources.whyNoRdma(),
             counters.journal());
     Peer own =
-        arena == null ? Peer.unreached(dirs, false) : Peer.reached(MappedAccess.own(arena), dirs);
+        arena == null ? Peer.unreached(dirs, false) : Peer.reached(LocalAccess.own(arena), dirs);
     origin =
         new SlipstreamReader.Origin(
             new Peers(meeting, own, settings.peerTimeout()),
             new CheckedFiles(conf, files, encoding),
             encoding,
-            counters);
+            counters,
+            new ReaderBudget(taskHeapLimit / 2),
+            taskHeapLimit);
   }
 
   public static ExecutorShuffle start(

@@ -10,16 +10,24 @@ import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.List;
+import java.util.Properties;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.spark.SparkConf;
+import org.apache.spark.TaskContext;
+import org.apache.spark.TaskContextImpl;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.executor.TaskMetrics;
+import org.apache.spark.memory.MemoryConsumer;
+import org.apache.spark.memory.MemoryMode;
 import org.apache.spark.memory.TaskMemoryManager;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.serializer.SerializerManager;
 import org.apache.spark.shuffle.IndexShuffleBlockResolver;
 import org.apache.spark.storage.ShuffleBlockId;
 import scala.Option;
+import scala.collection.immutable.Map$;
 import scala.jdk.javaapi.CollectionConverters;
+import scala.math.BigDecimal;
 
 /** One Spark context with the stock shuffle, for all tests that need its files or its memory. */
 public final class LocalSpark {
@@ -42,8 +50,41 @@ public final class LocalSpark {
     return new OutputId(IDS.incrementAndGet(), 7);
   }
 
-  public static TaskMemoryManager newTaskMemory() {
-    return new TaskMemoryManager(CONTEXT.env().memoryManager(), IDS.incrementAndGet());
+  public static TaskContext newTask() {
+    long id = IDS.incrementAndGet();
+    TaskMemoryManager memory = new TaskMemoryManager(CONTEXT.env().memoryManager(), id);
+    return new TaskContextImpl(
+        0,
+        0,
+        0,
+        id,
+        0,
+        1,
+        memory,
+        new Properties(),
+        null,
+        TaskMetrics.empty(),
+        BigDecimal.valueOf(1),
+        Map$.MODULE$.empty());
+  }
+
+  /** An operator that takes all the memory that the task can get, and gives none up. */
+  public static MemoryConsumer takeAllMemory(TaskContext task) {
+    MemoryConsumer greedy =
+        new MemoryConsumer(task.taskMemoryManager(), MemoryMode.ON_HEAP) {
+          @Override
+          public long spill(long size, MemoryConsumer trigger) {
+            return 0;
+          }
+        };
+    greedy.acquireMemory(1L << 40);
+    return greedy;
+  }
+
+  /** Makes the task's other consumers spill. */
+  public static void squeeze(TaskContext task) {
+    MemoryConsumer greedy = takeAllMemory(task);
+    greedy.freeMemory(greedy.getUsed());
   }
 
   public static Counters newCounters() {

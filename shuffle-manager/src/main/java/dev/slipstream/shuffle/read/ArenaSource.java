@@ -4,7 +4,7 @@ import dev.slipstream.shuffle.store.ArenaLayout;
 import dev.slipstream.shuffle.store.MismatchException;
 import dev.slipstream.shuffle.store.Slot;
 import dev.slipstream.shuffle.transport.ArenaAccess;
-import dev.slipstream.shuffle.transport.MappedAccess;
+import dev.slipstream.shuffle.transport.LocalAccess;
 import dev.slipstream.shuffle.transport.PeerArena;
 import dev.slipstream.shuffle.transport.ReadList;
 import java.io.IOException;
@@ -92,6 +92,11 @@ final class ArenaSource implements BlockSource {
     return true;
   }
 
+  @Override
+  public long bytesAfterChunk() {
+    return pieces.get(nextPiece - 1).bytesAfter();
+  }
+
   private void receiveBatch() throws IOException {
     long startNanos = System.nanoTime();
     Batch batch = ahead;
@@ -168,7 +173,7 @@ final class ArenaSource implements BlockSource {
   private void count(Batch batch) {
     long blocksEnded = batch.pieces.stream().filter(PiecePlanner.Planned::endsBlock).count();
     task.counters().add(access.counter(), batch.dataBytes);
-    if (access instanceof MappedAccess) {
+    if (access instanceof LocalAccess) {
       task.metrics().incLocalBytesRead(batch.dataBytes);
       task.metrics().incLocalBlocksFetched(blocksEnded);
     } else {

@@ -17,6 +17,7 @@ final class BlockCursor extends InputStream {
 
   private final ReadTask task;
   private final Function<BlockSource.Abandoned, List<BlockSource>> reroute;
+  private final Runnable whenDrained;
   private final Deque<BlockSource> later;
   private volatile @Nullable BlockSource source;
   private volatile boolean released;
@@ -26,7 +27,9 @@ final class BlockCursor extends InputStream {
   BlockCursor(
       ReadTask task,
       List<BlockSource> sources,
-      Function<BlockSource.Abandoned, List<BlockSource>> reroute) {
+      Function<BlockSource.Abandoned, List<BlockSource>> reroute,
+      Runnable whenDrained) {
+    this.whenDrained = whenDrained;
     this.task = task;
     this.reroute = reroute;
     later = new ArrayDeque<>(sources);
@@ -48,6 +51,7 @@ final class BlockCursor extends InputStream {
         drained = true;
         // The task's listener holds this cursor to the end, and a task may open thousands.
         chunk.set(new byte[0], 0, 0);
+        whenDrained.run();
         reportMetrics();
       }
     }
@@ -110,9 +114,15 @@ final class BlockCursor extends InputStream {
     return count;
   }
 
+  /** Zero only at the block's end, and all that is left of it unless a codec hides that. */
   @Override
   public int available() {
-    return chunk.remaining();
+    return chunk.remaining() > 0 || refill()
+        ? (int)
+            Math.min(
+                Integer.MAX_VALUE,
+                chunk.remaining() + Objects.requireNonNull(source).bytesAfterChunk())
+        : 0;
   }
 
   void countRecord() {

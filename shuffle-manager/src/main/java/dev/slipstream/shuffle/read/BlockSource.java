@@ -13,6 +13,9 @@ interface BlockSource extends AutoCloseable {
   /** Points the chunk at more of the block; false, and the chunk as it was, at the block's end. */
   boolean nextChunk(Chunk chunk) throws Abandoned;
 
+  /** How much of the block follows the last chunk, or less if that cannot be known. */
+  long bytesAfterChunk();
+
   /** Any thread may call this. */
   @Override
   void close();

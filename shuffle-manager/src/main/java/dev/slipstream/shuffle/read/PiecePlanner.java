@@ -23,7 +23,12 @@ final class PiecePlanner {
   /** Some blocks of one output, by ascending partition. */
   record Wanted(PeerArena.Output output, List<Block> blocks) {}
 
-  record Planned(Piece piece, Slot slot, boolean endsBlock) {}
+  /** A piece, and how much of its block comes after it. */
+  record Planned(Piece piece, Slot slot, long bytesAfter) {
+    boolean endsBlock() {
+      return bytesAfter == 0;
+    }
+  }
 
   /** A stretch of a run's index, from the entry of {@code firstPartition} on, in a buffer. */
   private record IndexCopy(Run run, int firstPartition, int position) {}
@@ -109,8 +114,13 @@ final class PiecePlanner {
     if (pieces.isEmpty()) {
       throw new MismatchException("the index has no bytes for " + block.id());
     }
-    for (int at = 0; at < pieces.size(); at++) {
-      planned.add(new Planned(pieces.get(at), slot, at == pieces.size() - 1));
+    long bytesAfter = 0;
+    for (Piece piece : pieces) {
+      bytesAfter += piece.length();
+    }
+    for (Piece piece : pieces) {
+      bytesAfter -= piece.length();
+      planned.add(new Planned(piece, slot, bytesAfter));
     }
   }
 }

@@ -1,14 +1,12 @@
 package dev.slipstream.shuffle.read;
 
+import dev.slipstream.common.compat.OptionalMemory;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.NoSuchElementException;
+import org.apache.spark.TaskContext;
 import org.apache.spark.memory.MemoryConsumer;
-import org.apache.spark.memory.MemoryMode;
-import org.apache.spark.memory.TaskMemoryManager;
-import org.apache.spark.util.SizeEstimator;
 import org.jspecify.annotations.Nullable;
 import scala.Product2;
 import scala.collection.AbstractIterator;
@@ -20,15 +18,14 @@ import scala.collection.Iterator;
  * groups in one pass. Equal keys keep their order, so the final order is the one stock Spark gives.
  *
  * <p>A stretch counts as the task's execution memory, and ends when no more is granted. It never
- * spills: the records are on their way to the sorter, which does. For one task's thread.
+ * spills: the records are on their way to the sorter, which does. From the first record whose
+ * {@link HeapSize} is unknown, all pass straight through. For one task's thread.
  */
 final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
-  private static final int FIRST_GROUP_RECORDS = 16;
   private static final int MAX_GROUP_RECORDS = 8192;
   private static final long MAX_GROUP_BYTES = 1 << 20;
-  private static final int SAMPLES_PER_GROUP = 16;
 
-  /** All records in order, and about how much of the heap they take. */
+  /** All records in order, and the most that they take of the heap. */
   record Whole<K, V>(Iterator<Product2<K, V>> records, long count, long bytes) {}
 
   private final Iterator<Product2<K, V>> input;
@@ -36,29 +33,29 @@ final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
   private final Grant grant;
   private final long maxStretchBytes;
   private Tournament<K, V> stretch;
-  private int groupRecords = FIRST_GROUP_RECORDS;
+  private boolean sizesAreKnown = true;
   private long recordsRead;
   private long bytesRead;
 
   Presorter(
-      Iterator<Product2<K, V>> input,
-      Comparator<K> order,
-      TaskMemoryManager memory,
-      long maxStretchBytes) {
+      Iterator<Product2<K, V>> input, Comparator<K> order, TaskContext task, long maxStretchBytes) {
     this.input = input;
     this.order = order;
     this.maxStretchBytes = maxStretchBytes;
-    grant = new Grant(memory);
+    grant = new Grant(task);
     stretch = new Tournament<>(List.of(), order);
   }
 
   @Override
   public boolean hasNext() {
-    if (!stretch.hasNext()) {
-      release();
+    if (stretch.hasNext()) {
+      return true;
+    }
+    release();
+    if (sizesAreKnown) {
       stretch = new Tournament<>(readStretch(), order);
     }
-    return stretch.hasNext();
+    return stretch.hasNext() || input.hasNext();
   }
 
   @Override
@@ -66,7 +63,7 @@ final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
     if (!hasNext()) {
       throw new NoSuchElementException();
     }
-    return stretch.next();
+    return stretch.hasNext() ? stretch.next() : input.next();
   }
 
   /**
@@ -74,12 +71,14 @@ final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
    * iterator may be read. Call it before any record is taken.
    */
   @Nullable Whole<K, V> whole() {
-    return hasNext() && !input.hasNext() ? new Whole<>(stretch, recordsRead, bytesRead) : null;
+    return hasNext() && sizesAreKnown && !input.hasNext()
+        ? new Whole<>(stretch, recordsRead, bytesRead)
+        : null;
   }
 
   /** Gives the memory back. */
   void release() {
-    grant.release();
+    grant.release(grant.getUsed());
   }
 
   private List<List<Product2<K, V>>> readStretch() {
@@ -87,55 +86,46 @@ final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
     boolean hasRoom = true;
     grant.yields = false;
     while (hasRoom && input.hasNext()) {
-      List<Product2<K, V>> group = new ArrayList<>(groupRecords);
-      do {
-        group.add(input.next());
-      } while (group.size() < groupRecords && input.hasNext());
+      List<Product2<K, V>> group = new ArrayList<>();
+      long bytes = fill(group);
       group.sort((left, right) -> order.compare(left._1(), right._1()));
       groups.add(group);
-
-      long recordBytes = meanBytes(group);
-      groupRecords =
-          (int)
-              Math.max(
-                  1,
-                  Math.min(
-                      MAX_GROUP_BYTES / recordBytes,
-                      Math.min(2 * groupRecords, MAX_GROUP_RECORDS)));
-      long bytes = recordBytes * group.size();
       recordsRead += group.size();
       bytesRead += bytes;
-      hasRoom = grant.acquireMemory(bytes) == bytes && grant.getUsed() < maxStretchBytes;
+      hasRoom =
+          sizesAreKnown && grant.acquireIfFree(bytes) == bytes && grant.getUsed() < maxStretchBytes;
     }
     grant.yields = true;
     return groups;
   }
 
-  private static long meanBytes(List<?> group) {
-    Object[] samples = new Object[Math.min(SAMPLES_PER_GROUP, group.size())];
-    Arrays.setAll(samples, index -> group.get(index * group.size() / samples.length));
-    return SizeEstimator.estimate(samples) / samples.length;
+  /** Adds at least one record, and returns the bytes of those whose size is known. */
+  private long fill(List<Product2<K, V>> group) {
+    long bytes = 0;
+    do {
+      Product2<K, V> record = input.next();
+      group.add(record);
+      long size = HeapSize.of(record);
+      sizesAreKnown = size >= 0;
+      bytes += Math.max(0, size);
+    } while (sizesAreKnown
+        && bytes < MAX_GROUP_BYTES
+        && group.size() < MAX_GROUP_RECORDS
+        && input.hasNext());
+    return bytes;
   }
 
-  private static final class Grant extends MemoryConsumer {
+  private static final class Grant extends OptionalMemory {
     /** While records leave, whoever asks for this memory is the sorter that takes them over. */
     boolean yields;
 
-    Grant(TaskMemoryManager manager) {
-      super(manager, MemoryMode.ON_HEAP);
+    Grant(TaskContext task) {
+      super(task);
     }
 
     @Override
     public long spill(long size, MemoryConsumer trigger) {
-      return yields ? release() : 0;
-    }
-
-    long release() {
-      long bytes = getUsed();
-      if (bytes > 0) {
-        freeMemory(bytes);
-      }
-      return bytes;
+      return yields ? release(getUsed()) : 0;
     }
   }
 }

@@ -16,13 +16,13 @@ final class RecordIterator extends AbstractIterator<Tuple2<Object, Object>> {
   private final BlockCursor cursor;
   private final SerializerInstance serializer;
   private final TaskContext context;
-  private final InputStream bytes;
+  private final boolean readsAcrossBlocks;
   private Iterator<Tuple2<Object, Object>> records = Seqs.iterator(List.of());
 
   RecordIterator(BlockCursor cursor, ShuffleSerializer serializer, TaskContext context) {
     this.cursor = cursor;
     this.serializer = serializer.newInstance();
-    bytes = serializer.readsAcrossBlocks() ? new AllBlocks() : cursor;
+    readsAcrossBlocks = serializer.isRelocatingKryo();
     this.context = context;
   }
 
@@ -33,6 +33,7 @@ final class RecordIterator extends AbstractIterator<Tuple2<Object, Object>> {
       if (!cursor.nextBlock()) {
         return false;
       }
+      InputStream bytes = readsAcrossBlocks ? new AllBlocks() : new BlockStream(cursor);
       records = serializer.deserializeStream(bytes).asKeyValueIterator();
     }
     return true;
@@ -60,7 +61,7 @@ final class RecordIterator extends AbstractIterator<Tuple2<Object, Object>> {
 
     @Override
     public int available() {
-      return cursor.available();
+      return cursor.hasBytesInAnyBlock() ? cursor.available() : 0;
     }
   }
 }

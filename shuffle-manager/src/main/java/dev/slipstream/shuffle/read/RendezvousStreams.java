@@ -30,6 +30,9 @@ final class RendezvousStreams implements DecodedStreams {
   private static final Logger LOG = LoggerFactory.getLogger(RendezvousStreams.class);
   private static final int REQUESTS_AT_ONCE = 8;
 
+  /** A slice for each request, and the one that is being read. */
+  static final long MAX_BUFFER_BYTES = (REQUESTS_AT_ONCE + 1L) * RemoteFiles.SLICE_BYTES;
+
   /** Blocks of one owner to ask for together. Each list is read as one stream. */
   static final class Order {
     private final RemoteFiles owner;
@@ -205,6 +208,12 @@ final class RendezvousStreams implements DecodedStreams {
       task.metrics().incRemoteBytesRead(encodedBytes);
       task.metrics().incRemoteBlocksFetched(range.size());
       return count;
+    }
+
+    @Override
+    public int available() throws IOException {
+      // A codec may have to read to answer, and only read() can recover from a failure.
+      return task.encoding().compresses() ? 0 : in.available();
     }
 
     @Override

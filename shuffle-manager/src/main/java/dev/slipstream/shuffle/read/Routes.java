@@ -14,12 +14,16 @@ import java.util.function.LongFunction;
 
 /** Gathers neighbouring blocks that go the same way into one source. Nothing is read till then. */
 final class Routes {
+  /** A batch of an arena with room to grow, or a copy of a file's block with a codec's buffers. */
+  private static final long BUFFER_BYTES = 5 << 18;
+
   private final ReadTask task;
   private final List<LongFunction<BlockSource>> sources = new ArrayList<>();
   private final List<Block> fetched = new ArrayList<>();
   private final Deque<RendezvousStreams.Order> orders = new ArrayDeque<>();
   private long reportedBytes;
   private long orderedBytes;
+  private boolean mayUseMessages;
 
   Routes(ReadTask task) {
     this.task = task;
@@ -31,6 +35,7 @@ final class Routes {
     List<Block> fromFiles = null;
     reportedBytes += reportedBytes(blocks);
     RemoteFiles remote = owner.files();
+    mayUseMessages |= remote != null;
     for (List<Block> ofOutput : Block.byOutput(blocks)) {
       OutputId id = ofOutput.get(0).output();
       PeerArena.Output output = inMemory.get(id.mapId());
@@ -62,6 +67,11 @@ final class Routes {
     List<Block> blocks = new ArrayList<>();
     sources.add(skip -> new StreamSource(new FileStreams(task, owner, blocks), skip));
     return blocks;
+  }
+
+  /** The most that the sources hold on the heap at a time, apart from Spark's own fetch. */
+  long maxBufferBytes() {
+    return BUFFER_BYTES + (mayUseMessages ? RendezvousStreams.MAX_BUFFER_BYTES : 0);
   }
 
   /** Whether owners would have to be asked for more than half of the bytes. */

@@ -2,6 +2,7 @@ package dev.slipstream.shuffle.read;
 
 import dev.slipstream.common.Counter;
 import dev.slipstream.common.Counters;
+import dev.slipstream.common.Fallbacks;
 import dev.slipstream.common.compat.Sorters;
 import dev.slipstream.common.compat.UnsafeRowFormat;
 import dev.slipstream.shuffle.serial.ShuffleSerializer;
@@ -36,21 +37,33 @@ import scala.collection.Iterator;
 
 /** The reader that Spark calls for a range of partitions from a range of maps. */
 public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
-  /** What the readers of one executor share. */
+  /**
+   * What the readers of one executor share.
+   *
+   * @param heapLimit the most that a task sorts at a time before Spark's sorter takes over
+   */
   public record Origin(
-      Peers peers, CheckedFiles files, BlockEncoding encoding, Counters counters) {}
+      Peers peers,
+      CheckedFiles files,
+      BlockEncoding encoding,
+      Counters counters,
+      ReaderBudget buffers,
+      long heapLimit) {}
 
   /** Each range includes its start and not its end. */
   public record Ranges(int startMapIndex, int endMapIndex, int startPartition, int endPartition) {}
 
-  private final Peers peers;
+  private final Origin origin;
   private final Supplier<ShuffleReader<K, C>> sparksReader;
   private final ShuffleDependency<K, Object, C> dependency;
   private final ShuffleSerializer serializer;
   private final ReadTask task;
   private final Map<BlockManagerId, List<Block>> blocksByOwner;
 
-  /** Hands over to {@code sparksReader} where blocks that were pushed and merged serve better. */
+  /**
+   * Hands over to {@code sparksReader} where blocks that were pushed and merged serve better, and
+   * where the task has too many unfinished readers.
+   */
   public SlipstreamReader(
       Origin origin,
       Supplier<ShuffleReader<K, C>> sparksReader,
@@ -62,7 +75,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
     this.dependency = dependency;
     this.serializer = serializer;
     this.sparksReader = sparksReader;
-    peers = origin.peers;
+    this.origin = origin;
     boolean inBatches =
         SortShuffleManager.canUseBatchFetch(ranges.startPartition, ranges.endPartition, context)
             && serializer.relocates()
@@ -108,7 +121,8 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
     long startNanos = System.nanoTime();
     BlockManagerId self = SparkEnv.get().blockManager().blockManagerId();
     Router router =
-        new Router(task, peers.reach(self, blocksByOwner.keySet(), context::killTaskIfInterrupted));
+        new Router(
+            task, origin.peers.reach(self, blocksByOwner.keySet(), context::killTaskIfInterrupted));
     // Each reducer starts with another owner, so that they do not all read the same one at once.
     List<List<Block>> owners = new ArrayList<>(blocksByOwner.values());
     Collections.rotate(owners, context.partitionId());
@@ -118,7 +132,17 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
       task.counters().add(Counter.READ_MERGED, 1);
       return sparksReader.get().read();
     }
-    BlockCursor cursor = new BlockCursor(task, routes.open(0), router::reroute);
+    ReaderBudget buffers = origin.buffers;
+    long bufferBytes = routes.maxBufferBytes();
+    if (!buffers.tryAcquire(context, bufferBytes)) {
+      task.counters()
+          .journal()
+          .fellBack(Fallbacks.STOCK_READER, "its task had too many unfinished readers");
+      return sparksReader.get().read();
+    }
+    BlockCursor cursor =
+        new BlockCursor(
+            task, routes.open(0), router::reroute, () -> buffers.release(context, bufferBytes));
     context.addTaskCompletionListener((TaskCompletionListener) ended -> cursor.release());
     UnsafeRowFormat rows = serializer.rowFormat();
     return combineAndSort(
@@ -156,11 +180,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
   private Iterator<Product2<K, C>> sort(Iterator<Product2<K, Object>> records) {
     TaskContext context = task.context();
     Presorter<K, Object> presorter =
-        new Presorter<>(
-            records,
-            dependency.keyOrdering().get(),
-            context.taskMemoryManager(),
-            Runtime.getRuntime().maxMemory() / 8);
+        new Presorter<>(records, dependency.keyOrdering().get(), context, origin.heapLimit);
     try {
       SortedRecords<K, Object> sorted =
           SortedRecords.suits(SparkEnv.get().conf(), serializer)

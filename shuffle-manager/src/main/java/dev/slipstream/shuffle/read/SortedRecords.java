@@ -1,5 +1,6 @@
 package dev.slipstream.shuffle.read;
 
+import dev.slipstream.common.compat.OptionalMemory;
 import dev.slipstream.common.compat.Seqs;
 import dev.slipstream.shuffle.serial.ShuffleSerializer;
 import dev.slipstream.shuffle.store.BlockEncoding;
@@ -53,7 +54,7 @@ final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> {
   private final TaskContext context;
   private final Serializer serializer;
   private final BlockEncoding encoding;
-  private final MemoryConsumer memory;
+  private final OptionalMemory memory;
   private Iterator<? extends Product2<?, ?>> source = none();
 
   /** Counted, since a deserializer takes a file that is cut short for a whole one. */
@@ -68,7 +69,7 @@ final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> {
     this.serializer = serializer;
     this.encoding = encoding;
     memory =
-        new MemoryConsumer(context.taskMemoryManager(), MemoryMode.ON_HEAP) {
+        new OptionalMemory(context) {
           @Override
           public long spill(long size, MemoryConsumer trigger) throws IOException {
             // As in Spark's sorter, which then has the heap's pool almost to itself.
@@ -99,7 +100,7 @@ final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> {
     }
     SortedRecords<K, V> sorted = new SortedRecords<>(context, serializer, encoding);
     presorter.release();
-    if (sorted.memory.acquireMemory(whole.bytes()) < whole.bytes()) {
+    if (sorted.memory.acquireIfFree(whole.bytes()) < whole.bytes()) {
       sorted.close();
       return null;
     }
@@ -152,7 +153,7 @@ final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> {
     source = serializer.newInstance().deserializeStream(decoded).asKeyValueIterator();
     context.taskMetrics().incMemoryBytesSpilled(memory.getUsed());
     context.taskMetrics().incDiskBytesSpilled(target.length());
-    return freeMemory();
+    return memory.release(memory.getUsed());
   }
 
   private void write(Iterator<? extends Product2<?, ?>> records, File target) throws IOException {
@@ -165,6 +166,7 @@ final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> {
         stream.writeKey(record._1(), ANY);
         stream.writeValue(record._2(), ANY);
       }
+      stream.flush();
     }
   }
 
@@ -172,16 +174,8 @@ final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> {
     return Seqs.iterator(List.of());
   }
 
-  private long freeMemory() {
-    long bytes = memory.getUsed();
-    if (bytes > 0) {
-      memory.freeMemory(bytes);
-    }
-    return bytes;
-  }
-
   private synchronized void close() {
-    freeMemory();
+    memory.release(memory.getUsed());
     JavaUtils.closeQuietly(decoded);
     JavaUtils.closeQuietly(fileBytes);
     if (file != null && !file.delete() && file.exists()) {

@@ -59,6 +59,16 @@ final class StreamSource implements BlockSource {
   }
 
   @Override
+  public long bytesAfterChunk() {
+    InputStream in = current;
+    try {
+      return in == null ? 0 : in.available();
+    } catch (IOException e) {
+      throw streams.damaged(e);
+    }
+  }
+
+  @Override
   public void close() {
     JavaUtils.closeQuietly(current);
   }

@@ -1,8 +1,8 @@
 package dev.slipstream.shuffle.serial;
 
+import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
-import java.util.concurrent.ConcurrentHashMap;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.serializer.KryoSerializer;
 import org.apache.spark.serializer.Serializer;
@@ -17,9 +17,13 @@ public final class Serializers {
   /** A pooled Kryo keeps the class loader of the task that built it. */
   private record Shared(Serializer serializer, @Nullable ClassLoader loader) {}
 
-  private final Map<Integer, Shared> byShuffle = new ConcurrentHashMap<>();
+  /** Spark may keep thousands of shuffles that no task will use again. */
+  private static final int MAX_SHUFFLES = 16;
 
-  public ShuffleSerializer forTask(ShuffleDependency<?, ?, ?> dependency) {
+  /** The least recently used first. */
+  private final Map<Integer, Shared> byShuffle = new LinkedHashMap<>(MAX_SHUFFLES, 0.75f, true);
+
+  public synchronized ShuffleSerializer forTask(ShuffleDependency<?, ?, ?> dependency) {
     Serializer own = dependency.serializer();
     // Any other, a subclass included, may hold what belongs to one task.
     if (own.getClass() != KryoSerializer.class) {
@@ -33,10 +37,13 @@ public final class Serializers {
                 known != null && Objects.equals(known.loader, loader)
                     ? known
                     : new Shared(own, loader));
+    if (byShuffle.size() > MAX_SHUFFLES) {
+      forget(byShuffle.keySet().iterator().next());
+    }
     return ShuffleSerializer.of(shared.serializer);
   }
 
-  public void forget(int shuffleId) {
+  public synchronized void forget(int shuffleId) {
     byShuffle.remove(shuffleId);
   }
 }

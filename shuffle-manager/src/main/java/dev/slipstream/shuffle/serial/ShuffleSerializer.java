@@ -21,8 +21,8 @@ public record ShuffleSerializer(Serializer serializer, @Nullable UnsafeRowFormat
     return serializer.supportsRelocationOfSerializedObjects();
   }
 
-  /** Whether one stream may read on from block to block: known to be safe for Spark's Kryo. */
-  public boolean readsAcrossBlocks() {
+  /** Only for Spark's own Kryo is it known that one stream can write and read any blocks. */
+  public boolean isRelocatingKryo() {
     return serializer.getClass() == KryoSerializer.class && relocates();
   }
 

@@ -5,6 +5,7 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.util.List;
 import java.util.regex.Pattern;
+import org.apache.commons.io.output.ProxyOutputStream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.io.CompressionCodec$;
 import org.apache.spark.serializer.SerializerManager;
@@ -42,7 +43,16 @@ public final class BlockEncoding {
 
   /** Returns a stream that encodes into {@code out}. Closing it leaves {@code out} open. */
   public OutputStream encode(OutputStream out) {
-    return streams.wrapStream(ANY_SHUFFLE_BLOCK, new Unclosed(out));
+    // As in stock Spark, the codec is flushed before it is closed.
+    return new ProxyOutputStream(streams.wrapStream(ANY_SHUFFLE_BLOCK, new Unclosed(out))) {
+      @Override
+      public void close() throws IOException {
+        try (OutputStream encoder = this.out) {
+          encoder.flush();
+        }
+        this.out = OutputStream.nullOutputStream();
+      }
+    };
   }
 
   public InputStream decode(InputStream in) throws IOException {

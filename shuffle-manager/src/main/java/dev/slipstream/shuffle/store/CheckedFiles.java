@@ -1,6 +1,5 @@
 package dev.slipstream.shuffle.store;
 
-import java.io.BufferedInputStream;
 import java.io.ByteArrayInputStream;
 import java.io.DataInputStream;
 import java.io.File;
@@ -67,9 +66,7 @@ public final class CheckedFiles {
     }
     if (segment.size() > MAX_COPY_BYTES) {
       check(blocks, dirs, segment);
-      return new Opened(
-          new BufferedInputStream(segment.createInputStream(), ShuffleFiles.BUFFER_BYTES),
-          segment.size());
+      return new Opened(segment.createInputStream(), segment.size());
     }
     byte[] copy = new byte[(int) segment.size()];
     try (DataInputStream in = new DataInputStream(segment.createInputStream())) {

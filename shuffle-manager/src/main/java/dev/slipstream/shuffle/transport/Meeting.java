@@ -69,11 +69,7 @@ public record Meeting(
     if (transport.allows(Transport.SHM)) {
       // Tried whatever the host names say: containers can share a PID namespace and not a name.
       try {
-        return choose(
-            owner,
-            Transport.SHM,
-            reasons,
-            proven(MappedAccess.open(offer, host.chargesMappedPages()), offer, dirs));
+        return choose(owner, Transport.SHM, reasons, proven(LocalAccess.open(offer), offer, dirs));
       } catch (IOException e) {
         reasons.add("not shm: " + (sameHost ? e.getMessage() : "it is on another host"));
       }

@@ -12,8 +12,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.LongStream;
+import org.apache.spark.TaskContext;
 import org.apache.spark.executor.TaskMetrics;
-import org.apache.spark.memory.TaskMemoryManager;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -43,7 +43,6 @@ final class MapOutputBuilder implements AutoCloseable {
   private final int numPartitions;
   private final StagingMemory memory;
   private final Staging staging;
-  private final long heapLimit;
   private final List<HeapRun> heapRuns = new ArrayList<>();
   private Runs runs;
   private @Nullable SpillFile spills;
@@ -56,15 +55,14 @@ final class MapOutputBuilder implements AutoCloseable {
       ShuffleFiles files,
       OutputId id,
       int numPartitions,
-      TaskMemoryManager taskMemory,
+      TaskContext task,
       long heapLimit) {
-    this.heapLimit = heapLimit;
     this.store = store;
     this.files = files;
     this.id = id;
     this.numPartitions = numPartitions;
     runs = store.newRuns(id, numPartitions);
-    memory = new StagingMemory(taskMemory);
+    memory = new StagingMemory(task, numPartitions, heapLimit);
     staging = new Staging(numPartitions, memory, this::drain);
   }
 
@@ -89,7 +87,7 @@ final class MapOutputBuilder implements AutoCloseable {
     long startNanos = System.nanoTime();
     synchronized (memory.lock()) {
       if (hasOverflowed() || !runs.add(full)) {
-        if (memory.reserve(HeapRun.sizeOf(full), heapLimit, () -> spill(allRuns()))) {
+        if (memory.reserve(HeapRun.sizeOf(full), () -> spill(allRuns()))) {
           heapRuns.add(new HeapRun(full));
         } else {
           spill(unspilled());

@@ -19,9 +19,10 @@ final class PartitionStream extends OutputStream {
 
   void select(int next) {
     partition = next;
+    discarding = false;
   }
 
-  /** Drops all that comes from now on. */
+  /** Drops all that comes until a partition is selected. */
   void discard() {
     discarding = true;
   }

@@ -5,8 +5,6 @@ import dev.slipstream.common.compat.Sorters;
 import dev.slipstream.common.compat.UnsafeRowFormat;
 import dev.slipstream.shuffle.serial.ShuffleSerializer;
 import java.io.IOException;
-import java.util.Objects;
-import java.util.stream.Stream;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.TaskContext;
@@ -14,6 +12,7 @@ import org.apache.spark.serializer.SerializationStream;
 import org.apache.spark.serializer.SerializerInstance;
 import org.apache.spark.shuffle.BaseShuffleHandle;
 import org.apache.spark.shuffle.sort.BypassMergeSortShuffleHandle;
+import org.apache.spark.shuffle.sort.SerializedShuffleHandle;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.util.collection.ExternalSorter;
 import scala.Product2;
@@ -59,7 +58,8 @@ final class RecordStager<K, V, C> {
     if (rows != null) {
       return asRows(records, rows);
     }
-    if (serializer.relocates()) {
+    // A user's serializer gets the streams that Spark's own writer would give it.
+    if (serializer.isRelocatingKryo() || handle instanceof SerializedShuffleHandle) {
       return throughOneStream(records);
     }
     return handle instanceof BypassMergeSortShuffleHandle
@@ -87,6 +87,8 @@ final class RecordStager<K, V, C> {
   private long throughOneStream(Iterator<Product2<K, V>> records) {
     long count = 0;
     PartitionStream out = new PartitionStream(staging, 0);
+    // What a stream writes as it opens and closes belongs to no partition.
+    out.discard();
     try (SerializationStream stream = serializer.newInstance().serializeStream(out)) {
       try {
         while (records.hasNext()) {
@@ -99,7 +101,6 @@ final class RecordStager<K, V, C> {
           count++;
         }
       } finally {
-        // What a stream writes as it closes belongs to no partition.
         out.discard();
       }
     }
@@ -120,7 +121,12 @@ final class RecordStager<K, V, C> {
       checksums.update(partition, record._1(), record._2());
       count++;
     }
-    Stream.of(streams).filter(Objects::nonNull).forEach(SerializationStream::close);
+    for (SerializationStream stream : streams) {
+      if (stream != null) {
+        stream.flush();
+        stream.close();
+      }
+    }
     return count;
   }
 

@@ -92,7 +92,7 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
             destination.files,
             id,
             numPartitions,
-            context.taskMemoryManager(),
+            context,
             destination.heapLimit)) {
       long count =
           new RecordStager<>(handle, serializer, checksums, builder.staging(), context)

@@ -4,11 +4,13 @@ import dev.slipstream.shuffle.store.BlockEncoding;
 import dev.slipstream.shuffle.store.CountingStream;
 import dev.slipstream.shuffle.store.PartitionedBytes;
 import java.io.BufferedOutputStream;
+import java.io.DataOutputStream;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
+import java.nio.LongBuffer;
 import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
@@ -16,13 +18,19 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.List;
+import org.apache.spark.network.util.JavaUtils;
+import org.apache.spark.network.util.LimitedInputStream;
 
 /**
  * The scratch file of a map output that outgrew the arena: spill after spill, each with all
- * partitions in order and encoded as in Spark's files. Closing it deletes it.
+ * partitions in order and encoded as in Spark's files, and then its index: where each partition
+ * starts, and where the last one ends. Closing it deletes it.
  */
 final class SpillFile implements AutoCloseable {
   private static final int BUFFER_BYTES = 64 * 1024;
+
+  /** How many entries of all the indexes together are on the heap at a time. */
+  private static final int WINDOW_ENTRIES = 64 * 1024;
 
   private final Path path;
   private final FileChannel channel;
@@ -30,9 +38,14 @@ final class SpillFile implements AutoCloseable {
   private final int numPartitions;
   private final byte[] buffer = new byte[BUFFER_BYTES];
 
-  /** For each spill, where each of its partitions starts, and where the last one ends. */
-  private final List<long[]> spills = new ArrayList<>();
+  private final List<Long> indexPositions = new ArrayList<>();
 
+  /** Of each spill's index, the entries from {@link #windowStart} up to {@link #windowEnd}. */
+  private final List<LongBuffer> window = new ArrayList<>();
+
+  private int windowStart;
+  private int windowEnd;
+  private long size;
   private long rawBytes;
 
   SpillFile(File file, BlockEncoding encoding, int numPartitions) throws IOException {
@@ -46,7 +59,7 @@ final class SpillFile implements AutoCloseable {
 
   /** May be tried again: an operator that asked for memory can outlive a failure here. */
   void add(List<PartitionedBytes> parts) throws IOException {
-    long start = size();
+    long start = size;
     channel.position(start);
     long[] offsets = new long[numPartitions + 1];
     CountingStream out =
@@ -57,8 +70,13 @@ final class SpillFile implements AutoCloseable {
       rawBytes += encoding.encode(parts, partition, out);
       offsets[partition + 1] = start + out.count();
     }
-    out.flush();
-    spills.add(offsets);
+    DataOutputStream index = new DataOutputStream(out);
+    for (long offset : offsets) {
+      index.writeLong(offset);
+    }
+    index.flush();
+    indexPositions.add(offsets[numPartitions]);
+    size = start + out.count();
   }
 
   long rawBytes() {
@@ -66,26 +84,22 @@ final class SpillFile implements AutoCloseable {
   }
 
   long size() {
-    return spills.isEmpty() ? 0 : spills.get(spills.size() - 1)[numPartitions];
+    return size;
   }
 
   /** Writes a partition's block in Spark's encoding: what was spilled, and then the rest. */
   void writeBlock(int partition, List<PartitionedBytes> rest, OutputStream out) throws IOException {
-    List<Section> sections =
-        spills.stream()
-            .filter(offsets -> offsets[partition] < offsets[partition + 1])
-            .map(offsets -> new Section(offsets[partition], offsets[partition + 1]))
-            .toList();
+    List<Section> sections = sectionsOf(partition);
     if (encoding.concatenates() || sections.isEmpty()) {
       for (Section section : sections) {
-        copy(section, out);
+        copy(open(section), out);
       }
       encoding.encode(rest, partition, out);
       return;
     }
     try (OutputStream encoder = encoding.encode(out)) {
       for (Section section : sections) {
-        try (InputStream decoder = encoding.decode(section)) {
+        try (InputStream decoder = encoding.decode(open(section))) {
           copy(decoder, encoder);
         }
       }
@@ -93,6 +107,32 @@ final class SpillFile implements AutoCloseable {
         part.writeTo(partition, encoder);
       }
     }
+  }
+
+  private List<Section> sectionsOf(int partition) throws IOException {
+    if (partition < windowStart || partition >= windowEnd) {
+      windowStart = partition;
+      windowEnd =
+          Math.min(
+              numPartitions, partition + 1 + WINDOW_ENTRIES / Math.max(1, indexPositions.size()));
+      window.clear();
+      for (long position : indexPositions) {
+        ByteBuffer entries = ByteBuffer.allocate((windowEnd - windowStart + 1) * Long.BYTES);
+        JavaUtils.readFully(channel.position(position + (long) partition * Long.BYTES), entries);
+        window.add(entries.flip().asLongBuffer());
+      }
+    }
+    int entry = partition - windowStart;
+    return window.stream()
+        .map(offsets -> new Section(offsets.get(entry), offsets.get(entry + 1)))
+        .filter(section -> section.start < section.end)
+        .toList();
+  }
+
+  /** Good until the channel is next used. The index behind it has shown that it is all there. */
+  private InputStream open(Section section) throws IOException {
+    InputStream file = Channels.newInputStream(channel.position(section.start));
+    return new LimitedInputStream(file, section.end - section.start, false);
   }
 
   private void copy(InputStream in, OutputStream out) throws IOException {
@@ -107,34 +147,5 @@ final class SpillFile implements AutoCloseable {
     Files.deleteIfExists(path);
   }
 
-  private final class Section extends InputStream {
-    private long position;
-    private final long end;
-
-    Section(long start, long end) {
-      position = start;
-      this.end = end;
-    }
-
-    @Override
-    public int read() throws IOException {
-      byte[] single = new byte[1];
-      return read(single) < 0 ? -1 : Byte.toUnsignedInt(single[0]);
-    }
-
-    @Override
-    public int read(byte[] bytes, int offset, int length) throws IOException {
-      if (position == end) {
-        return -1;
-      }
-      int count =
-          channel.read(
-              ByteBuffer.wrap(bytes, offset, (int) Math.min(length, end - position)), position);
-      if (count < 0) {
-        throw new IOException(path + " ends at " + position + ", before " + end);
-      }
-      position += count;
-      return count;
-    }
-  }
+  private record Section(long start, long end) {}
 }

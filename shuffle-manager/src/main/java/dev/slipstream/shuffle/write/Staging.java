@@ -93,7 +93,7 @@ final class Staging implements Runs.Source {
 
   private void shrink() throws IOException {
     flush();
-    buffer = new byte[StagingMemory.FLOOR_BYTES];
+    buffer = new byte[INITIAL_BYTES];
   }
 
   void flush() throws IOException {

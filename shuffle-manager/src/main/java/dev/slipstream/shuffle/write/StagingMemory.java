@@ -1,27 +1,30 @@
 package dev.slipstream.shuffle.write;
 
+import dev.slipstream.common.compat.OptionalMemory;
 import java.io.IOException;
 import java.lang.ref.SoftReference;
 import java.util.Deque;
 import java.util.concurrent.ConcurrentLinkedDeque;
+import org.apache.spark.TaskContext;
 import org.apache.spark.memory.MemoryConsumer;
-import org.apache.spark.memory.MemoryMode;
-import org.apache.spark.memory.TaskMemoryManager;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Provides one task's staging buffer, and room for its {@link HeapRun}s. Both are on the heap and,
- * beyond {@link #FLOOR_BYTES}, count as the task's execution memory, so they never crowd out what
- * stock Spark would have run.
+ * Provides one task's staging buffer, and room for its {@link HeapRun}s. Both are on the heap, and
+ * count as the task's execution memory where that is free. Where it is not, the buffer has a small
+ * floor, which is not counted.
  *
  * <p>A script's feeder thread may ask for the runs' memory too. Spark asks under the monitor of the
- * {@link TaskMemoryManager}, so that is the {@link #lock}: a second one could deadlock with it.
+ * {@code TaskMemoryManager}, so that is the {@link #lock}: a second one could deadlock with it.
  */
-final class StagingMemory extends MemoryConsumer implements AutoCloseable {
+final class StagingMemory extends OptionalMemory implements AutoCloseable {
   /** With its header, the array fills whole regions of the collector's and no more. */
   static final int MAX_BYTES = (16 << 20) - 64;
 
-  static final int FLOOR_BYTES = (1 << 20) - 64;
+  private static final int LEAST_FLOOR_BYTES = (1 << 20) - 64;
+
+  /** With less, each spill would start a codec for every few records. */
+  private static final long FLOOR_BYTES_PER_PARTITION = 2048;
 
   /**
    * Full-sized buffers between tasks. Allocating one costs more than a small task's whole write.
@@ -35,14 +38,20 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
   }
 
   private final Thread taskThread = Thread.currentThread();
+  private final long taskLimit;
+  private final int floorBytes;
   private byte @Nullable [] lent;
   private @Nullable Surrender surrender;
   private Surrender surrenderReserved = () -> {};
   private long reservedBytes;
   private long peakBytes;
 
-  StagingMemory(TaskMemoryManager manager) {
-    super(manager, MemoryMode.ON_HEAP);
+  /** Runs wait on the heap only while all the task's memory is within {@code taskLimit}. */
+  StagingMemory(TaskContext task, int numPartitions, long taskLimit) {
+    super(task);
+    this.taskLimit = taskLimit;
+    long floor = Math.min(numPartitions * FLOOR_BYTES_PER_PARTITION, taskLimit / 4);
+    floorBytes = (int) Math.min(MAX_BYTES, Math.max(LEAST_FLOOR_BYTES, floor));
   }
 
   Object lock() {
@@ -53,13 +62,9 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
   byte @Nullable [] lendMoreThan(int currentBytes, Surrender whenMemoryIsShort) {
     int bytes;
     synchronized (lock()) {
-      // Or Spark would make room for this request by asking this very consumer to spill.
-      surrender = null;
-      if (bufferGrant() < MAX_BYTES) {
-        acquireMemory(MAX_BYTES - bufferGrant());
-      }
+      acquireIfFree(MAX_BYTES - bufferGrant());
       surrender = whenMemoryIsShort;
-      bytes = (int) Math.max(bufferGrant(), FLOOR_BYTES);
+      bytes = (int) Math.max(bufferGrant(), floorBytes);
     }
     if (bytes <= currentBytes) {
       return null;
@@ -74,19 +79,17 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
   }
 
   /**
-   * Takes so much more memory if all that the task holds then stays within {@code taskLimit}, and
-   * it is not short of memory. Call this and {@link #freeReserved} under the {@link #lock}.
+   * Takes so much more memory if it is free and within the task's limit. Call this and {@link
+   * #freeReserved} under the {@link #lock}.
    */
-  boolean reserve(long bytes, long taskLimit, Surrender whenMemoryIsShort) {
-    Surrender usual = surrender;
-    if (usual == null || taskMemoryManager.getMemoryConsumptionForThisTask() + bytes > taskLimit) {
+  boolean reserve(long bytes, Surrender whenMemoryIsShort) {
+    if (surrender == null
+        || taskMemoryManager.getMemoryConsumptionForThisTask() + bytes > taskLimit) {
       return false;
     }
-    surrender = null;
-    long granted = acquireMemory(bytes);
-    surrender = usual;
+    long granted = acquireIfFree(bytes);
     if (granted < bytes) {
-      free(granted);
+      release(granted);
       return false;
     }
     reservedBytes += bytes;
@@ -96,14 +99,8 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
   }
 
   void freeReserved() {
-    free(reservedBytes);
+    release(reservedBytes);
     reservedBytes = 0;
-  }
-
-  private void free(long bytes) {
-    if (bytes > 0) {
-      freeMemory(bytes);
-    }
   }
 
   long peakBytes() {
@@ -158,6 +155,6 @@ final class StagingMemory extends MemoryConsumer implements AutoCloseable {
     }
     lent = null;
     surrender = null;
-    free(bufferGrant());
+    release(bufferGrant());
   }
 }

@@ -60,7 +60,7 @@ class InterleavingTest {
             .toList();
     Router router = new Router(task, Map.of(OWNER, Peer.reached(access, DIRS)));
     BlockCursor cursor =
-        new BlockCursor(task, router.route(List.of(listed)).open(0), router::reroute);
+        new BlockCursor(task, router.route(List.of(listed)).open(0), router::reroute, () -> {});
     ByteArrayOutputStream all = new ByteArrayOutputStream();
     while (cursor.nextBlock()) {
       cursor.transferTo(all);

@@ -4,21 +4,30 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slipstream.common.compat.Seqs;
 import dev.slipstream.shuffle.LocalSpark;
+import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
+import org.apache.spark.TaskContext;
 import org.apache.spark.memory.MemoryConsumer;
-import org.apache.spark.memory.MemoryMode;
 import org.apache.spark.memory.TaskMemoryManager;
+import org.apache.spark.util.SizeEstimator;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import scala.Option;
 import scala.Product2;
 import scala.Tuple2;
+import scala.Tuple3;
+import scala.collection.Iterator;
+import scala.jdk.javaapi.CollectionConverters;
 
 class PresorterTest {
   private final Random random = new Random(1);
-  private final TaskMemoryManager memory = LocalSpark.newTaskMemory();
+  private final TaskContext task = LocalSpark.newTask();
+  private final TaskMemoryManager memory = task.taskMemoryManager();
 
   private List<Product2<Integer, Integer>> records(int count, int keys) {
     return IntStream.range(0, count)
@@ -27,7 +36,7 @@ class PresorterTest {
   }
 
   private <V> Presorter<Integer, V> presorter(List<Product2<Integer, V>> records, long maxBytes) {
-    return new Presorter<>(Seqs.iterator(records), Comparator.naturalOrder(), memory, maxBytes);
+    return new Presorter<>(Seqs.iterator(records), Comparator.naturalOrder(), task, maxBytes);
   }
 
   private static List<Product2<Integer, Integer>> drain(Presorter<Integer, Integer> presorter) {
@@ -81,14 +90,8 @@ class PresorterTest {
     assertThat(presorter.hasNext()).isTrue();
     assertThat(memory.getMemoryConsumptionForThisTask()).isPositive();
 
-    MemoryConsumer sorter =
-        new MemoryConsumer(memory, MemoryMode.ON_HEAP) {
-          @Override
-          public long spill(long size, MemoryConsumer trigger) {
-            return 0;
-          }
-        };
-    long all = sorter.acquireMemory(1L << 40);
+    MemoryConsumer sorter = LocalSpark.takeAllMemory(task);
+    long all = sorter.getUsed();
     try {
       assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(all);
       assertThat(drain(presorter)).isEqualTo(stablySorted(records));
@@ -96,6 +99,81 @@ class PresorterTest {
           .isEqualTo(stablySorted(records));
     } finally {
       sorter.freeMemory(all);
+    }
+  }
+
+  @Test
+  void largeRecordsAfterSmallOnesAreNotReadPastTheLimit() {
+    AtomicLong readBytes = new AtomicLong();
+    Iterator<Product2<Integer, byte[]>> records =
+        Iterator.tabulate(
+            12_000,
+            index -> {
+              byte[] value = new byte[(int) index < 10_000 ? 8 : 100_000];
+              readBytes.addAndGet(value.length);
+              return new Tuple2<>(0, value);
+            });
+    var presorter = new Presorter<>(records, Comparator.<Integer>naturalOrder(), task, 10 << 20);
+    assertThat(presorter.whole()).isNull();
+    assertThat(readBytes.get())
+        .isLessThan(12 << 20)
+        .isLessThan(memory.getMemoryConsumptionForThisTask());
+    presorter.release();
+  }
+
+  @Test
+  void fromARecordOfUnknownSizeOnNothingIsHeld() {
+    List<Product2<Integer, Object>> records =
+        List.of(
+            new Tuple2<>(5, "a"),
+            new Tuple2<>(4, List.of()),
+            new Tuple2<>(3, "b"),
+            new Tuple2<>(2, "c"));
+    var presorter = presorter(records, Long.MAX_VALUE);
+    assertThat(presorter.whole()).isNull();
+    assertThat(CollectionConverters.asJava(presorter.toList()))
+        .extracting(Product2::_1)
+        .containsExactly(4, 5, 3, 2);
+    assertThat(memory.getMemoryConsumptionForThisTask()).isZero();
+    var lastIsUnknown = presorter(records.subList(0, 2), Long.MAX_VALUE);
+    assertThat(lastIsUnknown.whole()).isNull();
+    lastIsUnknown.release();
+  }
+
+  @Test
+  void aKnownSizeIsNeverBelowSparksEstimate() {
+    List<Object> values =
+        List.of(
+            1L,
+            'c',
+            "",
+            "я".repeat(1001),
+            new byte[1001],
+            new char[1001],
+            new boolean[9],
+            new float[1001],
+            new double[1001],
+            new Tuple2<>(1.5, new Tuple3<>("a", null, new long[99])));
+    for (Object value : values) {
+      var record = new Tuple2<>(1000, value);
+      assertThat(HeapSize.of(record))
+          .isBetween(SizeEstimator.estimate(record), 300 + SizeEstimator.estimate(record));
+    }
+    for (Object value : List.of(new Object[1], BigInteger.TEN, Option.apply(1), Thread.State.NEW)) {
+      assertThat(HeapSize.of(new Tuple2<>(1, new Tuple2<>(new byte[1 << 20], value)))).isNegative();
+    }
+  }
+
+  @Test
+  @Timeout(60)
+  void itDoesNotWaitForAnotherTasksMemory() {
+    MemoryConsumer other = LocalSpark.takeAllMemory(LocalSpark.newTask());
+    try {
+      var records = records(50_000, 1000);
+      assertThat(stablySorted(drain(presorter(records, Long.MAX_VALUE))))
+          .isEqualTo(stablySorted(records));
+    } finally {
+      other.freeMemory(other.getUsed());
     }
   }
 }

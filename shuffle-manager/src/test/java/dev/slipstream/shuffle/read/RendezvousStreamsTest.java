@@ -92,7 +92,7 @@ class RendezvousStreamsTest {
             inBatches);
     Router router = new Router(task, Map.of(OWNER, owner));
     BlockCursor cursor =
-        new BlockCursor(task, router.route(List.of(listed)).open(0), router::reroute);
+        new BlockCursor(task, router.route(List.of(listed)).open(0), router::reroute, () -> {});
     List<ByteBuffer> streams = new ArrayList<>();
     while (cursor.nextBlock()) {
       streams.add(ByteBuffer.wrap(cursor.readAllBytes()));

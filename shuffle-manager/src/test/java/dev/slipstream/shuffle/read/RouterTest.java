@@ -11,10 +11,12 @@ import dev.slipstream.shuffle.store.OutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.ShuffleFiles;
 import dev.slipstream.shuffle.store.StoredOutput;
-import dev.slipstream.shuffle.transport.MappedAccess;
+import dev.slipstream.shuffle.transport.LocalAccess;
 import dev.slipstream.shuffle.transport.Peer;
+import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -28,6 +30,7 @@ import org.apache.spark.storage.BlockManagerId;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Reads through the router and the cursor while the owner evicts, reuses and damages. */
@@ -68,9 +71,9 @@ class RouterTest {
             LocalSpark.checkedFiles(files),
             false);
     Router router =
-        new Router(task, Map.of(OWNER, Peer.reached(MappedAccess.own(store.arena()), dirs)));
+        new Router(task, Map.of(OWNER, Peer.reached(LocalAccess.own(store.arena()), dirs)));
     return new BlockCursor(
-        task, router.route(List.of(List.copyOf(listed))).open(0), router::reroute);
+        task, router.route(List.of(List.copyOf(listed))).open(0), router::reroute, () -> {});
   }
 
   private interface Interference {
@@ -200,5 +203,47 @@ class RouterTest {
         1);
     assertThatThrownBy(new RowIterator(open(DIRS), 1, context)::next)
         .hasMessageContaining("ends inside a row");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"false, true", "true, true", "true, false"})
+  void aSerializersStreamKnowsItsLengthAndIsNeverShort(boolean evicted, boolean filesAreLocal)
+      throws IOException {
+    for (int round = 0; round < 20; round++) {
+      OutputId id = put(LocalSpark.newId().shuffleId(), 0, Outputs.awkwardBlocks(random), 3);
+      if (evicted) {
+        store.evict(id, files);
+      }
+      BlockCursor cursor = open(filesAreLocal ? DIRS : List.of());
+      for (byte[] block : expected) {
+        assertThat(cursor.nextBlock()).isTrue();
+        assertBehavesAs(new ByteArrayInputStream(block), new BlockStream(cursor));
+      }
+      store.removeShuffle(id.shuffleId());
+      listed.clear();
+      expected.clear();
+    }
+  }
+
+  private void assertBehavesAs(InputStream model, InputStream stream) throws IOException {
+    while (model.available() > 0) {
+      assertThat(stream.available()).isEqualTo(model.available());
+      int length = 1 + random.nextInt(1 << random.nextInt(19));
+      if (random.nextInt(3) == 0) {
+        assertThat(stream.skip(length)).isEqualTo(model.skip(length));
+      } else {
+        if (random.nextBoolean()) {
+          stream.mark(length);
+          stream.readNBytes(length);
+          stream.reset();
+        }
+        byte[] read = new byte[length];
+        int count = stream.read(read);
+        assertThat(ByteBuffer.wrap(read, 0, count))
+            .isEqualTo(ByteBuffer.wrap(model.readNBytes(length)));
+      }
+    }
+    assertThat(stream.available()).isZero();
+    assertThat(stream.read()).isEqualTo(-1);
   }
 }

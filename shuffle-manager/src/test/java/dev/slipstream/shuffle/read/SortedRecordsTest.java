@@ -1,5 +1,7 @@
 package dev.slipstream.shuffle.read;
 
+import static dev.slipstream.shuffle.LocalSpark.squeeze;
+import static dev.slipstream.shuffle.LocalSpark.takeAllMemory;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -7,6 +9,8 @@ import dev.slipstream.common.compat.Seqs;
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.serial.ShuffleSerializer;
 import java.io.File;
+import java.io.InputStream;
+import java.io.OutputStream;
 import java.io.RandomAccessFile;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -14,11 +18,12 @@ import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
+import org.apache.commons.io.output.BrokenOutputStream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.function.VoidFunction;
+import org.apache.spark.io.CompressionCodec;
 import org.apache.spark.memory.MemoryConsumer;
-import org.apache.spark.memory.MemoryMode;
 import org.apache.spark.memory.SparkOutOfMemoryError;
 import org.apache.spark.serializer.JavaSerializer;
 import org.apache.spark.serializer.KryoSerializer;
@@ -61,8 +66,7 @@ class SortedRecordsTest {
 
   private static Presorter<Integer, Object> presorter(
       TaskContext task, List<Product2<Integer, Object>> records, long maxBytes) {
-    return new Presorter<>(
-        Seqs.iterator(records), Comparator.naturalOrder(), task.taskMemoryManager(), maxBytes);
+    return new Presorter<>(Seqs.iterator(records), Comparator.naturalOrder(), task, maxBytes);
   }
 
   private static SortedRecords<Integer, Object> takeOver(
@@ -85,23 +89,6 @@ class SortedRecordsTest {
       taken.add(records.next());
     }
     return taken;
-  }
-
-  private static MemoryConsumer takeAllMemory(TaskContext task) {
-    MemoryConsumer greedy =
-        new MemoryConsumer(task.taskMemoryManager(), MemoryMode.ON_HEAP) {
-          @Override
-          public long spill(long size, MemoryConsumer trigger) {
-            return 0;
-          }
-        };
-    greedy.acquireMemory(1L << 40);
-    return greedy;
-  }
-
-  private static void squeeze(TaskContext task) {
-    MemoryConsumer greedy = takeAllMemory(task);
-    greedy.freeMemory(greedy.getUsed());
   }
 
   private static long heldBytes(TaskContext task) {
@@ -232,11 +219,22 @@ class SortedRecordsTest {
   void afterAFailedWriteNoRecordIsSkipped() {
     inTask(
         task -> {
-          List<Product2<Integer, Object>> records =
-              List.of(new Tuple2<>(1, 1), new Tuple2<>(2, new Object()), new Tuple2<>(3, 3));
-          var sorted = sort(task, records, "java", "lz4");
+          var sorted = sort(task, records(new Random(8), 3), "java", FullDiskCodec.class.getName());
           assertThatThrownBy(() -> squeeze(task)).isInstanceOf(SparkOutOfMemoryError.class);
           assertThatThrownBy(sorted::next).hasMessageContaining("3 sorted records are missing");
         });
+  }
+
+  /** Fails as a write to a full disk would. */
+  public record FullDiskCodec(SparkConf conf) implements CompressionCodec {
+    @Override
+    public OutputStream compressedOutputStream(OutputStream out) {
+      return new BrokenOutputStream();
+    }
+
+    @Override
+    public InputStream compressedInputStream(InputStream in) {
+      return in;
+    }
   }
 }

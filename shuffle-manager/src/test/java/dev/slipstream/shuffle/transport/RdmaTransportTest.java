@@ -194,13 +194,13 @@ class RdmaTransportTest {
   }
 
   @Test
-  void onYarnAPeersPagesDoNotStayInOurResidentSet() throws IOException {
+  void aPeersArenaAddsNothingToOurAddressSpace() throws IOException {
     Outputs.put(store, new OutputId(1, 2), Outputs.blocks(random, 2 << 20), 1);
-    HostRules yarn = HostRules.of(new SparkConf(false).setMaster("yarn"));
-    try (ArenaAccess access = MappedAccess.open(offer, yarn.chargesMappedPages())) {
+    try (ArenaAccess access = LocalAccess.open(offer)) {
       assertArenaBytes(access.read(range(0, 2 << 20)), 0);
-      assertThat(Files.readString(Path.of("/proc/self/smaps")))
-          .containsPattern("r--s .*" + offer.location().name() + ".*\\n(?:[^R].*\\n)*Rss: +0 kB");
+      assertThat(Files.readString(Path.of("/proc/self/maps")))
+          .as("only the owner's mapping")
+          .containsOnlyOnce(offer.location().name());
     }
   }
 
@@ -209,13 +209,7 @@ class RdmaTransportTest {
     try (Peers peers =
         new Peers(
             new Meeting(
-                "app",
-                two,
-                Transport.SHM,
-                new HostRules(true, false, false),
-                null,
-                "",
-                new Journal()),
+                "app", two, Transport.SHM, new HostRules(true, false), null, "", new Journal()),
             Peer.STRANGER,
             Links.PATIENCE)) {
       ArenaAccess access =
@@ -225,7 +219,7 @@ class RdmaTransportTest {
       two.owner.close();
       store.close();
       peers.sweep();
-      assertThatThrownBy(() -> access.read(range(0, 16))).hasMessageContaining("no longer mapped");
+      assertThatThrownBy(() -> access.read(range(0, 16))).hasMessageContaining("no longer open");
     }
   }
 }

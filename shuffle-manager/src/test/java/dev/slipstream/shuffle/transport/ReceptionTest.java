@@ -48,13 +48,7 @@ class ReceptionTest {
           }
         };
     return new Meeting(
-            "app",
-            courier,
-            Transport.SHM,
-            new HostRules(true, false, service),
-            null,
-            "",
-            new Journal())
+            "app", courier, Transport.SHM, new HostRules(true, service), null, "", new Journal())
         .meet(READER, owner);
   }
 

@@ -71,7 +71,7 @@ public final class TwoExecutors implements Courier, AutoCloseable {
 
   Meeting meeting(Transport transport) {
     return new Meeting(
-        "app", this, transport, new HostRules(true, false, false), reader, "", new Journal());
+        "app", this, transport, new HostRules(true, false), reader, "", new Journal());
   }
 
   /** Meets by RDMA. */

@@ -19,12 +19,15 @@ import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.apache.spark.TaskContext;
 import org.apache.spark.executor.TaskMetrics;
+import org.apache.spark.memory.MemoryConsumer;
 import org.apache.spark.memory.TaskMemoryManager;
 import org.apache.spark.storage.ShuffleBlockId;
 import org.apache.spark.unsafe.Platform;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -35,7 +38,8 @@ class MapOutputBuilderTest {
 
   private final Random random = new Random(1);
   private final OutputId id = LocalSpark.newId();
-  private final TaskMemoryManager memory = LocalSpark.newTaskMemory();
+  private final TaskContext task = LocalSpark.newTask();
+  private final TaskMemoryManager memory = task.taskMemoryManager();
 
   @AfterEach
   void leavesNoMemoryOrScratchFile() {
@@ -95,8 +99,7 @@ class MapOutputBuilderTest {
     try (OutputStore store = Outputs.newStore(capMib)) {
       byte[][] blocks;
       MapOutputBuilder.Committed committed;
-      try (MapOutputBuilder builder =
-          new MapOutputBuilder(store, files, id, partitions, memory, 0)) {
+      try (MapOutputBuilder builder = new MapOutputBuilder(store, files, id, partitions, task, 0)) {
         blocks = stage(builder.staging(), partitions, bytes, maxRecord);
         committed = builder.commit(0, false);
       }
@@ -114,7 +117,7 @@ class MapOutputBuilderTest {
   void estimatesTheSizeOfSparksFile(String codec, int bytes) throws IOException {
     ShuffleFiles files = LocalSpark.files(codec);
     try (OutputStore store = Outputs.newStore(64);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 20, memory, HEAP_LIMIT)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 20, task, HEAP_LIMIT)) {
       stage(builder.staging(), 20, bytes, 200);
       double estimate = LongStream.of(builder.commit(0, false).sizes()).sum();
       assertThat(estimate / store.evict(id, files)).isBetween(0.9, 1.1);
@@ -125,7 +128,7 @@ class MapOutputBuilderTest {
   void aTinyBlockBesideVeryCompressibleOnesReportsASize() throws IOException {
     try (OutputStore store = Outputs.newStore(64);
         MapOutputBuilder builder =
-            new MapOutputBuilder(store, LocalSpark.files("zstd"), id, 2, memory, HEAP_LIMIT)) {
+            new MapOutputBuilder(store, LocalSpark.files("zstd"), id, 2, task, HEAP_LIMIT)) {
       new PartitionStream(builder.staging(), 0).write(new byte[1 << 20]);
       new PartitionStream(builder.staging(), 1).write(1);
       assertThat(builder.commit(0, false).sizes()[1]).isPositive();
@@ -136,7 +139,7 @@ class MapOutputBuilderTest {
   void manyThinRunsAreMerged() throws IOException {
     ShuffleFiles files = LocalSpark.files("lz4");
     try (OutputStore store = Outputs.newStore(64);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 50, memory, HEAP_LIMIT)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 50, task, HEAP_LIMIT)) {
       for (int run = 0; run < 20; run++) {
         for (int partition = 0; partition < 50; partition++) {
           new PartitionStream(builder.staging(), partition).write(run);
@@ -155,7 +158,7 @@ class MapOutputBuilderTest {
   void givesItsBufferUpWhileTheTaskNeedsTheMemory() throws IOException {
     ShuffleFiles files = LocalSpark.files("lz4");
     try (OutputStore store = Outputs.newStore(64);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 3, 2_000_000, 100);
       assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
       squeeze();
@@ -179,7 +182,7 @@ class MapOutputBuilderTest {
       throws IOException {
     ShuffleFiles files = LocalSpark.files(codec);
     try (OutputStore store = Outputs.newStore(capMib);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 7, memory, HEAP_LIMIT)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 7, task, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 7, bytes, 5000);
       assertThat(builder.commit(0, false).fileBytes()).isPositive();
       assertStored(store, files, blocks);
@@ -197,7 +200,7 @@ class MapOutputBuilderTest {
       throws IOException {
     ShuffleFiles files = LocalSpark.files("lz4");
     try (OutputStore store = Outputs.newStore(20);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
       // One run fits the arena and the next does not, though the last would.
       byte[][] blocks = stage(builder.staging(), 3, 34_000_000, 5000);
       assertThat(memory.getMemoryConsumptionForThisTask()).isGreaterThan(31 << 20);
@@ -213,16 +216,14 @@ class MapOutputBuilderTest {
   }
 
   private void squeeze() {
-    try (StagingMemory greedy = new StagingMemory(memory)) {
-      greedy.acquireMemory(1L << 40);
-    }
+    LocalSpark.squeeze(task);
   }
 
   @Test
   void aFeederThreadGetsAllButTheBuffer() throws IOException {
     ShuffleFiles files = LocalSpark.files("lz4");
     try (OutputStore store = Outputs.newStore(20);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 3, 55_000_000, 5000);
       assertThat(memory.getMemoryConsumptionForThisTask()).isGreaterThan(45 << 20);
       CompletableFuture.runAsync(this::squeeze).join();
@@ -237,7 +238,7 @@ class MapOutputBuilderTest {
     ShuffleFiles files = LocalSpark.files("lz4");
     CompletableFuture<Void> written = new CompletableFuture<>();
     try (OutputStore store = Outputs.newStore(4);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
       var feeder =
           CompletableFuture.runAsync(
               () -> {
@@ -263,12 +264,11 @@ class MapOutputBuilderTest {
   void aSecondAttemptWithTheSameIdReportsTheFirstOnesOutput() throws IOException {
     ShuffleFiles files = LocalSpark.files("lz4");
     try (OutputStore store = Outputs.newStore(64);
-        MapOutputBuilder first = new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
+        MapOutputBuilder first = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
       byte[][] blocks = stage(first.staging(), 3, 100_000, 100);
       long[] sizes = first.commit(0, false).sizes();
       long usedBytes = store.arena().usedBytes();
-      try (MapOutputBuilder second =
-          new MapOutputBuilder(store, files, id, 3, memory, HEAP_LIMIT)) {
+      try (MapOutputBuilder second = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
         stage(second.staging(), 3, 1, 100);
         assertThat(second.commit(0, false).sizes()).isEqualTo(sizes);
       }
@@ -282,7 +282,7 @@ class MapOutputBuilderTest {
     try (OutputStore store = Outputs.newStore(20)) {
       for (int bytes : new int[] {18_000_000, 36_000_000, 70_000_000}) {
         try (MapOutputBuilder builder =
-            new MapOutputBuilder(store, LocalSpark.files("lz4"), id, 3, memory, HEAP_LIMIT)) {
+            new MapOutputBuilder(store, LocalSpark.files("lz4"), id, 3, task, HEAP_LIMIT)) {
           stage(builder.staging(), 3, bytes, 9000);
           assertThatThrownBy(() -> new PartitionStream(builder.staging(), 3).write(1))
               .isInstanceOf(IndexOutOfBoundsException.class);
@@ -298,7 +298,7 @@ class MapOutputBuilderTest {
       throws IOException {
     ShuffleFiles files = LocalSpark.files("lz4");
     try (OutputStore store = Outputs.newStore(4);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 5, memory, HEAP_LIMIT)) {
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 5, task, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 5, bytes, 500);
       long[] sizes = builder.commit(0, true).sizes();
       assertStored(store, files, blocks);
@@ -313,6 +313,21 @@ class MapOutputBuilderTest {
                         new ShuffleBlockId(id.shuffleId(), id.mapId(), partition), Option.empty())
                     .size());
       }
+    }
+  }
+
+  @Test
+  @Timeout(60)
+  void doesNotWaitForAnotherTasksMemory() throws IOException {
+    ShuffleFiles files = LocalSpark.files("lz4");
+    MemoryConsumer other = LocalSpark.takeAllMemory(LocalSpark.newTask());
+    try (OutputStore store = Outputs.newStore(4);
+        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
+      byte[][] blocks = stage(builder.staging(), 3, 8_000_000, 5000);
+      builder.commit(0, false);
+      assertStored(store, files, blocks);
+    } finally {
+      other.freeMemory(other.getUsed());
     }
   }
 }

@@ -41,7 +41,7 @@ class RecordStagerTest {
     var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
     var handle = handleFor(serializer);
     Product2<Object, Object> record = new Tuple2<>(3, value);
-    try (StagingMemory memory = new StagingMemory(LocalSpark.newTaskMemory())) {
+    try (StagingMemory memory = new StagingMemory(LocalSpark.newTask(), 4, 0)) {
       Staging staging = new Staging(4, memory, full -> {});
       var stager =
           new RecordStager<>(

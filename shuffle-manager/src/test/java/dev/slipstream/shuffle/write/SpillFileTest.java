@@ -52,4 +52,37 @@ class SpillFileTest {
       }
     }
   }
+
+  @Test
+  void blocksAreWholeWhenTheIndexesTakeManyWindows() throws IOException {
+    int partitions = 5000;
+    ShuffleFiles files = LocalSpark.files("none");
+    try (SpillFile spills =
+        new SpillFile(files.scratchFile(LocalSpark.newId()), files.encoding(), partitions)) {
+      for (int spill = 0; spill < 40; spill++) {
+        spills.add(List.of(new Sparse(spill)));
+      }
+      for (int partition = 0; partition < partitions; partition++) {
+        ByteArrayOutputStream expected = new ByteArrayOutputStream();
+        for (int spill = 0; spill < 40; spill++) {
+          new Sparse(spill).writeTo(partition, expected);
+        }
+        ByteArrayOutputStream out = new ByteArrayOutputStream();
+        spills.writeBlock(partition, List.of(), out);
+        assertThat(out.toByteArray()).isEqualTo(expected.toByteArray());
+      }
+    }
+  }
+
+  private record Sparse(int spill) implements PartitionedBytes {
+    @Override
+    public long length(int partition) {
+      return (partition + spill) % 7 == 0 ? 2 : 0;
+    }
+
+    @Override
+    public void writeTo(int partition, OutputStream out) throws IOException {
+      out.write(new byte[] {(byte) spill, (byte) partition}, 0, (int) length(partition));
+    }
+  }
 }
