@@ -1,4 +1,4 @@
-# The template that kubernetes.conf names. The image needs rdma-core, or for EFA, AWS's libfabric.
+# The template for RDMA that kubernetes.conf can name. The image needs rdma-core, or for EFA, AWS's libfabric.
 apiVersion: v1
 kind: Pod
 spec:

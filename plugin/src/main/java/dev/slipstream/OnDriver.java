@@ -12,6 +12,7 @@ import dev.slipstream.report.Ledger;
 import dev.slipstream.report.ReportListener;
 import dev.slipstream.report.Summary;
 import dev.slipstream.shuffle.DriverShuffle;
+import dev.slipstream.shuffle.Setups;
 import dev.slipstream.ui.SlipstreamTab;
 import java.util.Map;
 import java.util.Objects;
@@ -57,7 +58,7 @@ final class OnDriver implements DriverPlugin {
     addSqlExtensions(conf);
     if (whyStock.isEmpty()) {
       shuffle = DriverShuffle.start(spark, conf, settings);
-    } else {
+    } else if (Setups.ownShuffle(conf).isEmpty()) {
       ledger.fellBack(Fallbacks.STOCK_SHUFFLE, whyStock.get());
     }
     return new Orders(Build.CURRENT.version(), true, whyStock.isEmpty()).toMap();
@@ -77,11 +78,13 @@ final class OnDriver implements DriverPlugin {
       show(spark, ledger, context);
     }
     if (shuffle != null) {
-      shuffle.awaitNamedTransport();
+      shuffle.confirm();
     }
   }
 
   private static void show(SparkContext spark, Ledger ledger, PluginContext context) {
+    Setups.ownShuffle(context.conf())
+        .ifPresent(why -> ledger.fellBack(Fallbacks.OTHER_SHUFFLE, why));
     for (Counter counter : Counter.values()) {
       context
           .metricRegistry()

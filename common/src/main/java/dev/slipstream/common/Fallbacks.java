@@ -3,6 +3,7 @@ package dev.slipstream.common;
 /** What {@link Journal#fellBack} is told has happened. The UI shows these words. */
 public final class Fallbacks {
   public static final String STOCK_SHUFFLE = "Spark's own shuffle ran";
+  public static final String OTHER_SHUFFLE = "Another shuffle stayed in charge";
   public static final String SMALL_ARENA = "An executor had less arena than it might";
   public static final String WRITTEN_TO_FILES = "Map output went to files";
   public static final String PEER_BY_TCP = "A peer was read by TCP";

@@ -11,10 +11,11 @@ import org.apache.spark.SparkConf;
  * How much an executor may use outside its heap without being killed. {@code docs/settings.md}
  * states the rules.
  *
- * @param remedy says what the figure comes from, and how to get so many spare bytes
+ * @param remedy says what the figure comes from, and how to get a budget of so many bytes
  */
 public record SpareMemory(long bytes, LongFunction<String> remedy) {
   private static final long MIB = 1 << 20;
+  private static final String OVERHEAD = "spark.executor.memoryOverhead";
 
   /** What a JVM needs beyond its heap: the least overhead that Spark gives. */
   private static final long JVM_RESERVE = 384 * MIB;
@@ -36,12 +37,11 @@ public record SpareMemory(long bytes, LongFunction<String> remedy) {
   public static MemoryBudget budget(SparkConf conf, Host host) {
     Settings settings = Settings.from(conf);
     OptionalLong asked = settings.memoryBytes();
-    String master = conf.get("spark.master", "");
     SpareMemory spare =
-        master.startsWith("local") || master.startsWith("spark://")
-            ? onSharedHost(
-                conf, asked.isPresent() || settings.shuffleMemoryBytes().isPresent(), host)
-            : inContainer(conf, host);
+        isInContainer(conf)
+            ? inContainer(conf, host)
+            : onSharedHost(
+                conf, asked.isPresent() || settings.shuffleMemoryBytes().isPresent(), host);
     long most = spare.bytes / 4 * 3;
     return new MemoryBudget(
         Math.min(most, asked.orElse(most)),
@@ -49,7 +49,25 @@ public record SpareMemory(long bytes, LongFunction<String> remedy) {
         wanted ->
             asked.isPresent() && asked.getAsLong() <= most
                 ? "raise " + Settings.MEMORY
-                : spare.remedy.apply((wanted + 2) / 3 * 4));
+                : spare.remedy.apply(wanted));
+  }
+
+  /**
+   * Whether executors are killed past the memory that they asked for, as on YARN and Kubernetes.
+   */
+  public static boolean isInContainer(SparkConf conf) {
+    String master = conf.get("spark.master", "");
+    return !master.startsWith("local") && !master.startsWith("spark://");
+  }
+
+  /**
+   * The option that gives a container a budget of so many bytes, and leaves the user's native code
+   * and Python what they have: the overhead less what we hold of it, and at least Spark's default.
+   */
+  public static String overheadOption(SparkConf conf, long budgetBytes, long heldBytes) {
+    long users = Math.max(defaultOverhead(conf), overhead(conf) - heldBytes);
+    long bytes = Math.max(JVM_RESERVE + (budgetBytes + 2) / 3 * 4, users + budgetBytes);
+    return "--conf " + OVERHEAD + "=" + (bytes + MIB - 1) / MIB + "m";
   }
 
   private static SpareMemory onSharedHost(SparkConf conf, boolean sizeIsNamed, Host host) {
@@ -89,43 +107,40 @@ public record SpareMemory(long bytes, LongFunction<String> remedy) {
   }
 
   private static SpareMemory inContainer(SparkConf conf, Host host) {
-    long executorBytes = mebibytes(conf, "spark.executor.memory", "1g");
+    long executorBytes = executorMemory(conf);
     // Some collectors report a heap without one of its survivor spaces.
     if (host.heapBytes < executorBytes / 5 * 4 || host.heapBytes > executorBytes + 32 * MIB) {
       return new SpareMemory(
           0,
           wanted ->
-              "its heap is not spark.executor.memory, so it has a resource profile whose overhead"
-                  + " is unknown");
+              "its heap is not spark.executor.memory, so the size of its container is unknown");
     }
-    double factor =
-        conf.getDouble(
-            "spark.executor.memoryOverheadFactor",
-            conf.getDouble("spark.kubernetes.memoryOverheadFactor", 0.1));
-    long overhead =
-        conf.contains("spark.executor.memoryOverhead")
-            ? mebibytes(conf, "spark.executor.memoryOverhead", "0")
-            : Math.max(
-                (long) (executorBytes * factor),
-                mebibytes(conf, "spark.executor.minMemoryOverhead", "384m"));
-    int claimants = sharesOverheadWithWorkers(conf) ? 2 : 1;
+    long overhead = overhead(conf);
     long beyondHeap = host.memoryBytes - executorBytes - offHeap(conf);
     return new SpareMemory(
-        Math.max(0, Math.min(overhead, beyondHeap) - JVM_RESERVE) / claimants,
+        Math.max(0, Math.min(overhead, beyondHeap) - JVM_RESERVE),
         wanted ->
             "the executor's memory overhead is "
                 + overhead / MIB
-                + " MiB; to have enough, add --conf spark.executor.memoryOverhead="
-                + (JVM_RESERVE + claimants * wanted + MIB - 1) / MIB
-                + "m");
+                + " MiB; to have enough, add "
+                + overheadOption(conf, wanted, overhead));
   }
 
-  /** Python and R workers live in the overhead, unless they were given memory of their own. */
-  private static boolean sharesOverheadWithWorkers(SparkConf conf) {
-    boolean hasWorkers =
-        conf.getBoolean("spark.yarn.isPython", false)
-            || !conf.get("spark.kubernetes.resource.type", "java").equals("java");
-    return hasWorkers && !conf.contains("spark.executor.pyspark.memory");
+  public static long executorMemory(SparkConf conf) {
+    return mebibytes(conf, "spark.executor.memory", "1g");
+  }
+
+  private static long overhead(SparkConf conf) {
+    return conf.contains(OVERHEAD) ? mebibytes(conf, OVERHEAD, "0") : defaultOverhead(conf);
+  }
+
+  private static long defaultOverhead(SparkConf conf) {
+    double factor =
+        conf.getDouble(
+            OVERHEAD + "Factor", conf.getDouble("spark.kubernetes.memoryOverheadFactor", 0.1));
+    return Math.max(
+        (long) (executorMemory(conf) * factor) & -MIB,
+        mebibytes(conf, "spark.executor.minMemoryOverhead", "384m"));
   }
 
   private static long offHeap(SparkConf conf) {

@@ -33,13 +33,16 @@ class ConfFilesTest {
     return conf;
   }
 
+  private static SparkConf loadUncommented(Path file, Path scratch) throws IOException {
+    String lines = Files.readString(file).replaceAll("(?m)^# (spark\\.)", "$1");
+    return load(Files.writeString(scratch.resolve("all.conf"), lines));
+  }
+
   @ParameterizedTest
   @MethodSource("files")
   void eachLineIsASettingWithAGoodValueAlsoThoseInComments(Path file, @TempDir Path scratch)
       throws IOException {
-    Path uncommented = scratch.resolve("all.conf");
-    Files.writeString(uncommented, Files.readString(file).replaceAll("(?m)^# (spark\\.)", "$1"));
-    for (SparkConf conf : List.of(load(file), load(uncommented))) {
+    for (SparkConf conf : List.of(load(file), loadUncommented(file, scratch))) {
       assertThat(conf.get("spark.plugins")).isEqualTo(Build.PLUGIN);
       assertThat(SettingKeys.tidy(conf)).isEmpty();
       Catalog.entries().forEach(entry -> entry.setting().read(conf));
@@ -50,16 +53,21 @@ class ConfFilesTest {
   @ParameterizedTest
   @CsvSource({"yarn.conf, yarn", "kubernetes.conf, k8s://host"})
   void theOverheadHoldsTheArenaAndItsBuffers(String file, String master) {
-    SparkConf conf = load(FOLDER.resolve(file)).set("spark.master", master);
-    MemoryBudget budget = SpareMemory.budget(conf, new SpareMemory.Host(14L << 30, 4, 8L << 30));
+    SparkConf conf =
+        load(FOLDER.resolve(file))
+            .set("spark.master", master)
+            .set("spark.yarn.isPython", "true")
+            .set("spark.kubernetes.resource.type", "python");
+    MemoryBudget budget = SpareMemory.budget(conf, new SpareMemory.Host(16L << 30, 4, 8L << 30));
     long arena = Settings.from(conf).shuffleMemoryBytes().orElseThrow();
     assertThat(budget.limitBytes()).isGreaterThan(arena + (128 << 20));
   }
 
   @Test
-  void thePodTemplateIsWhereTheSettingSays() throws IOException {
-    String path =
-        load(FOLDER.resolve("kubernetes.conf")).get("spark.kubernetes.executor.podTemplateFile");
+  void aPodAsksForAnRdmaCardOnlyOnRequest(@TempDir Path scratch) throws IOException {
+    String template = "spark.kubernetes.executor.podTemplateFile";
+    assertThat(load(FOLDER.resolve("kubernetes.conf")).contains(template)).isFalse();
+    String path = loadUncommented(FOLDER.resolve("kubernetes.conf"), scratch).get(template);
     assertThat(Files.readString(Path.of("..", path))).contains("add: [\"IPC_LOCK\"]", "rdma/");
   }
 

@@ -21,7 +21,7 @@ record Diagnosis(List<Finding> findings, Map<String, String> settings) {
         text.append(indent).append("Fix: ").append(finding.fix()).append('\n');
       }
     }
-    text.append("\nSettings, for spark-defaults.conf or a --properties-file:\n\n");
+    text.append("\nSettings, to add to spark-defaults.conf:\n\n");
     settings.forEach((key, value) -> text.append("%-36s %s\n".formatted(key, value)));
     return text.toString();
   }

@@ -1,8 +1,8 @@
 package dev.slipstream.cli;
 
-import dev.slipstream.natives.SharedMemoryReader;
 import dev.slipstream.natives.Headroom;
 import dev.slipstream.natives.SharedMemory;
+import dev.slipstream.natives.SharedMemoryReader;
 import java.io.IOException;
 import java.util.OptionalLong;
 
@@ -55,7 +55,7 @@ final class MemoryChecks {
             Finding.Status.PROBLEM,
             summary,
             "Map output lives outside the heap, and with so little most goes to files. Give the"
-                + " container more: on YARN and Kubernetes, raise spark.executor.memoryOverhead.");
+                + " container more: on YARN and Kubernetes, raise spark.executor.memoryOverhead and set spark.slipstream.shuffle.memory.");
   }
 
   static Finding memlock(HostFiles host, boolean hasRdma) {

@@ -4,35 +4,43 @@ import dev.slipstream.common.Counter;
 import dev.slipstream.common.Fallbacks;
 import dev.slipstream.common.GpuSettings;
 import dev.slipstream.common.Settings;
+import dev.slipstream.common.SpareMemory;
 import dev.slipstream.common.Transport;
+import dev.slipstream.shuffle.Setups;
+import java.util.Map;
 import java.util.Optional;
 import org.apache.spark.SparkConf;
 
-/** Picks the one setting that would help an application most. */
+/** Picks the one change of settings that would help an application most. */
 final class Advice {
   private static final long MIB = 1 << 20;
-  private static final String GPU_AMOUNT = "spark.executor.resource.gpu.amount";
+  private static final long SIZE_STEP = 64 * MIB;
 
+  /** The arena holds raw bytes, and of files only the compressed size is known. */
+  private static final int ASSUMED_COMPRESSION = 3;
+
+  private final Ledger ledger;
   private final Overview overview;
-  private final long capBytes;
   private final SparkConf conf;
+  private final Settings settings;
 
-  private Advice(Overview overview, long capBytes, SparkConf conf) {
-    this.overview = overview;
-    this.capBytes = capBytes;
+  Advice(Ledger ledger, SparkConf conf) {
+    this.ledger = ledger;
     this.conf = conf;
+    overview = ledger.overview();
+    settings = Settings.from(conf);
   }
 
-  static String of(Overview overview, long capBytes, SparkConf conf) {
-    Advice advice = new Advice(overview, capBytes, conf);
-    return advice
-        .forGpu()
-        .or(advice::forStockShuffle)
-        .or(advice::forShuffleService)
-        .or(advice::forMemory)
-        .or(advice::forTransport)
+  /** What keeps our shuffle from running is the user's choice, or has its fix in its reason. */
+  Optional<String> line() {
+    return forGpu()
+        .or(this::forMemory)
+        .or(this::forTransport)
         .map(change -> "What would help most: " + change)
-        .orElse("No setting of Slipstream's would have helped much.");
+        .or(
+            () ->
+                Optional.of("No setting of Slipstream's would have helped much.")
+                    .filter(any -> Summary.whyNotOurShuffle(overview).isEmpty()));
   }
 
   private Optional<String> forGpu() {
@@ -40,62 +48,71 @@ final class Advice {
       return Optional.empty();
     }
     String why = overview.whyFellBack(Fallbacks.MODEL_ON_CPU).orElse("");
-    if (why.contains(GPU_AMOUNT)) {
-      return Optional.of("--conf " + GPU_AMOUNT + "=1, if the cluster has GPUs");
+    if (why.contains("spark.executor.resource.gpu.amount")) {
+      return Optional.of("the lines of conf/gpus.conf, if the cluster has GPUs");
     }
     return Optional.of("raise " + GpuSettings.MEMORY)
         .filter(any -> why.contains(GpuSettings.MEMORY));
   }
 
-  private Optional<String> forStockShuffle() {
-    return overview
-        .whyFellBack(Fallbacks.STOCK_SHUFFLE)
-        .map(
-            why ->
-                why.contains(Settings.SHUFFLE_ENABLED)
-                    ? "--conf " + Settings.SHUFFLE_ENABLED + "=true"
-                    : "removing what keeps Slipstream's shuffle from running, given above");
-  }
-
-  private Optional<String> forShuffleService() {
-    return Optional.of(
-            "--conf spark.shuffle.service.enabled=false, so that output is not also written as"
-                + " files; shuffle tracking keeps dynamic allocation working")
-        .filter(
-            any ->
-                conf.getBoolean("spark.shuffle.service.enabled", false)
-                    && overview.total(Counter.WRITTEN_TO_FILES) > 0);
-  }
-
   private Optional<String> forMemory() {
-    long toFiles = overview.total(Counter.WRITTEN_TO_FILES);
-    if (toFiles <= overview.total(Counter.WRITTEN_TO_MEMORY) / 10) {
+    if (overview.whyFellBack(Fallbacks.WRITTEN_TO_FILES).isEmpty()
+        || overview.total(Counter.WRITTEN_TO_FILES)
+            <= overview.total(Counter.WRITTEN_TO_MEMORY) / 10) {
       return Optional.empty();
     }
-    // That reason has the line to paste, and a higher cap would only be lowered again.
+    boolean inContainer = SpareMemory.isInContainer(conf);
     Optional<String> limited = overview.whyFellBack(Fallbacks.SMALL_ARENA);
-    if (limited.isPresent()) {
+    if (limited.isPresent() && (!inContainer || settings.shuffleMemoryBytes().isPresent())) {
+      // That reason has the remedy, and a higher cap would only be lowered again.
       return Optional.of("more room for the arena: " + limited.get());
     }
-    long wantedMib = Math.max(4, 2 * capBytes / MIB);
-    String master = conf.get("spark.master", "");
-    boolean inContainers = !master.startsWith("local") && !master.startsWith("spark://");
-    return Optional.of(
-        "--conf %s=%dm or more%s, since output that did not fit went to files"
-            .formatted(
-                Settings.SHUFFLE_MEMORY,
-                wantedMib,
-                inContainers ? ", with spark.executor.memoryOverhead raised to hold it" : ""));
+    long cap = wantedCapBytes();
+    String options = option(Settings.SHUFFLE_MEMORY, cap);
+    long budget = cap;
+    if (settings.memoryBytes().isPresent()) {
+      budget = settings.memoryBytes().getAsLong() + cap - ledger.largestCapBytes();
+      options += " " + option(Settings.MEMORY, budget);
+    }
+    if (inContainer) {
+      options += " " + SpareMemory.overheadOption(conf, budget, ledger.largestCapBytes());
+    }
+    return Optional.of(options + ", since output that had no room in memory went to files");
+  }
+
+  private static String option(String key, long bytes) {
+    return "--conf " + key + "=" + (bytes + MIB - 1) / MIB + "m";
+  }
+
+  /** An executor's share of the largest stage, up to its heap, and at least twice what it had. */
+  private long wantedCapBytes() {
+    long largestStage =
+        ledger.snapshot().stages().stream()
+            .mapToLong(stage -> rawBytes(stage.counts()))
+            .max()
+            .orElse(0);
+    long share = largestStage / Math.max(1, ledger.mostExecutors());
+    long rounded = (share / SIZE_STEP + 1) * SIZE_STEP;
+    return Math.max(
+        2 * ledger.largestCapBytes(), Math.min(rounded, SpareMemory.executorMemory(conf)));
+  }
+
+  private static long rawBytes(Map<String, Long> counts) {
+    return counts.getOrDefault(Counter.WRITTEN_TO_MEMORY.metricName(), 0L)
+        + ASSUMED_COMPRESSION * counts.getOrDefault(Counter.WRITTEN_TO_FILES.metricName(), 0L);
   }
 
   private Optional<String> forTransport() {
     if (Way.TCP.bytes(overview.totals()) <= Way.allBytes(overview.totals()) / 4) {
       return Optional.empty();
     }
-    Transport named = Settings.from(conf).transport();
+    if (settings.transport() == Transport.TCP) {
+      return Optional.of(
+          "--conf " + Settings.TRANSPORT + "=auto, where executors share a host or have RDMA");
+    }
     return Optional.of(
-        named == Transport.AUTO
-            ? "RDMA between the hosts, which were read by TCP; run the jar's doctor on one"
-            : "--conf " + Settings.TRANSPORT + "=auto");
+            "RDMA between the hosts, which were read by TCP; run the jar's doctor on one")
+        .filter(
+            any -> settings.transport() == Transport.AUTO && Setups.rdmaForbidden(conf).isEmpty());
   }
 }

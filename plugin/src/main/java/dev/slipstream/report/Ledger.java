@@ -42,6 +42,7 @@ public final class Ledger {
   private long usedBytes;
   private long capBytes;
   private long largestCapBytes;
+  private int mostExecutors;
 
   public Ledger(String version, LongSupplier clockMillis) {
     this.version = version;
@@ -88,6 +89,7 @@ public final class Ledger {
     ArenaUse before = arenas.put(reader, now);
     if (before == null) {
       executorCount++;
+      mostExecutors = Math.max(mostExecutors, arenas.size());
     }
     sample(Objects.requireNonNullElse(before, new ArenaUse(0, 0)), now);
   }
@@ -145,6 +147,11 @@ public final class Ledger {
   /** Of any one executor, live or gone. */
   synchronized long largestCapBytes() {
     return largestCapBytes;
+  }
+
+  /** That were live at one time. */
+  synchronized int mostExecutors() {
+    return mostExecutors;
   }
 
   public synchronized Snapshot snapshot() {

@@ -5,6 +5,7 @@ import dev.slipstream.common.Fallbacks;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
@@ -15,19 +16,14 @@ public final class Summary {
   private Summary() {}
 
   public static List<String> of(Ledger ledger, SparkConf conf) {
-    Overview overview = ledger.overview();
-    List<String> lines = new ArrayList<>(whatRan(overview));
-    lines.add(Advice.of(overview, ledger.largestCapBytes(), conf));
+    List<String> lines = new ArrayList<>(whatRan(ledger.overview()));
+    new Advice(ledger, conf).line().ifPresent(lines::add);
     return lines.stream().map(line -> "Slipstream: " + line).toList();
   }
 
   public static List<String> whatRan(Overview overview) {
     List<String> lines = new ArrayList<>();
-    lines.add(
-        overview
-            .whyFellBack(Fallbacks.STOCK_SHUFFLE)
-            .map(why -> "Spark's own shuffle ran: " + why)
-            .orElseGet(() -> shuffle(overview)));
+    lines.add(whyNotOurShuffle(overview).orElseGet(() -> shuffle(overview)));
     long onGpu = overview.total(Counter.GPU_ROWS);
     long onCpu = overview.total(Counter.CPU_ROWS);
     if (onGpu + onCpu > 0) {
@@ -41,6 +37,12 @@ public final class Summary {
               onCpu));
     }
     return lines;
+  }
+
+  static Optional<String> whyNotOurShuffle(Overview overview) {
+    return Stream.of(Fallbacks.OTHER_SHUFFLE, Fallbacks.STOCK_SHUFFLE)
+        .flatMap(what -> overview.whyFellBack(what).map(why -> what + ": " + why).stream())
+        .findFirst();
   }
 
   private static String shuffle(Overview overview) {

@@ -5,8 +5,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.slipstream.common.Counter;
 import dev.slipstream.common.Fallbacks;
 import dev.slipstream.common.Settings;
+import dev.slipstream.common.SpareMemory;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class SummaryTest {
   private final Ledger ledger = new Ledger(Reports.VERSION, () -> 0);
@@ -14,6 +20,20 @@ class SummaryTest {
 
   private void count(Counter counter, long mebibytes) {
     ledger.receive(Reports.counting(0, counter, mebibytes << 20));
+  }
+
+  private void overflow(long inMemory, long inFiles) {
+    count(Counter.WRITTEN_TO_MEMORY, inMemory);
+    count(Counter.WRITTEN_TO_FILES, inFiles);
+    ledger.fellBack(Fallbacks.WRITTEN_TO_FILES, "no room");
+  }
+
+  /** Pastes the advice into the settings, and returns the budget of an executor that has them. */
+  private long budgetAfterFollowing() {
+    Matcher options = Pattern.compile("--conf (\\S+)=(\\w+)").matcher(summary());
+    options.results().forEach(option -> conf.set(option.group(1), option.group(2)));
+    long heap = SpareMemory.executorMemory(conf);
+    return SpareMemory.budget(conf, new SpareMemory.Host(1L << 40, 4, heap)).limitBytes();
   }
 
   private String summary() {
@@ -33,19 +53,36 @@ class SummaryTest {
             """);
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "spark://host:7077, spark.app.name, any, 2560,",
+    "spark://host:7077, spark.slipstream.memory, 150m, 2560,",
+    "yarn, spark.yarn.isPython, true, 2560, 3798",
+    "yarn, spark.executor.memory, 1g, 1024, 1750",
+    "yarn, spark.executor.memoryOverhead, 4g, 2560, 6556",
+    "k8s://cluster, spark.kubernetes.memoryOverheadFactor, 0.4, 2560, 5836"
+  })
+  void theAdvisedArenaFitsAndTakesNothingThatTheUserHad(
+      String master, String key, String value, long capMib, Long overheadMib) {
+    conf.setMaster(master).set("spark.executor.memory", "8g").set(key, value);
+    overflow(100, 800);
+    assertThat(budgetAfterFollowing()).isGreaterThanOrEqualTo(capMib << 20);
+    assertThat(conf.get(Settings.SHUFFLE_MEMORY)).isEqualTo(capMib + "m");
+    assertThat(conf.get("spark.executor.memoryOverhead", "nullm")).isEqualTo(overheadMib + "m");
+  }
+
   @Test
-  void outputInFilesAsksForMemoryWhereverThatComesFrom() {
-    count(Counter.WRITTEN_TO_MEMORY, 100);
+  void aCapThatWouldBeLoweredAgainIsNotAdvised() {
+    overflow(100, 50);
+    ledger.fellBack(Fallbacks.SMALL_ARENA, "the host is full");
+    assertThat(summary()).endsWith("the host is full").doesNotContain("--conf");
+  }
+
+  @Test
+  void theCopiesOfAShuffleServiceAskForNoMemory() {
+    count(Counter.WRITTEN_TO_MEMORY, 60);
     count(Counter.WRITTEN_TO_FILES, 50);
-    assertThat(summary())
-        .contains(Settings.SHUFFLE_MEMORY + "=200m")
-        .doesNotContain("memoryOverhead");
-    conf.setMaster("yarn");
-    assertThat(summary()).contains("spark.executor.memoryOverhead");
-    ledger.fellBack(Fallbacks.SMALL_ARENA, "add this line");
-    assertThat(summary()).endsWith("add this line");
-    conf.set("spark.shuffle.service.enabled", "true");
-    assertThat(summary()).contains("spark.shuffle.service.enabled=false");
+    assertThat(summary()).endsWith("would have helped much.");
   }
 
   @Test
@@ -54,7 +91,7 @@ class SummaryTest {
       ledger.receive(Reports.of(executor, 0, entries -> {}));
       ledger.executorLeft(executor);
     }
-    count(Counter.WRITTEN_TO_FILES, 50);
+    overflow(0, 20);
     assertThat(summary()).contains(Settings.SHUFFLE_MEMORY + "=200m");
   }
 
@@ -62,23 +99,24 @@ class SummaryTest {
   void tcpLeadsToTheDoctorUnlessItWasAskedFor() {
     count(Counter.READ_TCP, 10);
     assertThat(summary()).contains("doctor");
+    conf.set("spark.network.crypto.enabled", "true");
+    assertThat(summary()).doesNotContain("RDMA");
     conf.set(Settings.TRANSPORT, "tcp");
-    assertThat(summary()).endsWith(Settings.TRANSPORT + "=auto");
+    assertThat(summary()).contains(Settings.TRANSPORT + "=auto");
   }
 
   @Test
   void modelsOnTheCpuComeFirst() {
-    count(Counter.WRITTEN_TO_FILES, 50);
+    overflow(0, 50);
     ledger.receive(Reports.counting(0, Counter.CPU_ROWS, 1234));
     ledger.fellBack(Fallbacks.MODEL_ON_CPU, "no GPU; set spark.executor.resource.gpu.amount");
-    assertThat(summary()).contains("and 1,234 on the CPU", "spark.executor.resource.gpu.amount=1");
+    assertThat(summary()).contains("and 1,234 on the CPU", "conf/gpus.conf");
   }
 
-  @Test
-  void stockShuffleIsSaidWithItsReason() {
-    ledger.fellBack(Fallbacks.STOCK_SHUFFLE, Settings.SHUFFLE_ENABLED + " is false");
-    assertThat(summary())
-        .contains("Spark's own shuffle ran: spark.slipstream")
-        .endsWith("enabled=true");
+  @ParameterizedTest
+  @ValueSource(strings = {Fallbacks.STOCK_SHUFFLE, Fallbacks.OTHER_SHUFFLE})
+  void aShuffleThatIsNotOursIsSaidWithItsReasonAndNoAdvice(String what) {
+    ledger.fellBack(what, "the user chose so");
+    assertThat(summary()).isEqualTo("Slipstream: " + what + ": the user chose so");
   }
 }

@@ -2,8 +2,10 @@ package dev.slipstream.shuffle;
 
 import dev.slipstream.common.MemoryBudget;
 import dev.slipstream.common.Settings;
+import dev.slipstream.common.SpareMemory;
 import dev.slipstream.shuffle.store.ArenaLayout;
 import java.util.OptionalLong;
+import org.apache.spark.SparkConf;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,14 +14,26 @@ import org.jspecify.annotations.Nullable;
  * @param warning what to tell the user, if the cap is lower than asked for or too low to use
  */
 record ArenaCap(long bytes, @Nullable String warning) {
+  static final String WITHHELD =
+      "a container holds no shuffle memory until " + Settings.SHUFFLE_MEMORY + " is set";
+
   private static final long MIB = 1 << 20;
 
   boolean isUsable() {
     return bytes >= ArenaLayout.MIN_SIZE;
   }
 
+  /** A container's overhead belongs to the user's native code and Python, until some is given. */
+  static boolean isWithheld(SparkConf conf) {
+    return SpareMemory.isInContainer(conf) && Settings.from(conf).shuffleMemoryBytes().isEmpty();
+  }
+
   /** Unless the user names a cap, a third of the budget is left for buffers and models. */
-  static ArenaCap of(OptionalLong requested, MemoryBudget budget, long heapBytes) {
+  static ArenaCap of(SparkConf conf, MemoryBudget budget, long heapBytes) {
+    if (isWithheld(conf)) {
+      return new ArenaCap(0, WITHHELD);
+    }
+    OptionalLong requested = Settings.from(conf).shuffleMemoryBytes();
     long wanted = Math.min(requested.orElse(heapBytes), ArenaLayout.MAX_SIZE);
     long most =
         requested.isPresent()

@@ -20,6 +20,7 @@ import org.slf4j.LoggerFactory;
 /** The driver's part: it decides whether the shuffle runs, and holds nothing per block. */
 public final class DriverShuffle {
   private static final Logger LOG = LoggerFactory.getLogger(DriverShuffle.class);
+  private static final String STAYS_IN_CHARGE = "Another shuffle stays in charge";
   private static final Duration FIRST_EXECUTOR_WAIT = Duration.ofSeconds(60);
 
   private final SparkConf conf;
@@ -36,7 +37,7 @@ public final class DriverShuffle {
   /**
    * Selects the manager of the executors, and of the driver where Spark has yet to make it.
    *
-   * @return why Spark's own shuffle is to run, if it is
+   * @return why ours is not to run, if it is not
    * @throws IllegalArgumentException if the user named a transport that cannot work
    */
   public static Optional<String> selectManager(SparkConf conf, Settings settings) {
@@ -45,7 +46,10 @@ public final class DriverShuffle {
     if (reason.isEmpty()) {
       conf.set(Setups.MANAGER, Build.SHUFFLE_MANAGER);
     } else {
-      LOG.warn("Spark's own shuffle runs: {}", reason.get());
+      LOG.warn(
+          "{}: {}",
+          Setups.ownShuffle(conf).isPresent() ? STAYS_IN_CHARGE : "Spark's own shuffle runs",
+          reason.get());
       if (conf.get(Setups.MANAGER, "").equals(Build.SHUFFLE_MANAGER)) {
         // Executors may not have our class. One that the driver has made acts as Spark's does.
         conf.set(Setups.MANAGER, Setups.STOCK_MANAGER);
@@ -58,18 +62,17 @@ public final class DriverShuffle {
   public static DriverShuffle start(SparkContext spark, SparkConf conf, Settings settings) {
     DriverShuffle shuffle = new DriverShuffle(conf, settings.transport());
     spark.addSparkListener(shuffle.liveness);
-    LOG.info("Slipstream's shuffle runs, with transport {}", settings.transport());
     return shuffle;
   }
 
   static Optional<String> whyNot(
       SparkConf conf, Settings settings, Supplier<Optional<String>> installationFault) {
-    if (!settings.shuffleEnabled()) {
-      return Optional.of(Settings.SHUFFLE_ENABLED + " is false");
-    }
     Optional<String> ownShuffle = Setups.ownShuffle(conf);
     if (ownShuffle.isPresent()) {
       return ownShuffle;
+    }
+    if (!settings.shuffleEnabled()) {
+      return Optional.of(Settings.SHUFFLE_ENABLED + " is false");
     }
     Optional<String> unsupported = Setups.unsupported(conf).or(installationFault);
     Transport transport = settings.transport();
@@ -89,11 +92,22 @@ public final class DriverShuffle {
     return Settings.TRANSPORT + "=" + transport + " cannot work: " + cause;
   }
 
+  /** For when all plugins have started, since a later one may have chosen its own manager. */
+  public void confirm() {
+    Optional<String> replaced = Setups.ownShuffle(conf);
+    if (replaced.isPresent()) {
+      LOG.warn("{}: {}", STAYS_IN_CHARGE, replaced.get());
+    } else {
+      LOG.info("Slipstream's shuffle runs, with transport {}", transport);
+      awaitNamedTransport();
+    }
+  }
+
   /**
    * Fails the application's start if a transport that the user named does not work on the first
    * executor. If none comes in time, its tasks will fail with the same cause.
    */
-  public void awaitNamedTransport() {
+  private void awaitNamedTransport() {
     boolean executorsMayNotCome = Setups.isOn(conf, "spark.dynamicAllocation.enabled");
     if (!transport.isDemand() || executorsMayNotCome) {
       return;

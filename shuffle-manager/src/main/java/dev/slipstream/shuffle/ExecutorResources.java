@@ -42,8 +42,7 @@ record ExecutorResources(
     RdmaService rdma = openRdma(conf, settings, budget, hostname, passedOver);
     String whyNoRdma = String.join("; nor fabric: ", passedOver);
 
-    ArenaCap cap =
-        ArenaCap.of(settings.shuffleMemoryBytes(), budget, Runtime.getRuntime().maxMemory());
+    ArenaCap cap = ArenaCap.of(conf, budget, Runtime.getRuntime().maxMemory());
     Arena arena = null;
     String warning = Objects.requireNonNullElse(cap.warning(), "");
     String obstacle = "";
@@ -83,6 +82,8 @@ record ExecutorResources(
       reasons.add("the transport is " + transport);
     } else if (transport == Transport.AUTO && Setups.isLocal(conf)) {
       reasons.add("there are no other executors");
+    } else if (transport == Transport.AUTO && ArenaCap.isWithheld(conf)) {
+      reasons.add(ArenaCap.WITHHELD);
     } else {
       Setups.rdmaForbidden(conf).ifPresent(reasons::add);
     }

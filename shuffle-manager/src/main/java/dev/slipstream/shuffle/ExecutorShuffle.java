@@ -52,6 +52,7 @@ import org.apache.spark.shuffle.ShuffleWriter;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.apache.spark.storage.BlockId;
 import org.apache.spark.unsafe.Platform;
+import org.apache.spark.util.TaskCompletionListener;
 import org.apache.spark.util.ThreadUtils;
 import org.apache.spark.util.Utils;
 import org.jspecify.annotations.Nullable;
@@ -65,7 +66,8 @@ public final class ExecutorShuffle implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(ExecutorShuffle.class);
   private static final long UPKEEP_MILLIS = 500;
   private static final long UPKEEP_EXIT_SECONDS = 5;
-  private static final long MAX_REPLY_BUDGET_BYTES = 256 << 20;
+  private static final int REPLY_BUDGET_BYTES =
+      (int) Math.min(Runtime.getRuntime().maxMemory() / 16, 256 << 20);
 
   /** Spark makes the plugin and the shuffle manager apart, in an order that depends on the mode. */
   private static final AtomicReference<ExecutorShuffle> CURRENT = new AtomicReference<>();
@@ -108,14 +110,13 @@ public final class ExecutorShuffle implements AutoCloseable {
               hasShuffleService,
               taskHeapLimit,
               counters);
-      long replyBudget = Math.min(Runtime.getRuntime().maxMemory() / 16, MAX_REPLY_BUDGET_BYTES);
       server =
           new BlockServer(
               destination.store(),
               destination.files(),
               BlockTransfers.settings(conf),
               counters,
-              (int) replyBudget);
+              REPLY_BUDGET_BYTES);
       counters.gauge(Counter.ARENA_CAP, () -> arena.layout().size());
       counters.gauge(Counter.ARENA_USED, arena::usedBytes);
       counters.gauge(Counter.ARENA_COMMITTED, arena::committedBytes);
@@ -216,10 +217,19 @@ public final class ExecutorShuffle implements AutoCloseable {
     // Past this, Spark's own sorter is the only writer that does not keep arrays by partition.
     if (destination == null
         || numPartitions > SortShuffleManager.MAX_SHUFFLE_OUTPUT_PARTITIONS_FOR_SERIALIZED_MODE()) {
+      context.addTaskCompletionListener((TaskCompletionListener) this::countSparksWriter);
       return null;
     }
     return new SlipstreamWriter<>(
         destination, handle, serializers.forTask(handle.dependency()), mapId, context, metrics);
+  }
+
+  private void countSparksWriter(TaskContext ended) {
+    long bytes = ended.taskMetrics().shuffleWriteMetrics().bytesWritten();
+    counters.add(Counter.WRITTEN_TO_FILES, bytes);
+    if (bytes > 0 && destination == null) {
+      counters.journal().fellBack(Fallbacks.WRITTEN_TO_FILES, "its executor had no arena");
+    }
   }
 
   <K, C> ShuffleReader<K, C> reader(

@@ -10,7 +10,7 @@ import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO;
 
 /** Recognizes the ways of running Spark that limit what Slipstream may do. */
-final class Setups {
+public final class Setups {
   static final String MANAGER = "spark.shuffle.manager";
   static final String STOCK_MANAGER = "sort";
   private static final String IO_PLUGIN = "spark.shuffle.sort.io.plugin.class";
@@ -22,7 +22,7 @@ final class Setups {
   }
 
   /** Names a shuffle of the user's own, which is always left in charge. */
-  static Optional<String> ownShuffle(SparkConf conf) {
+  public static Optional<String> ownShuffle(SparkConf conf) {
     String manager = conf.get(MANAGER, STOCK_MANAGER).strip();
     if (Stream.of(
             STOCK_MANAGER,
@@ -57,7 +57,7 @@ final class Setups {
   }
 
   /** Says why RDMA, which is plain on the wire, would protect less than the user asked. */
-  static Optional<String> rdmaForbidden(SparkConf conf) {
+  public static Optional<String> rdmaForbidden(SparkConf conf) {
     return Stream.of(
             "spark.network.crypto.enabled",
             "spark.authenticate.enableSaslEncryption",

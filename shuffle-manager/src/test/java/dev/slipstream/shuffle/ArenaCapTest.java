@@ -21,7 +21,7 @@ class ArenaCapTest {
       conf.set(setting.split("=")[0], setting.split("=")[1]);
     }
     requested.ifPresent(bytes -> conf.set(Settings.SHUFFLE_MEMORY, bytes + "b"));
-    return ArenaCap.of(requested, SpareMemory.budget(conf, HOST), HOST.heapBytes());
+    return ArenaCap.of(conf, SpareMemory.budget(conf, HOST), HOST.heapBytes());
   }
 
   @Test
@@ -54,22 +54,22 @@ class ArenaCapTest {
   }
 
   @Test
-  void anExecutorOfAnotherProfileStaysWithinItsContainer() {
-    assertThat(cap("yarn", OptionalLong.empty(), "spark.executor.memory=32g").warning())
-        .contains("resource profile");
-    assertThat(
-            cap("k8s://cluster", OptionalLong.empty(), "spark.executor.memoryOverhead=500g")
-                .bytes())
-        .isLessThan(28 * GIB);
+  void itStaysWithinAContainerThatIsNotAsTheSettingsSay() {
+    OptionalLong large = OptionalLong.of(100 * GIB);
+    assertThat(cap("yarn", large, "spark.executor.memory=32g").warning())
+        .contains("the size of its container is unknown");
+    assertThat(cap("k8s://cluster", large, "spark.executor.memoryOverhead=500g").bytes())
+        .isLessThan(56 * GIB);
   }
 
-  @Test
-  void inAContainerItIsAShareOfTheOverhead() {
-    String overhead = "spark.executor.memoryOverhead=2432";
-    assertThat(cap("yarn", OptionalLong.empty(), overhead).bytes()).isEqualTo(GIB);
-    assertThat(cap("yarn", OptionalLong.empty(), overhead, "spark.yarn.isPython=true").bytes())
-        .isEqualTo(GIB / 2);
-    assertThat(cap("k8s://cluster", OptionalLong.empty()).bytes()).isEqualTo(217 * MIB);
+  @ParameterizedTest
+  @ValueSource(strings = {"yarn", "k8s://cluster"})
+  void aContainerHasOnlyWhatTheUserNames(String master) {
+    String overhead = "spark.executor.memoryOverhead=6g";
+    assertThat(cap(master, OptionalLong.empty(), overhead))
+        .isEqualTo(new ArenaCap(0, ArenaCap.WITHHELD));
+    assertThat(cap(master, OptionalLong.of(4 * GIB), overhead, "spark.yarn.isPython=true"))
+        .isEqualTo(new ArenaCap(4 * GIB, null));
   }
 
   @Test

@@ -45,11 +45,14 @@ record ClassOutline(int access, List<String> parents, Map<String, Integer> membe
     return new ClassOutline(file.getAccess(), parents, members);
   }
 
-  /** For the JDK's classes, whose files may be too new for Spark's reader. Has only the methods. */
+  /** For the JDK's classes, whose files may be too new for Spark's reader. Has no constructors. */
   static ClassOutline of(Class<?> type) {
     Map<String, Integer> members = new HashMap<>();
     for (var method : type.getDeclaredMethods()) {
       members.put(key(method.getName(), Type.getMethodDescriptor(method)), method.getModifiers());
+    }
+    for (var field : type.getDeclaredFields()) {
+      members.put(key(field.getName(), Type.getDescriptor(field.getType())), field.getModifiers());
     }
     List<String> parents =
         Stream.concat(Stream.ofNullable(type.getSuperclass()), Stream.of(type.getInterfaces()))

@@ -8,10 +8,11 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.security.SecureRandom;
 import java.util.List;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.UUID;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
 import org.apache.spark.unsafe.Platform;
 import org.jspecify.annotations.Nullable;
@@ -46,7 +47,7 @@ public final class Arena implements AutoCloseable {
   private final FreeList free;
   private final AtomicLong usedBytes = new AtomicLong();
   private final AtomicLong committedBytes = new AtomicLong();
-  private final AtomicBoolean warnedOfShortage = new AtomicBoolean();
+  private final AtomicReference<String> shortage = new AtomicReference<>();
   private final List<Segment> segments;
 
   public Arena(ArenaLayout layout, MemoryBudget budget, Registrar registrar) throws IOException {
@@ -89,7 +90,7 @@ public final class Arena implements AutoCloseable {
       commit(extent.offset, length);
       return extent;
     } catch (IOException e) {
-      if (!warnedOfShortage.getAndSet(true)) {
+      if (shortage.compareAndSet(null, String.valueOf(e.getMessage()))) {
         LOG.warn("Map output goes to files although the cap has room: {}", e.getMessage());
       }
       free(extent);
@@ -124,6 +125,11 @@ public final class Arena implements AutoCloseable {
               + " MiB left, and the heap may still need "
               + (reserve >> 20));
     }
+  }
+
+  /** Why the arena first stopped short of its cap, if it has. */
+  public Optional<String> shortage() {
+    return Optional.ofNullable(shortage.get());
   }
 
   public ArenaLayout layout() {

@@ -116,6 +116,11 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
     Counters counters = destination.counters;
     if (output.memoryBytes() == 0 && output.fileBytes() > 0) {
       counters.journal().fellBack(Fallbacks.WRITTEN_TO_FILES, "the arena had no room for it");
+      destination
+          .store
+          .arena()
+          .shortage()
+          .ifPresent(why -> counters.journal().fellBack(Fallbacks.SMALL_ARENA, why));
       if (!destination.overflowed.getAndSet(true)) {
         LOG.info(
             "The arena has no room for {}. What does not fit goes to Spark's shuffle files; to keep"
