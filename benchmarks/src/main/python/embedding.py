@@ -45,6 +45,8 @@ def prepare(folder: Path, count: int, jar: str) -> None:
     with zipfile.ZipFile(jar) as files:
         (model / "model.onnx").write_bytes(files.read("all-minilm-l6-v2.onnx"))
         (model / "tokenizer.json").write_bytes(files.read("all-minilm-l6-v2-tokenizer.json"))
+    (model / "1_Pooling").mkdir()
+    (model / "1_Pooling" / "config.json").write_text('{"pooling_mode_mean_tokens": true}')
     (model / "sentence_bert_config.json").write_text(f'{{"max_seq_length": {MAX_LENGTH}}}')
 
     paragraphs = {" ".join(part.split()) for topic in topics.values() for part in topic.split("\n\n")}

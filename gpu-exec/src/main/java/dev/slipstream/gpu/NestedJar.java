@@ -10,6 +10,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import org.jspecify.annotations.Nullable;
@@ -47,6 +48,13 @@ public class NestedJar extends ClassLoader {
         throw new IOException("cannot unpack " + name + " to " + copy + ": " + e.getMessage(), e);
       }
     }
+  }
+
+  /** Whether a nested jar has the class of the failure, or of any cause or suppressed one. */
+  public static boolean hasOwnClassIn(Throwable failure) {
+    return failure.getClass().getClassLoader() instanceof NestedJar
+        || Stream.concat(Stream.ofNullable(failure.getCause()), Stream.of(failure.getSuppressed()))
+            .anyMatch(NestedJar::hasOwnClassIn);
   }
 
   /** A chance to change one of this loader's own files. */

@@ -15,6 +15,7 @@ import java.util.Optional;
 
 /** The content of an ONNX file, whatever its operators. Any thread may use it. */
 public final class OnnxModel {
+  private static final int MODEL_PRODUCER = 2;
   private static final int MODEL_GRAPH = 7;
   private static final int MODEL_OPSET = 8;
   private static final int MODEL_TRAINING = 20;
@@ -30,6 +31,7 @@ public final class OnnxModel {
   private static final int FUNCTION_OVERLOAD = 13;
   private static final long MAX_FILE_BYTES = Integer.MAX_VALUE - 8;
 
+  private final String producer;
   private final Graph graph;
   private final Map<String, Long> opsets = new HashMap<>();
 
@@ -42,6 +44,7 @@ public final class OnnxModel {
     if (!model.has(MODEL_GRAPH) || !model.has(MODEL_OPSET)) {
       throw new IOException("it has no " + (model.has(MODEL_GRAPH) ? "opset" : "graph"));
     }
+    producer = model.string(MODEL_PRODUCER);
     GraphReader reader = new GraphReader(files);
     graph = reader.graph(model.message(MODEL_GRAPH));
     List<Inlining.Name> calls = reader.takeCalls();
@@ -119,6 +122,11 @@ public final class OnnxModel {
   /** The normalized paths of all external data, relative to the model's folder, in order. */
   public List<String> sideFiles() {
     return sideFiles;
+  }
+
+  /** The tool that wrote the file. */
+  String producer() {
+    return producer;
   }
 
   public Graph graph() {

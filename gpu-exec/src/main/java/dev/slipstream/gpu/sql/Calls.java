@@ -10,16 +10,16 @@ import dev.slipstream.gpu.text.Tokenizer;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.analysis.TempResolvedColumn;
 import org.apache.spark.sql.catalyst.expressions.Cast;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.GetStructField;
-import org.apache.spark.sql.types.ArrayType;
+import org.apache.spark.sql.catalyst.expressions.NamedExpression;
 import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructType;
 import scala.Option;
@@ -30,12 +30,13 @@ import scala.Option;
 final class Calls {
   private Calls() {}
 
-  static Expression onnxPredict(List<Expression> arguments) {
-    if (arguments.size() < 2) {
+  static Expression onnxPredict(List<Expression> all) {
+    Arguments arguments = Arguments.of(Callee.Model.FUNCTION, all, CallOptions.ABSENT);
+    if (arguments.positional().size() < 2) {
       throw Refusal.of(
           "onnx_predict takes a model's path and its inputs, as in onnx_predict('model.onnx', features)");
     }
-    String path = pathOf(Callee.Model.FUNCTION, arguments.get(0));
+    String path = pathOf(Callee.Model.FUNCTION, arguments.positional().get(0));
     ModelVersion version;
     try {
       version = ModelVersion.read(find(path), null, SparkSession.active().sparkContext());
@@ -45,30 +46,35 @@ final class Calls {
     GpuSettings settings = QuerySettings.current();
     Callee model =
         new Callee.Model(path, version, settings.precision(), settings.mode() != GpuMode.REQUIRED);
-    return call(model, arguments.subList(1, arguments.size()), settings.nullAsNan());
+    requireOrder(model, arguments.withoutFirst().positional());
+    return call(model, arguments.withoutFirst(), settings.nullAsNan());
   }
 
-  static Expression embedText(List<Expression> arguments) {
-    if (arguments.size() != 2) {
+  static Expression embedText(List<Expression> all) {
+    Arguments arguments = Arguments.of(Callee.Text.FUNCTION, all, CallOptions.POOLING);
+    if (arguments.positional().size() != 2) {
       throw Refusal.of(
           "embed_text takes a model's folder and a text, as in embed_text('all-MiniLM-L6-v2', body)");
     }
-    String path = pathOf(Callee.Text.FUNCTION, arguments.get(0));
-    DataType type = arguments.get(1).dataType();
+    String path = pathOf(Callee.Text.FUNCTION, arguments.positional().get(0));
+    DataType type = arguments.positional().get(1).dataType();
     if (!(type instanceof StringType || type instanceof org.apache.spark.sql.types.NullType)) {
       throw Refusal.of(
           "the second argument of embed_text must be a string, not " + type.simpleString());
     }
     try {
-      return call(readEncoder(path), arguments.subList(1, 2), false);
+      Callee encoder = readEncoder(path, CallOptions.POOLING.in(arguments.options()));
+      return call(encoder, arguments.withoutFirst(), false);
     } catch (IOException | IllegalArgumentException e) {
       throw Refusal.of("cannot use the model " + path + ": " + e.getMessage());
     }
   }
 
-  private static Callee readEncoder(String path) throws IOException {
-    ModelFiles files = find(path);
-    EncoderFolder folder = new EncoderFolder(files.asFolder());
+  private static Callee readEncoder(String path, Optional<Encoder.Pooling> pooling)
+      throws IOException {
+    ModelFiles.InFolder found = find(path).asEncoder();
+    ModelFiles files = found.folder();
+    EncoderFolder folder = new EncoderFolder(files.asFolder(), found.model());
     byte[] tokens = folder.tokenizer();
     ModelVersion version;
     try {
@@ -78,7 +84,7 @@ final class Calls {
     } catch (IOException | IllegalArgumentException e) {
       throw new IOException(folder.modelFile() + ": " + e.getMessage(), e);
     }
-    Encoder encoder = folder.encoder(version.signature());
+    Encoder encoder = folder.encoder(version.signature(), pooling);
     // So that a broken tokenizer fails the analysis, and not a task.
     try (Tokenizer tokenizer = Tokenizer.open(tokens, encoder)) {
       tokenizer.idsOf("A first text.");
@@ -89,13 +95,15 @@ final class Calls {
   }
 
   private static String pathOf(String function, Expression first) {
-    Object value =
-        first.foldable() && first.dataType() instanceof StringType ? first.eval(null) : null;
-    if (value == null || value.toString().isBlank()) {
-      throw Refusal.of(
-          "the first argument of " + function + " must be a constant path, not " + first.sql());
-    }
-    return value.toString().strip();
+    return Arguments.constantText(first)
+        .filter(path -> !path.isEmpty())
+        .orElseThrow(
+            () ->
+                Refusal.of(
+                    "the first argument of "
+                        + function
+                        + " must be a constant path, not "
+                        + first.sql()));
   }
 
   private static ModelFiles find(String path) throws IOException {
@@ -104,12 +112,18 @@ final class Calls {
         path, session.sparkContext().getConf(), session.sessionState().newHadoopConf());
   }
 
-  static Expression call(Callee callee, List<Expression> arguments, boolean nullAsNan) {
+  static Expression kernels(Callee callee, List<Expression> all) {
+    Arguments arguments = Arguments.of(callee.functionName(), all, CallOptions.ABSENT);
+    return call(callee, arguments, QuerySettings.current().nullAsNan());
+  }
+
+  private static Expression call(Callee callee, Arguments arguments, boolean nullAsNan) {
     List<Port> ports = callee.signature().inputs();
+    List<Expression> given = arguments.positional();
     List<Expression> inputs =
-        arguments.size() == 1 && arguments.get(0).dataType() instanceof StructType struct
-            ? byName(callee, arguments.get(0), struct)
-            : arguments;
+        given.size() == 1 && given.get(0).dataType() instanceof StructType struct
+            ? byName(callee, given.get(0), struct)
+            : given;
     if (inputs.size() != ports.size()) {
       throw Refusal.of(
           callee
@@ -122,11 +136,11 @@ final class Calls {
               + " inputs"
               + (ports.size() == 1 ? "; gather columns with array(...)" : ""));
     }
-    List<Expression> readable = inputs.stream().map(Calls::withoutDecimals).toList();
+    CallOptions options = new CallOptions(arguments.options(), nullAsNan);
     try {
       for (int index = 0; index < ports.size(); index++) {
-        Expression input = readable.get(index);
-        InputColumn column = new InputColumn(callee, ports.get(index), input.dataType(), nullAsNan);
+        Expression input = inputs.get(index);
+        InputColumn column = new InputColumn(callee, ports.get(index), input.dataType(), options);
         if (input instanceof org.apache.spark.sql.catalyst.expressions.CreateArray array) {
           column.checkLength(array.children().size());
         }
@@ -134,7 +148,36 @@ final class Calls {
     } catch (IllegalArgumentException e) {
       throw Refusal.of(String.valueOf(e.getMessage()));
     }
-    return new Predict(callee, nullAsNan, Seqs.of(readable));
+    return new Predict(callee, options, Seqs.of(inputs));
+  }
+
+  /** One such name may be chance. With two, the position and the name are equally likely meant. */
+  private static void requireOrder(Callee callee, List<Expression> inputs) {
+    List<String> ports = callee.signature().inputs().stream().map(Port::name).toList();
+    List<String> misplaced = new ArrayList<>();
+    for (int index = 0; index < Math.min(inputs.size(), ports.size()); index++) {
+      String name = columnName(inputs.get(index));
+      if (!name.equalsIgnoreCase(ports.get(index))
+          && ports.stream().anyMatch(name::equalsIgnoreCase)) {
+        misplaced.add(name);
+      }
+    }
+    if (misplaced.size() > 1) {
+      throw Refusal.of(
+          "%s takes %s in this order, and the columns %s stand in other places; reorder them, or wrap them in struct(...) to match by name"
+              .formatted(callee, ports, misplaced));
+    }
+  }
+
+  /** Empty if the input is not just a column. */
+  private static String columnName(Expression input) {
+    if (input instanceof Cast || input instanceof TempResolvedColumn) {
+      return columnName(input.children().head());
+    }
+    if (input instanceof GetStructField field) {
+      return field.extractFieldName();
+    }
+    return input instanceof NamedExpression column ? column.name() : "";
   }
 
   private static List<Expression> byName(Callee callee, Expression row, StructType struct) {
@@ -162,24 +205,5 @@ final class Calls {
     return ports.stream()
         .map(port -> port.name() + " " + port.shape())
         .collect(Collectors.joining(", "));
-  }
-
-  /** A literal such as {@code 1.5} is a decimal. */
-  private static Expression withoutDecimals(Expression input) {
-    DataType plain = withoutDecimals(input.dataType());
-    if (plain.equals(input.dataType())) {
-      return input;
-    }
-    if (input instanceof org.apache.spark.sql.catalyst.expressions.CreateArray array) {
-      return array.mapChildren(Calls::withoutDecimals);
-    }
-    return new Cast(input, plain, Option.apply("UTC"));
-  }
-
-  private static DataType withoutDecimals(DataType type) {
-    if (type instanceof ArrayType array) {
-      return new ArrayType(withoutDecimals(array.elementType()), array.containsNull());
-    }
-    return type instanceof DecimalType ? DataTypes.DoubleType : type;
   }
 }

@@ -3,6 +3,7 @@ package dev.slipstream.gpu.sql;
 import dev.slipstream.gpu.tensor.ElementType;
 import dev.slipstream.gpu.tensor.Shape;
 import dev.slipstream.gpu.tensor.Tensor;
+import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
@@ -12,6 +13,7 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.types.BooleanType;
 import org.apache.spark.sql.types.ByteType;
 import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.DoubleType;
 import org.apache.spark.sql.types.FloatType;
 import org.apache.spark.sql.types.IntegerType;
@@ -70,7 +72,7 @@ final class Elements {
   /**
    * Adds a value that is not null.
    *
-   * @throws ArithmeticException if the model's integer type cannot hold it
+   * @throws ArithmeticException if the model's type cannot hold it, beyond a float's rounding
    */
   void add(SpecializedGetters values, int index, DataType source) {
     if (source instanceof FloatType) {
@@ -85,6 +87,8 @@ final class Elements {
       add((long) values.getShort(index));
     } else if (source instanceof ByteType) {
       add((long) values.getByte(index));
+    } else if (source instanceof DecimalType decimal) {
+      add(values.getDecimal(index, decimal.precision(), decimal.scale()).toJavaBigDecimal());
     } else if (source instanceof BooleanType) {
       add(values.getBoolean(index) ? 1L : 0L);
     } else {
@@ -94,14 +98,28 @@ final class Elements {
     }
   }
 
+  private void add(BigDecimal value) {
+    if (type == ElementType.FLOAT || type == ElementType.DOUBLE) {
+      add(value.doubleValue());
+    } else if (BigDecimal.valueOf(value.longValue()).compareTo(value) == 0) {
+      add(value.longValue());
+    } else {
+      throw doesNotFit(value);
+    }
+  }
+
   void add(double value) {
     switch (type) {
-      case FLOAT -> bytes.putFloat((float) value);
+      case FLOAT -> {
+        if (Float.isInfinite((float) value) && Double.isFinite(value)) {
+          throw doesNotFit(value);
+        }
+        bytes.putFloat((float) value);
+      }
       case DOUBLE -> bytes.putDouble(value);
-      case BOOL -> add(value == 0 ? 0L : 1L);
       default -> {
-        if (!(value >= -0x1p63 && value < 0x1p63)) {
-          throw new ArithmeticException(value + " does not fit " + type);
+        if (!(value >= -0x1p63 && value < 0x1p63 && value == Math.rint(value))) {
+          throw doesNotFit(value);
         }
         add((long) value);
       }
@@ -112,7 +130,7 @@ final class Elements {
     switch (type) {
       case FLOAT -> bytes.putFloat((float) value);
       case DOUBLE -> bytes.putDouble((double) value);
-      case BOOL -> bytes.put((byte) (value == 0 ? 0 : 1));
+      case BOOL -> bytes.put((byte) within(value, 0, 1));
       case INT8 -> bytes.put((byte) within(value, Byte.MIN_VALUE, Byte.MAX_VALUE));
       case UINT8 -> bytes.put((byte) within(value, 0, 255));
       case INT16 -> bytes.putShort((short) within(value, Short.MIN_VALUE, Short.MAX_VALUE));
@@ -124,9 +142,13 @@ final class Elements {
 
   private long within(long value, long least, long most) {
     if (value < least || value > most) {
-      throw new ArithmeticException(value + " does not fit " + type);
+      throw doesNotFit(value);
     }
     return value;
+  }
+
+  private ArithmeticException doesNotFit(Number value) {
+    return new ArithmeticException(value + " does not fit " + type);
   }
 
   /** Hands over what was added, and starts anew. */

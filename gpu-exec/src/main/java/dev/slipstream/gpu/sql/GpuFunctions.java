@@ -18,9 +18,6 @@ public final class GpuFunctions {
         .sessionState()
         .functionRegistry()
         .createOrReplaceTempFunction(
-            name,
-            arguments ->
-                Calls.call(callee, Seqs.toList(arguments), QuerySettings.current().nullAsNan()),
-            "java_udf");
+            name, arguments -> Calls.kernels(callee, Seqs.toList(arguments)), "java_udf");
   }
 }

@@ -5,6 +5,7 @@ import dev.slipstream.gpu.tensor.ElementType;
 import dev.slipstream.gpu.tensor.Port;
 import dev.slipstream.gpu.tensor.Shape;
 import dev.slipstream.gpu.tensor.Tensor;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.LongStream;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -43,11 +44,12 @@ final class InputColumn {
   private final int depth;
   private final DataType elementType;
   private final boolean nullAsNan;
+  private final Optional<CallOptions.Absent> absent;
   private final Elements elements;
   private final boolean copies;
 
   /** Refuses a type that can never be right. */
-  InputColumn(Callee callee, Port port, DataType type, boolean nullAsNan) {
+  InputColumn(Callee callee, Port port, DataType type, CallOptions options) {
     label = "input '" + port.name() + "' of " + callee;
     if (port.shape().rank() == 0) {
       throw new IllegalArgumentException(label + " has no batch dimension");
@@ -64,8 +66,10 @@ final class InputColumn {
     }
     depth = levels;
     elementType = inner;
-    this.nullAsNan =
-        nullAsNan && (port.type() == ElementType.FLOAT || port.type() == ElementType.DOUBLE);
+    absent = options.absent(callee);
+    nullAsNan =
+        options.nullAsNan()
+            && (port.type() == ElementType.FLOAT || port.type() == ElementType.DOUBLE);
     elements = new Elements(port.type());
     copies = elements.isLaidOutAs(inner);
     boolean typeFits =
@@ -220,13 +224,21 @@ final class InputColumn {
     }
     ArrayData indices = vector.getArray(INDICES);
     int size = vector.getInt(SIZE);
+    if (absent.isEmpty() && indices.numElements() < size) {
+      throw new IllegalArgumentException(
+          label
+              + " is given a sparse vector, and the file does not show what its absent entries mean;"
+              + " add absent => 'missing' if the model was trained on sparse data by XGBoost, or"
+              + " absent => 'zero' if they were zeros in training");
+    }
+    double filler = absent.equals(Optional.of(CallOptions.Absent.MISSING)) ? Double.NaN : 0;
     elements.reserve(size);
     int next = 0;
     for (int index = 0; index < size; index++) {
       elements.add(
           next < indices.numElements() && indices.getInt(next) == index
               ? values.getDouble(next++)
-              : 0);
+              : filler);
     }
     if (next < indices.numElements()) {
       throw new IllegalArgumentException(

@@ -7,6 +7,7 @@ import java.io.InputStream;
 import java.net.URI;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
@@ -76,10 +77,29 @@ final class ModelFiles {
     return new ModelFiles(new Path(model, new Path(null, null, "./" + relativePath)), system);
   }
 
-  EncoderFolder.Source asFolder() throws IOException {
-    if (!system.getFileStatus(model).isDirectory()) {
+  /** An encoder's folder, and the path of its ONNX file within it if the user's path says that. */
+  record InFolder(ModelFiles folder, Optional<String> model) {}
+
+  /** The path may name the folder, the {@code onnx} folder within that, or the ONNX file. */
+  InFolder asEncoder() throws IOException {
+    boolean isFile = !system.getFileStatus(model).isDirectory();
+    if (isFile && !model.getName().toLowerCase(Locale.ROOT).endsWith(".onnx")) {
       throw new IOException("it is a file; name the folder that has tokenizer.json");
     }
+    Path whole = system.makeQualified(model);
+    Path folder = isFile ? whole.getParent() : whole;
+    ModelFiles named = new ModelFiles(folder, system);
+    if (folder.getName().equalsIgnoreCase("onnx")) {
+      ModelFiles above = new ModelFiles(folder.getParent(), system);
+      if (EncoderFolder.belongsTo(named.asFolder(), above.asFolder())) {
+        String file = isFile ? model.getName() : EncoderFolder.MODEL;
+        return new InFolder(above, Optional.of(folder.getName() + "/" + file));
+      }
+    }
+    return new InFolder(named, Optional.of(model.getName()).filter(any -> isFile));
+  }
+
+  EncoderFolder.Source asFolder() {
     return new EncoderFolder.Source() {
       @Override
       public boolean has(String file) throws IOException {

@@ -1,6 +1,7 @@
 package dev.slipstream.gpu.sql;
 
 import dev.slipstream.gpu.onnx.OnnxModel;
+import dev.slipstream.gpu.onnx.SparseInputs;
 import dev.slipstream.gpu.tensor.Signature;
 import java.io.IOException;
 import java.io.Serializable;
@@ -35,6 +36,7 @@ public final class ModelVersion implements Serializable {
 
   private final String hash;
   private final Signature signature;
+  private final boolean absentIsZero;
   private final Broadcast<byte[]> model;
   private final TreeMap<String, Broadcast<byte[]>> sideFiles = new TreeMap<>();
   private final @Nullable Broadcast<byte[]> tokenizer;
@@ -42,13 +44,14 @@ public final class ModelVersion implements Serializable {
 
   private ModelVersion(
       String hash,
-      Signature signature,
+      OnnxModel parsed,
       byte[] bytes,
       Map<String, byte[]> sides,
       byte @Nullable [] tokens,
       SparkContext spark) {
     this.hash = hash;
-    this.signature = signature;
+    signature = parsed.signature();
+    absentIsZero = SparseInputs.absentIsZero(parsed);
     application = spark.applicationId();
     ClassTag<byte[]> tag = ClassTag.apply(byte[].class);
     model = spark.broadcast(bytes, tag);
@@ -76,7 +79,7 @@ public final class ModelVersion implements Serializable {
       IN_USE.values().removeIf(version -> version.refersTo(null));
       ModelVersion version = IN_USE.containsKey(hash) ? IN_USE.get(hash).get() : null;
       if (version == null || !version.application.equals(spark.applicationId())) {
-        version = new ModelVersion(hash, parsed.signature(), bytes, sides, tokenizer, spark);
+        version = new ModelVersion(hash, parsed, bytes, sides, tokenizer, spark);
         IN_USE.put(hash, new WeakReference<>(version));
       }
       return version;
@@ -100,6 +103,10 @@ public final class ModelVersion implements Serializable {
 
   Signature signature() {
     return signature;
+  }
+
+  boolean absentIsZero() {
+    return absentIsZero;
   }
 
   byte[] model() {

@@ -34,12 +34,12 @@ public final class Predict extends ExpressionNode
   private static final long serialVersionUID = 1;
 
   private final Callee callee;
-  private final boolean nullAsNan;
+  private final CallOptions options;
   private final Seq<Expression> inputs;
 
-  public Predict(Callee callee, boolean nullAsNan, Seq<Expression> inputs) {
+  public Predict(Callee callee, CallOptions options, Seq<Expression> inputs) {
     this.callee = callee;
-    this.nullAsNan = nullAsNan;
+    this.options = options;
     this.inputs = inputs;
   }
 
@@ -54,8 +54,7 @@ public final class Predict extends ExpressionNode
   Batch newBatch() {
     List<InputColumn> columns = new ArrayList<>();
     for (Port port : callee.signature().inputs()) {
-      columns.add(
-          new InputColumn(callee, port, inputs.apply(columns.size()).dataType(), nullAsNan));
+      columns.add(new InputColumn(callee, port, inputs.apply(columns.size()).dataType(), options));
     }
     return new Batch(columns);
   }
@@ -100,7 +99,7 @@ public final class Predict extends ExpressionNode
 
   @Override
   protected Expression withChildren(List<Expression> children) {
-    return new Predict(callee, nullAsNan, Seqs.of(children));
+    return new Predict(callee, options, Seqs.of(children));
   }
 
   @Override
@@ -123,13 +122,13 @@ public final class Predict extends ExpressionNode
         callee instanceof Callee.Stored model
             ? Stream.of(Literal.create(model.path(), DataTypes.StringType))
             : Stream.empty();
-    return Stream.concat(path, Seqs.toList(inputs).stream())
-        .map(printer)
+    return Stream.concat(
+            Stream.concat(path, Seqs.toList(inputs).stream()).map(printer), options.sql())
         .collect(Collectors.joining(", ", prettyName() + "(", ")"));
   }
 
   private List<Object> fields() {
-    return List.of(callee, nullAsNan, inputs);
+    return List.of(callee, options, inputs);
   }
 
   @Override

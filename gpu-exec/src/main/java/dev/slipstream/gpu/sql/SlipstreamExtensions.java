@@ -56,15 +56,16 @@ public final class SlipstreamExtensions
   }
 
   private static void inject(SparkSessionExtensions extensions) {
+    QuerySettings.registerWithSpark();
     addFunction(
         extensions,
         Callee.Model.FUNCTION,
-        "_FUNC_(model_path, input, ...) - Runs an ONNX model on each row, on the GPU if it can.",
+        "_FUNC_(model_path, input, ...[, absent => 'missing' | 'zero']) - Runs an ONNX model on each row, on the GPU if it can.",
         Calls::onnxPredict);
     addFunction(
         extensions,
         Callee.Text.FUNCTION,
-        "_FUNC_(model_folder, text) - Embeds a text with a sentence-transformers model, on the GPU if it can.",
+        "_FUNC_(model_folder, text[, pooling => 'mean' | 'cls']) - Embeds a text with a sentence-transformers model, on the GPU if it can.",
         Calls::embedText);
     extensions.injectCheckRule(session -> OneVersion::check);
     extensions.injectOptimizerRule(session -> new AggregateInputs());

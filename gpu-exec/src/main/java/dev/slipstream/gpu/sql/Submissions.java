@@ -1,5 +1,6 @@
 package dev.slipstream.gpu.sql;
 
+import dev.slipstream.gpu.NestedJar;
 import dev.slipstream.gpu.tensor.Engine;
 import dev.slipstream.gpu.tensor.Tally;
 import dev.slipstream.gpu.tensor.Tensor;
@@ -25,11 +26,15 @@ final class Submissions implements AutoCloseable {
 
   synchronized void start(List<Tensor> inputs) {
     requireOpen();
-    // Not before: a task with no rows needs no model.
-    if (engine == null) {
-      engine = callee.open();
+    try {
+      // Not before: a task with no rows needs no model.
+      if (engine == null) {
+        engine = callee.open();
+      }
+      pending = engine.submit(inputs, ExecutorEngines.counting(tally));
+    } catch (RuntimeException e) {
+      throw forDriver(e);
     }
-    pending = engine.submit(inputs, ExecutorEngines.counting(tally));
   }
 
   synchronized List<Tensor> finish() {
@@ -37,7 +42,20 @@ final class Submissions implements AutoCloseable {
     try (Engine.Pending finishing = Objects.requireNonNull(pending)) {
       pending = null;
       return finishing.get();
+    } catch (RuntimeException e) {
+      throw forDriver(e);
     }
+  }
+
+  /** The driver cannot load a nested library's exception, and would report an UnknownReason. */
+  private RuntimeException forDriver(RuntimeException failure) {
+    if (!NestedJar.hasOwnClassIn(failure)) {
+      return failure;
+    }
+    RuntimeException plain =
+        new IllegalArgumentException("cannot run the " + callee + ": " + failure.getMessage());
+    plain.setStackTrace(failure.getStackTrace());
+    return plain;
   }
 
   synchronized List<Tensor> run(List<Tensor> inputs) {

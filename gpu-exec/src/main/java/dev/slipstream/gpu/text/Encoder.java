@@ -9,7 +9,7 @@ import java.util.List;
  * How to get an embedding from a model: all that a folder says, except for its weights and tokens.
  *
  * @param inputs the model's, in its order
- * @param hidden the output that has a vector for each token
+ * @param hidden the output that has a vector for each token, or with its own pooling, the embedding
  * @param maxLength in tokens, the special ones included
  * @param prompt goes before each text
  */
@@ -29,7 +29,9 @@ public record Encoder(
   /** How the tokens' vectors become one. */
   public enum Pooling {
     MEAN,
-    CLS
+    CLS,
+    /** The model does it, in an output of its own. */
+    OWN
   }
 
   public Encoder {

@@ -7,6 +7,7 @@ import dev.slipstream.gpu.tensor.Signature;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Stream;
 
 /** Reads a folder as sentence-transformers or Optimum saves it. A fault names its file. */
@@ -18,10 +19,30 @@ public final class EncoderFolder {
     byte[] read(String file) throws IOException;
   }
 
+  public static final String MODEL = "model.onnx";
+
+  private static final String TOKENIZER = "tokenizer.json";
+  private static final String POSITIONS = "max_position_embeddings";
+  private static final String POOLED = "sentence_embedding";
   private static final int USUAL_LENGTH = 512;
   private static final int LONGEST = 32_768;
   private static final List<String> INPUTS = List.of(Encoder.IDS, Encoder.MASK, Encoder.TYPES);
   private static final List<String> HIDDEN = List.of("token_embeddings", "last_hidden_state");
+
+  /** The kinds of model whose first position is the one after the id of their padding token. */
+  private static final Set<String> OFFSET_POSITIONS =
+      Set.of(
+          "roberta",
+          "roberta-prelayernorm",
+          "xlm-roberta",
+          "xlm-roberta-xl",
+          "camembert",
+          "mpnet",
+          "longformer",
+          "data2vec-text",
+          "ibert",
+          "luke",
+          "xmod");
 
   private final Source source;
   private final Modules modules;
@@ -29,19 +50,36 @@ public final class EncoderFolder {
   private final JsonFile tokenizer;
   private final String model;
 
-  public EncoderFolder(Source source) throws IOException {
+  /** Takes {@code file} for the model if it is given, and else looks in the usual places. */
+  public EncoderFolder(Source source, Optional<String> file) throws IOException {
     this.source = source;
-    boolean listed = source.has(Modules.FILE);
-    modules = listed ? Modules.of(required(Modules.FILE)) : Modules.UNLISTED;
-    String config = modules.pooling() + "config.json";
-    pooling = listed ? required(config) : optional(config);
-    String atTop = modules.transformer() + "model.onnx";
-    String below = modules.transformer() + "onnx/model.onnx";
-    model = source.has(atTop) ? atTop : below;
+    modules = source.has(Modules.FILE) ? Modules.of(required(Modules.FILE)) : Modules.UNLISTED;
+    pooling = optional(modules.poolingFile());
+    String atTop = modules.transformer() + MODEL;
+    String below = modules.transformer() + "onnx/" + MODEL;
+    model = file.orElse(source.has(atTop) ? atTop : below);
     if (!source.has(model)) {
-      throw new IOException("it has neither " + atTop + " nor " + below);
+      throw new IOException(
+          file.isPresent() ? "it has no " + model : "it has neither " + atTop + " nor " + below);
     }
-    tokenizer = required(modules.transformer() + "tokenizer.json");
+    tokenizer = required(ofTransformer(TOKENIZER));
+  }
+
+  /** Whether a folder is only the part of the one above it that holds the ONNX files. */
+  public static boolean belongsTo(Source folder, Source above) throws IOException {
+    return !saysPooling(folder)
+        && (saysPooling(above) || (above.has(TOKENIZER) && !folder.has(TOKENIZER)));
+  }
+
+  private static boolean saysPooling(Source folder) throws IOException {
+    return folder.has(Modules.FILE) || folder.has(Modules.UNLISTED.poolingFile());
+  }
+
+  /** Optimum saves the transformer's files beside the ONNX file. */
+  private String ofTransformer(String file) throws IOException {
+    String listed = modules.transformer() + file;
+    String beside = model.substring(0, model.lastIndexOf('/') + 1) + file;
+    return !source.has(listed) && source.has(beside) ? beside : listed;
   }
 
   public String modelFile() {
@@ -53,18 +91,40 @@ public final class EncoderFolder {
     return TokenizerFile.prepare(tokenizer);
   }
 
-  /** The {@code signature} is that of {@link #modelFile}. */
-  public Encoder encoder(Signature signature) throws IOException {
+  /**
+   * The {@code signature} is that of {@link #modelFile}. A pooling that is {@code asked} for wins.
+   */
+  public Encoder encoder(Signature signature, Optional<Encoder.Pooling> asked) throws IOException {
+
     checkInputs(signature.inputs());
-    JsonFile transformer = optional(modules.transformer() + "sentence_bert_config.json");
+    Encoder.Pooling mode = asked.isPresent() ? asked.get() : pooling(signature.outputs());
+    boolean isOwn = mode == Encoder.Pooling.OWN;
+    JsonFile transformer = optional(ofTransformer("sentence_bert_config.json"));
     return new Encoder(
         signature.inputs(),
-        hidden(signature.outputs()),
-        Modules.poolingOf(pooling),
-        modules.normalized(),
+        isOwn ? POOLED : hidden(signature.outputs()),
+        mode,
+        modules.normalized() && (!isOwn || source.has(Modules.FILE)),
         maxLength(transformer, Encoder.fixed(signature.inputs(), 1)),
         transformer.flag("do_lower_case", false),
         prompt());
+  }
+
+  private Encoder.Pooling pooling(List<Port> outputs) throws IOException {
+    if (source.has(modules.poolingFile())) {
+      return Modules.poolingOf(pooling);
+    }
+    if (outputs.stream()
+        .anyMatch(
+            output ->
+                output.name().equals(POOLED)
+                    && output.type() == ElementType.FLOAT
+                    && output.shape().rank() == 2)) {
+      return Encoder.Pooling.OWN;
+    }
+    throw new IOException(
+        "it has no %s, and %s has no output %s, so its pooling is unknown; add pooling => 'mean' or pooling => 'cls', as the model's makers say"
+            .formatted(modules.poolingFile(), model, POOLED));
   }
 
   private void checkInputs(List<Port> inputs) throws IOException {
@@ -100,19 +160,18 @@ public final class EncoderFolder {
   }
 
   private int maxLength(JsonFile transformer, long fixed) throws IOException {
-    JsonFile settings = optional(modules.transformer() + "tokenizer_config.json");
+    JsonFile settings = optional(ofTransformer("tokenizer_config.json"));
     if (!settings.text("truncation_side").orElse("right").equals("right")) {
       throw settings.fault("has a truncation_side other than right, which is not supported");
     }
+    JsonFile config = optional(ofTransformer("config.json"));
     Optional<Double> length = transformer.count("max_seq_length");
     if (length.isPresent() && length.get() > LONGEST) {
       throw transformer.fault("has a max_seq_length above the limit of " + LONGEST);
     }
     if (length.isEmpty()) {
       length =
-          Stream.of(
-                  settings.count("model_max_length"),
-                  optional(modules.transformer() + "config.json").count("max_position_embeddings"))
+          Stream.of(settings.count("model_max_length"), config.count(POSITIONS))
               .flatMap(Optional::stream)
               .filter(limit -> limit <= LONGEST)
               .min(Double::compare);
@@ -126,8 +185,21 @@ public final class EncoderFolder {
     }
     return (int)
         Math.min(
-            length.map(Double::intValue).orElse(USUAL_LENGTH),
+            Math.min(length.map(Double::intValue).orElse(USUAL_LENGTH), usablePositions(config)),
             fixed == Shape.ANY ? LONGEST : fixed);
+  }
+
+  private static long usablePositions(JsonFile config) throws IOException {
+    if (!OFFSET_POSITIONS.contains(config.text("model_type").orElse(""))) {
+      return LONGEST;
+    }
+    long first = config.root().path("pad_token_id").asInt(1) + 1L;
+    long usable =
+        config.count(POSITIONS).map(all -> all.longValue() - first).orElse((long) LONGEST);
+    if (usable < 1) {
+      throw config.fault("has a pad_token_id that leaves none of its " + POSITIONS);
+    }
+    return usable;
   }
 
   private String prompt() throws IOException {

@@ -46,6 +46,10 @@ record Modules(String transformer, String pooling, boolean normalized) {
     return new Modules(folders.get(0), folders.get(1), folders.size() > 2);
   }
 
+  String poolingFile() {
+    return pooling + "config.json";
+  }
+
   /** Reads the pooling's own config.json, in which mean is on unless it says otherwise. */
   static Encoder.Pooling poolingOf(JsonFile config) throws IOException {
     List<String> modes = new ArrayList<>();

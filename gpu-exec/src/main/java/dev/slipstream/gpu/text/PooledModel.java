@@ -68,17 +68,13 @@ public final class PooledModel {
   }
 
   private void addHead(Encoder encoder) {
-    String embedding;
-    if (encoder.pooling() == Encoder.Pooling.CLS) {
-      embedding =
-          node("Gather", List.of(encoder.hidden(), constant(List.of(0L))), integer("axis", 1));
-    } else {
-      String mask =
-          node("Cast", List.of(Encoder.MASK), integer("to", DataTypes.code(ElementType.FLOAT)));
-      String shares = node("LpNormalization", List.of(mask), integer("p", 1));
-      String asRow = node("Reshape", List.of(shares, constant(List.of(0L, 1L, -1L))));
-      embedding = node("MatMul", List.of(asRow, encoder.hidden()));
-    }
+    String embedding =
+        switch (encoder.pooling()) {
+          case MEAN -> mean(encoder.hidden());
+          case CLS ->
+              node("Gather", List.of(encoder.hidden(), constant(List.of(0L))), integer("axis", 1));
+          case OWN -> encoder.hidden();
+        };
     embedding = node("Flatten", List.of(embedding));
     if (encoder.normalized()) {
       embedding = node("LpNormalization", List.of(embedding), integer("p", 2));
@@ -91,6 +87,14 @@ public final class PooledModel {
         bytes(UnknownFieldSet.newBuilder().mergeLengthDelimitedField(TYPE_TENSOR, floats));
     graph.mergeLengthDelimitedField(
         GRAPH_OUTPUT, bytes(named(embedding).mergeLengthDelimitedField(VALUE_TYPE, type)));
+  }
+
+  private String mean(String hidden) {
+    String mask =
+        node("Cast", List.of(Encoder.MASK), integer("to", DataTypes.code(ElementType.FLOAT)));
+    String shares = node("LpNormalization", List.of(mask), integer("p", 1));
+    String asRow = node("Reshape", List.of(shares, constant(List.of(0L, 1L, -1L))));
+    return node("MatMul", List.of(asRow, hidden));
   }
 
   private String node(String operator, List<String> inputs, ByteString... attributes) {

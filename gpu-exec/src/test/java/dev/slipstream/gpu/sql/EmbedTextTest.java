@@ -103,6 +103,19 @@ class EmbedTextTest {
       assertThat(Encoders.error(floats(changed, 0), Encoders.expected("bert-dynamo")[0]))
           .isGreaterThan(0.01);
 
+      assertThat(
+              session.value(
+                  "SELECT " + call + "'a') = embed_text('" + folder + "/onnx/model.onnx', 'a')"))
+          .isEqualTo(true);
+      Row asked =
+          session
+              .run("SELECT " + call + "body, Pooling => ' MEAN') FROM docs WHERE id = 0")
+              .rows()
+              .get(0);
+      assertThat(Encoders.error(floats(asked, 0), Encoders.expected("bert-dynamo")[0]))
+          .isLessThan(1e-4);
+
+      assertRefused(session, call + "body, pooling => 'own')", "pooling => 'mean' or 'cls'");
       assertRefused(session, call + "id)", "must be a string, not int");
       assertRefused(session, "embed_text(body, body)", "constant path");
       assertRefused(session, "embed_text(body)", "a model's folder and a text");

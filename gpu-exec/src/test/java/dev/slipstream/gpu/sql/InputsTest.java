@@ -6,11 +6,13 @@ import static org.assertj.core.api.Assertions.within;
 
 import dev.slipstream.common.GpuMode;
 import dev.slipstream.common.GpuSettings;
+import dev.slipstream.gpu.cpu.ModelText;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import org.apache.spark.SparkConf;
 import org.apache.spark.ml.linalg.SQLDataTypes;
@@ -85,6 +87,37 @@ class InputsTest {
   }
 
   @Test
+  void aWholeDecimalStaysExactAndABooleanIsZeroOrOne() throws IOException {
+    String integers =
+        ModelText.write(folder, "in x INT64 ?,1; y = Identity x; out y INT64 ?,1").toString();
+    assertThat(score(integers, "9007199254740993.0 + id")).isEqualTo(9007199254740993L);
+    String flags = ModelText.write(folder, "in x BOOL ?,1; y = Not x; out y BOOL ?,1").toString();
+    assertThat(score(flags, "id + 1.0")).isEqualTo(false);
+    assertThatThrownBy(() -> score(flags, "id + 2")).hasMessageContaining("2 does not fit BOOL");
+  }
+
+  @Test
+  void aViewKeepsTheSettingsThatChangeAnswersHoweverTheyWereSpelt() {
+    String query = "SELECT @linear-regression(array(id, NULL, 1, 1, 1, 1)) AS score FROM range(1)";
+    session.spark.conf().unset(GpuSettings.PRECISION);
+    session.with(
+        GpuSettings.NULL_AS_NAN,
+        "false",
+        () -> {
+          session.sql("SET " + GpuSettings.NULL_AS_NAN.toUpperCase(Locale.ROOT) + "=true");
+          session.sql("CREATE VIEW kept AS " + query);
+        });
+    try {
+      assertThat(session.value("SELECT * FROM kept")).isEqualTo(Float.NaN);
+      assertThat(session.run("DESCRIBE EXTENDED kept AS JSON").rows().toString())
+          .contains(GpuSettings.PRECISION + "\":\"fp32");
+      assertThatThrownBy(() -> session.run(query)).hasMessageContaining("has a null");
+    } finally {
+      session.sql("DROP VIEW kept");
+    }
+  }
+
+  @Test
   void takesAnImageFlatOrNested() {
     String flat = "@cnn(sequence(id, 35))";
     String nested = "@cnn(array(transform(sequence(0, 5), r -> sequence(id + 6 * r, 6 * r + 5))))";
@@ -128,6 +161,11 @@ class InputsTest {
         "@linear-regression(array('a')) | cannot be read from array<string>",
         "@linear-regression(id) | cannot be read from bigint",
         "@one-hot-pipeline(struct('x' AS city)) | needs one field named 'plan', and the struct has [city]",
+        "@one-hot-pipeline(PLAN, string(r.city), id) | wrap them in struct(...)",
+        "@linear-regression(array(id), absent => 'none') | absent => 'missing' or 'zero', not",
+        "@linear-regression(array(id), absent => string(id)) | absent => 'missing' or 'zero', not",
+        "@linear-regression(array(id), pooling => 'cls') | absent => 'missing' or 'zero', not",
+        "@linear-regression(array(id), absent => 'zero', ABSENT => 'zero') | absent twice",
         "onnx_predict(string(id), id) | must be a constant path",
         "onnx_predict('a.onnx') | takes a model's path and its inputs",
         "onnx_predict('/no/such.onnx', id) | cannot use the model /no/such.onnx",
@@ -135,7 +173,12 @@ class InputsTest {
         "onnx_predict('pom.xml', id) | cannot use the model pom.xml",
       })
   void refusesAtAnalysis(String call, String message) {
-    assertThatThrownBy(() -> session.sql("SELECT " + call + " FROM range(1)"))
+    assertThatThrownBy(
+            () ->
+                session.sql(
+                    "SELECT "
+                        + call
+                        + " FROM (SELECT id, 'a' plan, struct('b' city) r FROM range(1))"))
         .isInstanceOf(AnalysisException.class)
         .hasMessageContaining(message);
   }
@@ -148,6 +191,9 @@ class InputsTest {
         "@linear-regression(sequence(id, 6)) | needs 6 values, and a row has 7",
         "@linear-regression(cast(array(id, 1, NULL, 1, 1, 1) AS array<float>)) | has a null at index 2",
         "@transformer(array(id, 1, 1, 1, double('NaN'))) | NaN does not fit INT64",
+        "@transformer(array(id, 1, 1, 1, 2.5D)) | 2.5 does not fit INT64",
+        "@transformer(array(id, 1, 1, 1, 2.00000000000000001)) | 2.00000000000000001 does not fit INT64",
+        "@linear-regression(array(id, 1, 1, 1, 1, 1E39)) | 1.0E39 does not fit FLOAT",
       })
   void namesTheCauseOfABadRow(String call, String message) {
     assertThatThrownBy(() -> session.run("SELECT " + call + " FROM range(1)"))

@@ -23,6 +23,7 @@ import java.util.Collections;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Random;
 import java.util.Set;
@@ -49,14 +50,14 @@ class EmbeddingsTest {
   private void load(String saved) throws IOException {
     name = saved;
     Path path = Encoders.folder(name);
-    EncoderFolder folder = new EncoderFolder(Encoders.source(path));
+    EncoderFolder folder = Encoders.open(path);
     Path original = path.resolve(folder.modelFile());
     byte[] bytes = Files.readAllBytes(original);
     OnnxModel model = OnnxModel.parse(bytes);
     for (String side : model.sideFiles()) {
       Files.copy(original.resolveSibling(side), scratch.resolve(side));
     }
-    encoder = folder.encoder(model.signature());
+    encoder = folder.encoder(model.signature(), Optional.empty());
     tokenizer = folder.tokenizer();
     file = scratch.resolve("model.onnx");
     PooledModel.write(bytes, encoder, file);

@@ -16,6 +16,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.Random;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -27,6 +28,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class EncoderFolderTest {
   @TempDir Path folder;
   private Signature signature;
+  private Optional<Encoder.Pooling> asked = Optional.empty();
 
   @BeforeEach
   void copyBert() throws IOException {
@@ -35,8 +37,8 @@ class EncoderFolderTest {
   }
 
   private Encoder read() throws IOException {
-    EncoderFolder files = new EncoderFolder(Encoders.source(folder));
-    Encoder encoder = files.encoder(signature);
+    EncoderFolder files = Encoders.open(folder);
+    Encoder encoder = files.encoder(signature, asked);
     try (Tokenizer tokenizer = Tokenizer.open(files.tokenizer(), encoder)) {
       assertThat(tokenizer.idsOf("The cat, é 東京 [x] <s> ".repeat(9)).length)
           .isLessThanOrEqualTo(encoder.maxLength());
@@ -56,7 +58,7 @@ class EncoderFolderTest {
   }
 
   @Test
-  void withoutItsFilesAFolderIsPooledByMeanAndNormalized() throws IOException {
+  void withoutItsFilesAFolderIsNormalizedAndItsPoolingIsNeverGuessed() throws IOException {
     assertThat(read())
         .extracting(Encoder::pooling, Encoder::maxLength)
         .containsExactly(Encoder.Pooling.CLS, 40);
@@ -70,9 +72,27 @@ class EncoderFolderTest {
         "config.json",
         "tokenizer_config.json",
         "config_sentence_transformers.json");
+    assertThatThrownBy(this::read).hasMessageContaining("pooling => 'cls'");
+    Port pooled = new Port("sentence_embedding", ElementType.FLOAT, Shape.of(1, 16));
+    signature = new Signature(signature.inputs(), List.of(signature.outputs().get(0), pooled));
+    assertThat(read())
+        .extracting(Encoder::pooling, Encoder::normalized)
+        .containsExactly(Encoder.Pooling.OWN, false);
+    asked = Optional.of(Encoder.Pooling.MEAN);
     assertThat(read())
         .extracting(Encoder::pooling, Encoder::normalized)
         .containsExactly(Encoder.Pooling.MEAN, true);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"bert, 1, 40", "roberta, 1, 38", "xlm-roberta, 0, 39", "mpnet, null, 38"})
+  void aTextIsCutToThePositionsThatItsModelCanUse(String type, String padding, int length)
+      throws IOException {
+    write(
+        "config.json",
+        "{`model_type`: `%s`, `pad_token_id`: %s, `max_position_embeddings`: 40}"
+            .formatted(type, padding));
+    assertThat(read().maxLength()).isEqualTo(length);
   }
 
   @Test
@@ -108,7 +128,8 @@ class EncoderFolderTest {
       sentence_bert_config.json | {`max_seq_length`: 0} | not a positive number
       sentence_bert_config.json | {`max_seq_length`: 40000} | limit of 32768
       sentence_bert_config.json | [] | no JSON object
-      tokenizer_config.json | {`truncation_side`: `left`} | truncation_side
+      config.json | {`model_type`: `roberta`, `max_position_embeddings`: 2} | pad_token_id
+          tokenizer_config.json | {`truncation_side`: `left`} | truncation_side
       config_sentence_transformers.json | {`default_prompt_name`: `query`} | lacks its default prompt
       config_sentence_transformers.json | {`truncate_dim`: 8} | truncate_dim
       tokenizer.json | version https://git-lfs.github.com/spec/v1 | is not JSON
@@ -149,8 +170,7 @@ class EncoderFolderTest {
   @Test
   void onlyTheStartOfAHugeTextIsRead() throws IOException {
     Encoder encoder = read();
-    try (Tokenizer tokenizer =
-        Tokenizer.open(new EncoderFolder(Encoders.source(folder)).tokenizer(), encoder)) {
+    try (Tokenizer tokenizer = Tokenizer.open(Encoders.open(folder).tokenizer(), encoder)) {
       assertThat(tokenizer.idsOf("a" + " ".repeat(9000) + "cat"))
           .isEqualTo(tokenizer.idsOf("a cat"));
       assertThat(tokenizer.idsOf("a" + " ".repeat(Tokenizer.MAX_CHARS) + "cat"))

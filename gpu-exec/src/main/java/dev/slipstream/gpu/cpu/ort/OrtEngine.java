@@ -183,7 +183,8 @@ public final class OrtEngine implements Engine {
         arena.close();
       }
     } catch (OrtException e) {
-      throw new IllegalStateException("cannot close the session of the model " + file, e);
+      // Not as a cause, which could reach a driver that cannot load it.
+      throw new IllegalStateException("cannot close the session of the model " + file + ": " + e);
     } finally {
       use.writeLock().unlock();
     }

@@ -1,0 +1,36 @@
+package dev.slipstream.gpu.sql;
+
+import dev.slipstream.gpu.text.Encoder;
+import java.io.Serializable;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/**
+ * What a call's named arguments and its session say.
+ *
+ * @param named as {@link Arguments} has them
+ */
+public record CallOptions(Map<String, String> named, boolean nullAsNan) implements Serializable {
+  static final Arguments.Choice<Absent> ABSENT =
+      new Arguments.Choice<>("absent", List.of(Absent.values()));
+  static final Arguments.Choice<Encoder.Pooling> POOLING =
+      new Arguments.Choice<>("pooling", List.of(Encoder.Pooling.MEAN, Encoder.Pooling.CLS));
+
+  /** What an entry that a sparse vector leaves out stands for. */
+  enum Absent {
+    MISSING,
+    ZERO
+  }
+
+  /** Empty if neither the call nor the model's file says. */
+  Optional<Absent> absent(Callee callee) {
+    boolean isZero = !(callee instanceof Callee.Model model) || model.version().absentIsZero();
+    return ABSENT.in(named).or(() -> Optional.of(Absent.ZERO).filter(any -> isZero));
+  }
+
+  Stream<String> sql() {
+    return named.entrySet().stream().map(each -> each.getKey() + " => '" + each.getValue() + "'");
+  }
+}
