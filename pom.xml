@@ -306,6 +306,7 @@
           <java>
             <includes>
               <include>src/**/*.java</include>
+              <include>build-support/**/*.java</include>
             </includes>
             <googleJavaFormat>
               <version>1.28.0</version>

@@ -30,6 +30,9 @@ final class Outcome private (val status: Int, val folder: Path, lines: Seq[Strin
     )
   }
 
+  def has(job: String, fact: String, value: String): Boolean =
+    facts.get((job, fact)).contains(value)
+
   def number(job: String, fact: String): Long = apply(job, fact).toLong
 
   /** For a job that knows its own result. */

@@ -52,10 +52,28 @@ class StartUpSuite extends AnyFunSuite {
     assert(ours.driverLog.contains("Spark's own shuffle runs: spark.io.encryption.enabled is set"))
   }
 
+  for (first <- Seq(true, false)) {
+    test(
+      s"the shuffle of a plugin ${if (first) "before" else "after"} ours stays, with no advice"
+    ) {
+      if (!first) Outcome.assumeFull()
+      val plugins = Seq("dev.slipstream.jobs.OtherShuffle", "dev.slipstream.SlipstreamPlugin")
+      val listed = (if (first) plugins else plugins.reverse).mkString(",")
+      val ours = succeeding(local(s"other-shuffle-$first").set("spark.plugins", listed))
+      assert(ours(Sample, "manager") == "OtherShuffleManager")
+      assert(ours.driverLog.contains("Slipstream: Another shuffle stayed in charge"))
+      assert(
+        !"shuffle runs|shuffle ran|would help|have helped".r.unanchored.matches(ours.driverLog)
+      )
+    }
+  }
+
   test("a cap under the minimum sends output to files, and the driver's log says why") {
     val ours = succeeding(withPlugin("no-arena").set(Memory, "1m"))
     assert(ours.waysRead == Set("file"))
     assert(ours.driverLog.contains(s"$Memory is under the minimum of 4 MiB"))
+    assert(ours.total("shuffle.write.fileBytes") == ours.total("stage.bytesWritten"))
+    assert(ours.driverLog.contains("What would help most: more room for the arena"))
   }
 
   test("a host with no RDMA card does not load libfabric") {

@@ -62,6 +62,13 @@ class VersionsSuite extends AnyFunSuite {
       assertReadByShm(outcome.driverLog)
     }
 
+    test(s"$name gives the answers of the models' own libraries, or says what is amiss") {
+      if (!Set("3.5", "4.3")(spark)) Outcome.assumeFull()
+      val cases = Models.resolveSibling("cases/statements.tsv")
+      val ours = installed(local(s"cases-$spark", spark), spark)
+      smoke(ours, s"cases=$cases").assertExpectedRows("cases")
+    }
+
     test(s"$name has the tab, and the counters in Prometheus and by stage in the event log") {
       assertTab(read(outcome.folder, "tab.html"))
       val totals = read(outcome.folder, "prometheus.txt").linesIterator

@@ -1,10 +1,14 @@
 package dev.slipstream.smoke;
 
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.Row;
@@ -14,7 +18,8 @@ import scala.Tuple2;
 /**
  * A short tour of both halves. Each job prints the facts {@code rows} and {@code expected}, as
  * {@code RunJobs} does. The argument {@code models=FOLDER} adds a model and an encoder from the
- * tests' resources, and {@code then=COMMAND} runs a command on the live UI's address.
+ * tests' resources, {@code cases=FILE} runs the statements of that file, and {@code then=COMMAND}
+ * runs a command on the live UI's address.
  */
 public final class Smoke {
   private static final int ROWS = 200_000;
@@ -34,6 +39,8 @@ public final class Smoke {
         if (argument.startsWith("models=")) {
           model(spark, value + "/models/linear-regression/model.onnx");
           encoder(spark, value + "/encoders/bert");
+        } else if (argument.startsWith("cases=")) {
+          result("cases", wrongCases(spark, Path.of(value)), List.of());
         } else {
           String address = spark.sparkContext().uiWebUrl().get();
           fact(
@@ -109,5 +116,35 @@ public final class Smoke {
                     .formatted(call))
             .first();
     result("encoder", row.get(0), 20);
+  }
+
+  private static List<String> wrongCases(SparkSession spark, Path file) throws IOException {
+    List<String> wrong = new ArrayList<>();
+    for (String line : Files.readAllLines(file)) {
+      if (line.startsWith("#")) {
+        continue;
+      }
+      String expected = line.substring(0, line.indexOf('\t'));
+      String statement =
+          line.substring(expected.length()).replace("$DATA", file.resolveSibling("").toString());
+      String actual = firstCellOrError(spark, statement);
+      boolean isRight =
+          expected.startsWith("!")
+              ? actual.startsWith("!") && Stream.of(expected.split("!")).allMatch(actual::contains)
+              : actual.equals(expected) || (expected.equals("-") && !actual.startsWith("!"));
+      if (!isRight) {
+        wrong.add("not " + expected + " but " + actual.lines().findFirst().orElse(""));
+      }
+    }
+    return wrong;
+  }
+
+  private static String firstCellOrError(SparkSession spark, String statement) {
+    try {
+      List<Row> rows = spark.sql(statement).collectAsList();
+      return rows.isEmpty() ? "" : String.valueOf(rows.get(0).get(0));
+    } catch (Exception e) {
+      return "!" + e.getMessage();
+    }
   }
 }

@@ -30,3 +30,15 @@ final class OtherExtensions extends (SparkSessionExtensions => Unit) {
     )
   )
 }
+
+/** Somebody else's shuffle. */
+final class OtherShuffle extends SparkPlugin {
+  override def driverPlugin(): DriverPlugin = new DriverPlugin {
+    override def init(spark: SparkContext, context: PluginContext): JavaMap[String, String] = {
+      context.conf.set("spark.shuffle.manager", "org.apache.spark.slipstream.OtherShuffleManager")
+      Collections.emptyMap()
+    }
+  }
+
+  override def executorPlugin(): ExecutorPlugin = new ExecutorPlugin {}
+}

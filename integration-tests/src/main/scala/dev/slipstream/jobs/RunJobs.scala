@@ -26,6 +26,7 @@ object RunJobs {
     LinkJobs.all,
     ModelJobs.all,
     SecurityJobs.all,
+    SmallHeapJobs.all,
     TpcJobs.all,
     UsageJobs.all
   ).flatten

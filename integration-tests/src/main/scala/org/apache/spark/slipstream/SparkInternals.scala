@@ -1,6 +1,7 @@
 package org.apache.spark.slipstream
 
 import org.apache.spark._
+import org.apache.spark.memory.{MemoryConsumer, MemoryMode}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.scheduler.ExecutorDecommissionInfo
 import org.apache.spark.status.api.v1.StageData
@@ -30,6 +31,15 @@ object SparkInternals {
   /** The frames of all threads of all executors. */
   def executorFrames(spark: SparkContext): Seq[String] =
     spark.getExecutorIds().flatMap(spark.getExecutorThreadDump).flatten.flatMap(_.stackTrace.elems)
+
+  def holdingAllExecutionMemory[T](body: => T): T = {
+    val holder = new MemoryConsumer(TaskContext.get().taskMemoryManager(), MemoryMode.ON_HEAP) {
+      override def spill(size: Long, trigger: MemoryConsumer): Long = 0
+    }
+    val bytes = holder.acquireMemory(Runtime.getRuntime.maxMemory)
+    try body
+    finally holder.freeMemory(bytes)
+  }
 
   def replaceExecutor(spark: SparkContext, id: String): Unit =
     require(spark.killAndReplaceExecutor(id))
