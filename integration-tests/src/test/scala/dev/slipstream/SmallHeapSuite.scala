@@ -51,7 +51,7 @@ class SmallHeapSuite extends AnyFunSuite {
       cases.dropWhile(ours.has(_, "right", "true")) match {
         case name +: rest =>
           val isOurs = run(small(s"$label-stock", master), Seq(name)).has(name, "right", "true")
-          val report = Option.when(isOurs)(s"$name, ${ours(name, "shuffle")}; see ${ours.folder}")
+          val report = Option.when(isOurs)(s"$name; see ${ours.folder}")
           if (!isOurs) info(s"stock Spark fails $name too")
           if (rest.isEmpty) found ++ report
           else from(rest, found ++ report, if (isOurs) excused else excused + 1)

@@ -80,6 +80,11 @@ public final class Tokenizer implements AutoCloseable {
         break;
       }
     }
+    if (text.length() > MAX_CHARS && ids.length < encoder.maxLength()) {
+      throw new IllegalArgumentException(
+          "a text has %d characters, and the limit of %d holds only %d tokens; cut it with left()"
+              .formatted(text.length(), MAX_CHARS, ids.length));
+    }
     return ids;
   }
 

@@ -173,8 +173,8 @@ class EncoderFolderTest {
     try (Tokenizer tokenizer = Tokenizer.open(Encoders.open(folder).tokenizer(), encoder)) {
       assertThat(tokenizer.idsOf("a" + " ".repeat(9000) + "cat"))
           .isEqualTo(tokenizer.idsOf("a cat"));
-      assertThat(tokenizer.idsOf("a" + " ".repeat(Tokenizer.MAX_CHARS) + "cat"))
-          .isEqualTo(tokenizer.idsOf("a"));
+      assertThatThrownBy(() -> tokenizer.idsOf("a" + " ".repeat(Tokenizer.MAX_CHARS) + "cat"))
+          .hasMessageContaining("cut it with left()");
       assertThat(tokenizer.idsOf("cat 🎉".repeat(5_000_000)))
           .isEqualTo(tokenizer.idsOf("cat 🎉".repeat(50)));
     }

@@ -131,6 +131,8 @@ final class RecordStager<K, V, C> {
   }
 
   private long throughSorter(Iterator<Product2<K, V>> records) {
+    // The sorter only estimates what it holds, so the heap may be full although memory seems free.
+    staging.keepSmall();
     long count = 0;
     ExternalSorter<K, V, C> sorter = Sorters.forWrite(context, dependency);
     try {
@@ -158,6 +160,7 @@ final class RecordStager<K, V, C> {
         for (; records.hasNext(); count++) {
           write(records.next(), stream);
         }
+        stream.flush();
       }
     }
     return count;

@@ -37,6 +37,11 @@ final class Staging implements Runs.Source {
     bytesByPartition = new int[numPartitions];
   }
 
+  /** For records that come in the order of their partitions, and so gain little from more. */
+  void keepSmall() {
+    memory.keepToFloor();
+  }
+
   void drainTo(Drain next) {
     drain = next;
   }

@@ -43,6 +43,7 @@ final class StagingMemory extends OptionalMemory implements AutoCloseable {
   private byte @Nullable [] lent;
   private @Nullable Surrender surrender;
   private Surrender surrenderReserved = () -> {};
+  private boolean mayGrow = true;
   private long reservedBytes;
   private long peakBytes;
 
@@ -54,6 +55,11 @@ final class StagingMemory extends OptionalMemory implements AutoCloseable {
     floorBytes = (int) Math.min(MAX_BYTES, Math.max(LEAST_FLOOR_BYTES, floor));
   }
 
+  /** From now on, takes nothing beyond the floor. */
+  void keepToFloor() {
+    mayGrow = false;
+  }
+
   Object lock() {
     return taskMemoryManager;
   }
@@ -62,7 +68,9 @@ final class StagingMemory extends OptionalMemory implements AutoCloseable {
   byte @Nullable [] lendMoreThan(int currentBytes, Surrender whenMemoryIsShort) {
     int bytes;
     synchronized (lock()) {
-      acquireIfFree(MAX_BYTES - bufferGrant());
+      if (mayGrow) {
+        acquireIfFree(MAX_BYTES - bufferGrant());
+      }
       surrender = whenMemoryIsShort;
       bytes = (int) Math.max(bufferGrant(), floorBytes);
     }
@@ -83,7 +91,8 @@ final class StagingMemory extends OptionalMemory implements AutoCloseable {
    * #freeReserved} under the {@link #lock}.
    */
   boolean reserve(long bytes, Surrender whenMemoryIsShort) {
-    if (surrender == null
+    if (!mayGrow
+        || surrender == null
         || taskMemoryManager.getMemoryConsumptionForThisTask() + bytes > taskLimit) {
       return false;
     }

@@ -102,7 +102,11 @@ class RemoteFilesTest {
   private static void assertBrings(RemoteFiles.Stream stream, long... sizes) throws IOException {
     for (long size : sizes) {
       assertThat(stream.nextRange()).isEqualTo(size);
-      assertThat(ByteBuffer.wrap(stream.readAllBytes())).isEqualTo(ByteBuffer.wrap(bytesOf(size)));
+      // In one call, which a user's codec may count on.
+      byte[] read = new byte[(int) size];
+      assertThat(stream.read(read)).isEqualTo(size);
+      assertThat(stream.read()).isNegative();
+      assertThat(ByteBuffer.wrap(read)).isEqualTo(ByteBuffer.wrap(bytesOf(size)));
     }
   }
 
