@@ -46,7 +46,10 @@ class AdviceSuite extends AnyFunSuite {
   test("gpus.conf has Spark assign the card that its script finds, and runs four tasks on it") {
     val ours = following("gpus.conf")
     val tools = Files.createDirectories(Outcome.Target.resolve("one-card"))
-    Files.writeString(tools.resolve("nvidia-smi"), "#!/bin/sh\necho GPU-1\n").toFile.setExecutable(true)
+    Files
+      .writeString(tools.resolve("nvidia-smi"), "#!/bin/sh\necho GPU-1\n")
+      .toFile
+      .setExecutable(true)
     ours
       .through(Seq("env", s"PATH=$tools:${sys.env("PATH")}").asJava)
       .set("spark.master", "local-cluster[1,4,1024]")
@@ -55,14 +58,19 @@ class AdviceSuite extends AnyFunSuite {
       .set("spark.worker.resource.gpu.discoveryScript", Folder.resolve("find-gpus").toString)
     val outcome = smoke(ours, WithModel)
     assert(outcome.executorLogs.contains("on the CPU"))
-    assert(!(outcome.driverLog + outcome.executorLogs).matches("(?s).*(assigned this executor no|wasted resources).*"))
+    assert(
+      !(outcome.driverLog + outcome.executorLogs).matches(
+        "(?s).*(assigned this executor no|wasted resources).*"
+      )
+    )
   }
 
   for ((key, value) <- Seq(Outcome.Memory -> "4m", Outcome.Transport -> "tcp")) {
     test(s"the advice after $key=$value leaves nothing to advise") {
       def start() = following("one-host.conf").set(key, value)
       val advice = "What would help most: (.*)".r.findFirstIn(smoke(start()).driverLog).get
-      val options = "--conf (\\S+)=(\\w+)".r.findAllMatchIn(advice).map(o => o.group(1) -> o.group(2))
+      val options =
+        "--conf (\\S+)=(\\w+)".r.findAllMatchIn(advice).map(o => o.group(1) -> o.group(2))
       val log = smoke(start().set(options.toMap.asJava)).driverLog
       assertReadByShm(log)
       assert(log.contains("and 0.0 B to files") && log.contains("No setting of Slipstream's"))

@@ -86,6 +86,28 @@ class InputsTest {
     }
   }
 
+  /** Each label is XGBoost's own probability for its row. */
+  @Test
+  void theAbsentEntriesOfXgboostsRowsAreNeverGuessed() {
+    Path cases = ScoringSession.MODELS.resolveSibling("cases");
+    session
+        .spark
+        .read()
+        .format("libsvm")
+        .option("numFeatures", 5)
+        .load(cases + "/xgb_sparse.libsvm")
+        .createOrReplaceTempView("sparse");
+    String wrongRows =
+        "SELECT count_if(NOT abs(onnx_predict('"
+            + cases
+            + "/xgb_sparse.onnx', features%s).probabilities[1] - label) < 1e-4) FROM sparse";
+    assertThatThrownBy(() -> session.run(wrongRows.formatted("")))
+        .hasMessageContainingAll("absent => 'missing'", "absent => 'zero'");
+    assertThat(session.value(wrongRows.formatted(", absent => 'missing'"))).isEqualTo(0L);
+    assertThat((Long) session.value(wrongRows.formatted(", Absent => ' ZERO '")))
+        .isGreaterThan(100);
+  }
+
   @Test
   void aWholeDecimalStaysExactAndABooleanIsZeroOrOne() throws IOException {
     String integers =

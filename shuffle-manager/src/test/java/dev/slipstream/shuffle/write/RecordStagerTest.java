@@ -53,8 +53,10 @@ class RecordStagerTest {
       // Once to get the buffer and to load classes.
       stager.stage(Iterator.fill(10_000, () -> record));
       long before = threads.getCurrentThreadAllocatedBytes();
-      assertThat(stager.stage(Iterator.fill(RECORDS, () -> record))).isEqualTo(RECORDS);
-      return (double) (threads.getCurrentThreadAllocatedBytes() - before) / RECORDS;
+      long staged = stager.stage(Iterator.fill(RECORDS, () -> record));
+      long allocated = threads.getCurrentThreadAllocatedBytes() - before;
+      assertThat(staged).isEqualTo(RECORDS);
+      return (double) allocated / RECORDS;
     }
   }
 
