@@ -86,7 +86,8 @@ final class ModelFiles {
     if (isFile && !model.getName().toLowerCase(Locale.ROOT).endsWith(".onnx")) {
       throw new IOException("it is a file; name the folder that has tokenizer.json");
     }
-    Path whole = system.makeQualified(model);
+    // From text, which drops a slash at the end.
+    Path whole = new Path(system.makeQualified(model).toString());
     Path folder = isFile ? whole.getParent() : whole;
     ModelFiles named = new ModelFiles(folder, system);
     if (folder.getName().equalsIgnoreCase("onnx")) {

@@ -103,12 +103,10 @@ class EmbedTextTest {
       assertThat(Encoders.error(floats(changed, 0), Encoders.expected("bert-dynamo")[0]))
           .isGreaterThan(0.01);
 
-      assertThat(
-              session.value(
-                  "SELECT " + call + "'a') = embed_text('" + folder + "/onnx/model.onnx', 'a')"))
-          .isEqualTo(true);
-      Row asked =
-          session
+      for (String within : List.of("/onnx", "/onnx/", "/onnx/model.onnx")) {
+  assertThat(session.value("SELECT " + call + "'a') = embed_text('" + folder + within + "', 'a')")).isEqualTo(true);
+}
+Row asked = session
               .run("SELECT " + call + "body, Pooling => ' MEAN') FROM docs WHERE id = 0")
               .rows()
               .get(0);
