@@ -16,6 +16,9 @@ final class Advice {
   private static final long MIB = 1 << 20;
   private static final long SIZE_STEP = 64 * MIB;
 
+  /** A named size also turns RDMA on in a container, and its buffers come out of the budget. */
+  private static final long RDMA_BUFFER_BYTES = 96 * MIB;
+
   /** The arena holds raw bytes, and of files only the compressed size is known. */
   private static final int ASSUMED_COMPRESSION = 3;
 
@@ -69,7 +72,7 @@ final class Advice {
     }
     long cap = wantedCapBytes();
     String options = option(Settings.SHUFFLE_MEMORY, cap);
-    long budget = cap;
+    long budget = cap + RDMA_BUFFER_BYTES;
     if (settings.memoryBytes().isPresent()) {
       budget = settings.memoryBytes().getAsLong() + cap - ledger.largestCapBytes();
       options += " " + option(Settings.MEMORY, budget);
@@ -77,7 +80,7 @@ final class Advice {
     if (inContainer) {
       options += " " + SpareMemory.overheadOption(conf, budget, ledger.largestCapBytes());
     }
-    return Optional.of(options + ", since output that had no room in memory went to files");
+    return Optional.of(options + ", since map output had no room in memory");
   }
 
   private static String option(String key, long bytes) {
@@ -92,9 +95,10 @@ final class Advice {
             .max()
             .orElse(0);
     long share = largestStage / Math.max(1, ledger.mostExecutors());
+    long heap =
+        Setups.isLocal(conf) ? Runtime.getRuntime().maxMemory() : SpareMemory.executorMemory(conf);
     long rounded = (share / SIZE_STEP + 1) * SIZE_STEP;
-    return Math.max(
-        2 * ledger.largestCapBytes(), Math.min(rounded, SpareMemory.executorMemory(conf)));
+    return Math.max(2 * ledger.largestCapBytes(), Math.min(rounded, heap));
   }
 
   private static long rawBytes(Map<String, Long> counts) {

@@ -57,10 +57,10 @@ class SummaryTest {
   @CsvSource({
     "spark://host:7077, spark.app.name, any, 2560,",
     "spark://host:7077, spark.slipstream.memory, 150m, 2560,",
-    "yarn, spark.yarn.isPython, true, 2560, 3798",
-    "yarn, spark.executor.memory, 1g, 1024, 1750",
-    "yarn, spark.executor.memoryOverhead, 4g, 2560, 6556",
-    "k8s://cluster, spark.kubernetes.memoryOverheadFactor, 0.4, 2560, 5836"
+    "yarn, spark.yarn.isPython, true, 2560, 3926",
+    "yarn, spark.executor.memory, 1g, 1024, 1878",
+    "yarn, spark.executor.memoryOverhead, 4g, 2560, 6652",
+    "k8s://cluster, spark.kubernetes.memoryOverheadFactor, 0.4, 2560, 5932"
   })
   void theAdvisedArenaFitsAndTakesNothingThatTheUserHad(
       String master, String key, String value, long capMib, Long overheadMib) {

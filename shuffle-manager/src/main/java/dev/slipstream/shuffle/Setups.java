@@ -1,9 +1,12 @@
 package dev.slipstream.shuffle;
 
 import dev.slipstream.common.Build;
+import dev.slipstream.common.SpareMemory;
 import dev.slipstream.natives.SharedMemory;
 import java.io.IOException;
 import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
@@ -15,10 +18,19 @@ public final class Setups {
   static final String STOCK_MANAGER = "sort";
   private static final String IO_PLUGIN = "spark.shuffle.sort.io.plugin.class";
 
+  private static final Pattern LOCAL_THREADS = Pattern.compile("local\\[(\\d+).*");
+
   private Setups() {}
 
   static int executorCores(SparkConf conf) {
-    return conf.getInt("spark.executor.cores", Runtime.getRuntime().availableProcessors());
+    int host = Runtime.getRuntime().availableProcessors();
+    if (!isLocal(conf)) {
+      return conf.getInt("spark.executor.cores", SpareMemory.isInContainer(conf) ? 1 : host);
+    }
+    Matcher threads = LOCAL_THREADS.matcher(conf.get("spark.master"));
+    return threads.matches()
+        ? Math.max(1, Integer.parseInt(threads.group(1)))
+        : conf.get("spark.master").equals("local") ? 1 : host;
   }
 
   /** Names a shuffle of the user's own, which is always left in charge. */
@@ -68,7 +80,7 @@ public final class Setups {
   }
 
   /** Whether the driver is the only executor. */
-  static boolean isLocal(SparkConf conf) {
+  public static boolean isLocal(SparkConf conf) {
     String master = conf.get("spark.master", "");
     return master.equals("local") || master.startsWith("local[");
   }

@@ -8,6 +8,7 @@ import java.util.Optional;
 import org.apache.spark.SparkConf;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class DriverShuffleTest {
@@ -51,5 +52,19 @@ class DriverShuffleTest {
   void fabricIsRefusedWhereTheWireMustBeEncrypted() {
     assertThatThrownBy(() -> whyNot("fabric", "spark.network.crypto.enabled=true"))
         .hasMessageContaining("RDMA is not encrypted");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "local, , 1",
+    "'local[3,2]', 9, 3",
+    "yarn, , 1",
+    "yarn, 5, 5",
+    "spark://host:1, 7, 7"
+  })
+  void anExecutorsCoresAreItsTaskSlotsAndNotItsHosts(String master, String set, int cores) {
+    SparkConf conf = new SparkConf(false).setMaster(master);
+    Optional.ofNullable(set).ifPresent(value -> conf.set("spark.executor.cores", value));
+    assertThat(Setups.executorCores(conf)).isEqualTo(cores);
   }
 }

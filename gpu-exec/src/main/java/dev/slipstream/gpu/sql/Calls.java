@@ -46,7 +46,7 @@ final class Calls {
     GpuSettings settings = QuerySettings.current();
     Callee model =
         new Callee.Model(path, version, settings.precision(), settings.mode() != GpuMode.REQUIRED);
-    requireOrder(model, arguments.withoutFirst().positional());
+
     return call(model, arguments.withoutFirst(), settings.nullAsNan());
   }
 
@@ -120,6 +120,7 @@ final class Calls {
   private static Expression call(Callee callee, Arguments arguments, boolean nullAsNan) {
     List<Port> ports = callee.signature().inputs();
     List<Expression> given = arguments.positional();
+    requireOrder(callee, given);
     List<Expression> inputs =
         given.size() == 1 && given.get(0).dataType() instanceof StructType struct
             ? byName(callee, given.get(0), struct)

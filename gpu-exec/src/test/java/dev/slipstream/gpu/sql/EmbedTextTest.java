@@ -104,9 +104,13 @@ class EmbedTextTest {
           .isGreaterThan(0.01);
 
       for (String within : List.of("/onnx", "/onnx/", "/onnx/model.onnx")) {
-  assertThat(session.value("SELECT " + call + "'a') = embed_text('" + folder + within + "', 'a')")).isEqualTo(true);
-}
-Row asked = session
+        assertThat(
+                session.value(
+                    "SELECT " + call + "'a') = embed_text('" + folder + within + "', 'a')"))
+            .isEqualTo(true);
+      }
+      Row asked =
+          session
               .run("SELECT " + call + "body, Pooling => ' MEAN') FROM docs WHERE id = 0")
               .rows()
               .get(0);

@@ -11,6 +11,9 @@ import org.apache.spark.util.TaskCompletionListener;
  * {@code coalesce}, and need not read any to its end. Any thread may use this.
  */
 public final class ReaderBudget {
+  /** Enough for the sides of a few joins, for each of which stock Spark would buffer more. */
+  private static final int ALWAYS_ADMITTED = 4;
+
   private final long taskLimitBytes;
   private final Map<TaskContext, AtomicLong> heldBytes = new ConcurrentHashMap<>();
 
@@ -18,7 +21,7 @@ public final class ReaderBudget {
     this.taskLimitBytes = taskLimitBytes;
   }
 
-  /** Always succeeds for a task's only reader. */
+  /** Always succeeds for a task's first few readers, if they are alike. */
   boolean tryAcquire(TaskContext task, long bytes) {
     AtomicLong held = heldBytes.putIfAbsent(task, new AtomicLong(bytes));
     if (held == null) {
@@ -29,7 +32,7 @@ public final class ReaderBudget {
   }
 
   private boolean fits(long held, long more) {
-    return held == 0 || held + more <= taskLimitBytes;
+    return held + more <= Math.max(taskLimitBytes, ALWAYS_ADMITTED * more);
   }
 
   void release(TaskContext task, long bytes) {
