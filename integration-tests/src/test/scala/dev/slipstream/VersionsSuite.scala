@@ -35,6 +35,7 @@ class VersionsSuite extends AnyFunSuite {
   for ((spark, java) <- Seq("3.5" -> 17, "4.0" -> 17, "4.1" -> 17, "4.2" -> 17, "4.3" -> 25)) {
     val name = s"Spark $spark on Java $java"
     lazy val outcome = {
+      if (Set("4.1", "4.2")(spark)) Outcome.assumeFull()
       val javaHome = if (java == 17) sys.props("java.home") else tool("java/lib/jvm").toString
       val application = installed(Sparks.application(s"spark-$spark", spark), spark)
         .through(Seq("env", s"JAVA_HOME=$javaHome", browserFor(spark)).asJava)
@@ -63,7 +64,7 @@ class VersionsSuite extends AnyFunSuite {
     }
 
     test(s"$name gives the answers of the models' own libraries, or says what is amiss") {
-      if (!Set("3.5", "4.3")(spark)) Outcome.assumeFull()
+      if (spark != "4.3") Outcome.assumeFull()
       val cases = Models.resolveSibling("cases/statements.tsv")
       val ours = installed(local(s"cases-$spark", spark), spark)
       smoke(ours, s"cases=$cases").assertExpectedRows("cases")
