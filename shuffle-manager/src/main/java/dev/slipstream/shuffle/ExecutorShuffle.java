@@ -152,7 +152,7 @@ public final class ExecutorShuffle implements AutoCloseable {
             encoding,
             counters,
             new ReaderBudget(taskHeapLimit / 2),
-            taskHeapLimit);
+            Runtime.getRuntime().maxMemory() / 8);
   }
 
   public static ExecutorShuffle start(
