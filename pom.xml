@@ -30,6 +30,7 @@
     <module>common</module>
     <module>native</module>
     <module>shuffle-manager</module>
+    <module>gpu-exec/onnx-schema</module>
     <module>gpu-exec</module>
     <module>plugin</module>
     <module>benchmarks</module>

@@ -67,9 +67,9 @@
       </exclusions>
     </dependency>
     <dependency>
-      <groupId>com.google.protobuf</groupId>
-      <artifactId>protobuf-java</artifactId>
-      <version>${protobuf.version}</version>
+      <groupId>dev.slipstream</groupId>
+      <artifactId>slipstream-onnx-schema</artifactId>
+      <version>${project.version}</version>
     </dependency>
   </dependencies>
 

@@ -1,6 +1,7 @@
 package dev.slipstream.gpu.onnx;
 
 import dev.slipstream.gpu.tensor.ElementType;
+import dev.slipstream.model.onnx.proto.TypeProto;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -26,5 +27,12 @@ public final class DataTypes {
 
   public static String name(long code) {
     return code >= 0 && code < NAMES.size() ? NAMES.get((int) code) : "number " + code;
+  }
+
+  /** The type of a tensor of any shape. */
+  public static TypeProto tensorOf(ElementType type) {
+    return TypeProto.newBuilder()
+        .setTensorType(TypeProto.Tensor.newBuilder().setElemType(code(type)))
+        .build();
   }
 }

@@ -1,70 +1,30 @@
 package dev.slipstream.gpu.onnx;
 
 import dev.slipstream.gpu.tensor.Shape;
+import dev.slipstream.model.onnx.proto.AttributeProto;
+import dev.slipstream.model.onnx.proto.AttributeProto.AttributeType;
+import dev.slipstream.model.onnx.proto.GraphProto;
+import dev.slipstream.model.onnx.proto.NodeProto;
+import dev.slipstream.model.onnx.proto.SparseTensorProto;
+import dev.slipstream.model.onnx.proto.TensorProto;
+import dev.slipstream.model.onnx.proto.TensorShapeProto;
+import dev.slipstream.model.onnx.proto.TypeProto;
+import dev.slipstream.model.onnx.proto.ValueInfoProto;
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** Reads ONNX's GraphProto, and the nodes, attributes and types in it. */
 final class GraphReader {
 
-  private static final int GRAPH_NODE = 1;
-  private static final int GRAPH_INITIALIZER = 5;
-  private static final int GRAPH_INPUT = 11;
-  private static final int GRAPH_OUTPUT = 12;
-  private static final int GRAPH_SPARSE_INITIALIZER = 15;
-  private static final int NODE_INPUT = 1;
-  private static final int NODE_OUTPUT = 2;
-  private static final int NODE_NAME = 3;
-  private static final int NODE_OPERATOR = 4;
-  private static final int NODE_ATTRIBUTE = 5;
-  private static final int NODE_DOMAIN = 7;
-  private static final int NODE_OVERLOAD = 8;
-  private static final int ATTRIBUTE_NAME = 1;
-  private static final int ATTRIBUTE_FLOAT = 2;
-  private static final int ATTRIBUTE_INT = 3;
-  private static final int ATTRIBUTE_STRING = 4;
-  private static final int ATTRIBUTE_TENSOR = 5;
-  private static final int ATTRIBUTE_GRAPH = 6;
-  private static final int ATTRIBUTE_FLOATS = 7;
-  private static final int ATTRIBUTE_INTS = 8;
-  private static final int ATTRIBUTE_STRINGS = 9;
-  private static final int ATTRIBUTE_TENSORS = 10;
-  private static final int ATTRIBUTE_GRAPHS = 11;
-  private static final int ATTRIBUTE_TYPE = 20;
-  private static final int ATTRIBUTE_REFERENCE = 21;
-  private static final int ATTRIBUTE_SPARSE_TENSOR = 22;
-  private static final int ATTRIBUTE_SPARSE_TENSORS = 23;
-  private static final int VALUE_NAME = 1;
-  private static final int VALUE_TYPE = 2;
-  private static final int TYPE_TENSOR = 1;
-  private static final int TENSOR_ELEMENT_TYPE = 1;
-  private static final int TENSOR_SHAPE = 2;
-  private static final int SHAPE_DIMENSION = 1;
-  private static final int DIMENSION_VALUE = 1;
-
-  /** The field that holds the value, for each AttributeProto.AttributeType from 0 on. */
-  private static final List<Integer> FIELD_OF_TYPE =
-      List.of(
-          0,
-          ATTRIBUTE_FLOAT,
-          ATTRIBUTE_INT,
-          ATTRIBUTE_STRING,
-          ATTRIBUTE_TENSOR,
-          ATTRIBUTE_GRAPH,
-          ATTRIBUTE_FLOATS,
-          ATTRIBUTE_INTS,
-          ATTRIBUTE_STRINGS);
-
   private final TensorReader tensors;
   private final List<Inlining.Name> calls = new ArrayList<>();
   private int nodeCount;
-  private int depth;
 
   GraphReader(SideFiles sideFiles) {
     tensors = new TensorReader(sideFiles);
@@ -75,28 +35,23 @@ final class GraphReader {
     return written.equals("ai.onnx") ? "" : written;
   }
 
-  Graph graph(Message graph) throws IOException {
-    Limits.GRAPH_DEPTH.check(++depth);
-    Limits.PORTS.check(graph.count(GRAPH_OUTPUT));
-    List<Node> nodes = nodes(graph, GRAPH_NODE);
-    depth--;
+  Graph graph(GraphProto graph) throws IOException {
+    Limits.PORTS.check(graph.getOutputCount());
+    List<Node> nodes = nodes(graph.getNodeList());
     Map<String, StoredTensor> initializers = new LinkedHashMap<>();
-    for (Message tensor : graph.messages(GRAPH_INITIALIZER)) {
-      initializers.put(TensorReader.name(tensor), tensors.read(tensor));
+    for (TensorProto tensor : graph.getInitializerList()) {
+      initializers.put(tensor.getName(), tensors.read(tensor));
     }
-    for (Message sparse : graph.messages(GRAPH_SPARSE_INITIALIZER)) {
-      initializers.put(TensorReader.sparseName(sparse), tensors.readSparse(sparse));
+    for (SparseTensorProto sparse : graph.getSparseInitializerList()) {
+      initializers.put(sparse.getValues().getName(), tensors.readSparse(sparse));
     }
     List<ValueInfo> inputs =
-        values(graph.messages(GRAPH_INPUT)).stream()
+        values(graph.getInputList()).stream()
             .filter(input -> !initializers.containsKey(input.name()))
             .toList();
     Limits.PORTS.check(inputs.size());
     return new Graph(
-        nodes,
-        Collections.unmodifiableMap(initializers),
-        inputs,
-        values(graph.messages(GRAPH_OUTPUT)));
+        nodes, Collections.unmodifiableMap(initializers), inputs, values(graph.getOutputList()));
   }
 
   /** What each node calls that has been read since this was last asked, in subgraphs too. */
@@ -106,46 +61,45 @@ final class GraphReader {
     return taken;
   }
 
-  List<Node> nodes(Message body, int field) throws IOException {
-    nodeCount += body.count(field);
+  List<Node> nodes(List<NodeProto> protos) throws IOException {
+    nodeCount += protos.size();
     Limits.NODES.check(nodeCount);
     List<Node> nodes = new ArrayList<>();
-    for (Message node : body.messages(field)) {
-      String domain = domain(node.string(NODE_DOMAIN));
-      String operator = node.string(NODE_OPERATOR);
-      calls.add(new Inlining.Name(domain, operator, node.string(NODE_OVERLOAD)));
+    for (NodeProto node : protos) {
+      String domain = domain(node.getDomain());
+      calls.add(new Inlining.Name(domain, node.getOpType(), node.getOverload()));
       nodes.add(
           new Node(
-              node.string(NODE_NAME),
+              node.getName(),
               domain,
-              operator,
-              node.strings(NODE_INPUT),
-              node.strings(NODE_OUTPUT),
-              attributes(node.messages(NODE_ATTRIBUTE))));
+              node.getOpType(),
+              List.copyOf(node.getInputList()),
+              List.copyOf(node.getOutputList()),
+              attributes(node.getAttributeList())));
     }
     return List.copyOf(nodes);
   }
 
-  Map<String, Attribute> attributes(List<Message> messages) throws IOException {
+  Map<String, Attribute> attributes(List<AttributeProto> protos) throws IOException {
     Map<String, Attribute> attributes = new LinkedHashMap<>();
-    for (Message attribute : messages) {
-      attributes.put(attribute.string(ATTRIBUTE_NAME), attribute(attribute));
+    for (AttributeProto attribute : protos) {
+      attributes.put(attribute.getName(), attribute(attribute));
     }
     return Collections.unmodifiableMap(attributes);
   }
 
-  private Attribute attribute(Message attribute) throws IOException {
+  private Attribute attribute(AttributeProto proto) throws IOException {
     // Read whatever type the attribute claims, so that no side file goes unlisted.
     List<StoredTensor> held = new ArrayList<>();
-    for (Message tensor : oneAndMany(attribute, ATTRIBUTE_TENSOR, ATTRIBUTE_TENSORS)) {
+    for (TensorProto tensor : withOne(proto.getTensorsList(), proto.hasT(), proto.getT())) {
       held.add(tensors.read(tensor));
     }
-    for (Message sparse :
-        oneAndMany(attribute, ATTRIBUTE_SPARSE_TENSOR, ATTRIBUTE_SPARSE_TENSORS)) {
+    for (SparseTensorProto sparse :
+        withOne(proto.getSparseTensorsList(), proto.hasSparseTensor(), proto.getSparseTensor())) {
       held.add(tensors.readSparse(sparse));
     }
     List<Graph> graphs = new ArrayList<>();
-    for (Message graph : oneAndMany(attribute, ATTRIBUTE_GRAPH, ATTRIBUTE_GRAPHS)) {
+    for (GraphProto graph : withOne(proto.getGraphsList(), proto.hasG(), proto.getG())) {
       graphs.add(graph(graph));
     }
     if (!graphs.isEmpty()) {
@@ -154,67 +108,54 @@ final class GraphReader {
     if (!held.isEmpty()) {
       return new Attribute.Tensors(List.copyOf(held));
     }
-    return attribute.string(ATTRIBUTE_REFERENCE).isEmpty()
-        ? plain(attribute)
-        : new Attribute.Other();
+    return proto.getRefAttrName().isEmpty() ? plain(proto) : new Attribute.Other();
   }
 
-  private static Attribute plain(Message attribute) throws IOException {
-    long type = attribute.number(ATTRIBUTE_TYPE);
-    // The oldest files state no type.
-    int field =
-        type > 0 && type < FIELD_OF_TYPE.size()
-            ? FIELD_OF_TYPE.get((int) type)
-            : FIELD_OF_TYPE.stream().filter(attribute::has).findFirst().orElse(0);
-    return switch (field) {
-      case ATTRIBUTE_FLOAT -> floats(attribute.number(field));
-      case ATTRIBUTE_FLOATS -> floats(attribute.floatBits(field));
-      case ATTRIBUTE_INT -> new Attribute.Integers(List.of(attribute.number(field)));
-      case ATTRIBUTE_INTS ->
-          new Attribute.Integers(Arrays.stream(attribute.integers(field)).boxed().toList());
-      case ATTRIBUTE_STRING -> new Attribute.Strings(List.of(attribute.string(field)));
-      case ATTRIBUTE_STRINGS -> new Attribute.Strings(attribute.strings(field));
+  private static Attribute plain(AttributeProto proto) {
+    return switch (proto.getType() == AttributeType.UNDEFINED
+        ? typeOfContent(proto)
+        : proto.getType()) {
+      case FLOAT -> new Attribute.Floats(List.of(proto.getF()));
+      case FLOATS -> new Attribute.Floats(proto.getFloatsList());
+      case INT -> new Attribute.Integers(List.of(proto.getI()));
+      case INTS -> new Attribute.Integers(proto.getIntsList());
+      case STRING -> new Attribute.Strings(List.of(proto.getS()));
+      case STRINGS -> new Attribute.Strings(List.copyOf(proto.getStringsList()));
       default -> new Attribute.Other();
     };
   }
 
-  private static Attribute floats(long... bits) {
-    return new Attribute.Floats(
-        Arrays.stream(bits).mapToObj(each -> Float.intBitsToFloat((int) each)).toList());
+  /** The oldest files state no type. Each type is numbered one below the field that holds it. */
+  private static AttributeType typeOfContent(AttributeProto proto) {
+    return proto.getAllFields().keySet().stream()
+        .map(field -> AttributeType.forNumber(field.getNumber() - 1))
+        .filter(type -> type != null && type != AttributeType.UNDEFINED)
+        .findFirst()
+        .orElse(AttributeType.UNDEFINED);
   }
 
-  private static List<Message> oneAndMany(Message parent, int one, int many) throws IOException {
-    List<Message> all = new ArrayList<>(parent.messages(many));
-    if (parent.has(one)) {
-      all.add(parent.message(one));
-    }
-    return all;
+  private static <T> List<T> withOne(List<T> many, boolean hasOne, T one) {
+    return hasOne ? Stream.concat(many.stream(), Stream.of(one)).toList() : many;
   }
 
-  private static List<ValueInfo> values(List<Message> messages) throws IOException {
+  private static List<ValueInfo> values(List<ValueInfoProto> protos) throws IOException {
     List<ValueInfo> values = new ArrayList<>();
-    for (Message value : messages) {
-      Message tensor = value.message(VALUE_TYPE).message(TYPE_TENSOR);
+    for (ValueInfoProto value : protos) {
+      TypeProto.Tensor tensor = value.getType().getTensorType();
       values.add(
           new ValueInfo(
-              value.string(VALUE_NAME),
-              (int) tensor.number(TENSOR_ELEMENT_TYPE),
-              tensor.has(TENSOR_SHAPE)
-                  ? Optional.of(shape(tensor.message(TENSOR_SHAPE)))
-                  : Optional.empty()));
+              value.getName(),
+              tensor.getElemType(),
+              tensor.hasShape() ? Optional.of(shape(tensor.getShape())) : Optional.empty()));
     }
     return List.copyOf(values);
   }
 
-  private static Shape shape(Message shape) throws IOException {
-    Limits.RANK.check(shape.count(SHAPE_DIMENSION));
+  private static Shape shape(TensorShapeProto shape) throws IOException {
+    Limits.RANK.check(shape.getDimCount());
     return new Shape(
-        shape.messages(SHAPE_DIMENSION).stream()
-            .map(
-                dimension ->
-                    dimension.has(DIMENSION_VALUE)
-                        ? Math.max(Shape.ANY, dimension.number(DIMENSION_VALUE))
-                        : Shape.ANY)
+        shape.getDimList().stream()
+            .map(size -> size.hasDimValue() ? Math.max(Shape.ANY, size.getDimValue()) : Shape.ANY)
             .toList());
   }
 }

@@ -7,7 +7,7 @@ enum Limits {
   NODES(100_000, "nodes, with its functions inlined"),
   PORTS(10_000, "inputs or outputs in one graph"),
   RANK(64, "dimensions in one tensor"),
-  /** Protobuf's own parsers stop at 100 levels of messages, and a subgraph takes three. */
+  /** ONNX Runtime's parser stops at 100 levels of messages, and a subgraph takes three. */
   GRAPH_DEPTH(34, "levels of nested graphs"),
   CALL_DEPTH(100, "levels of functions that call functions"),
   SIDE_FILES(10_000, "side files"),

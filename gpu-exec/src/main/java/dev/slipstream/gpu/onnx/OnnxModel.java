@@ -1,8 +1,11 @@
 package dev.slipstream.gpu.onnx;
 
-import com.google.protobuf.ByteString;
-import com.google.protobuf.UnsafeByteOperations;
 import dev.slipstream.gpu.tensor.Signature;
+import dev.slipstream.model.onnx.proto.FunctionProto;
+import dev.slipstream.model.onnx.proto.ModelProto;
+import dev.slipstream.model.onnx.proto.OperatorSetIdProto;
+import dev.slipstream.model.onnx.proto.TensorProto;
+import dev.slipstream.model.onnx.proto.TrainingInfoProto;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
@@ -15,20 +18,6 @@ import java.util.Optional;
 
 /** The content of an ONNX file, whatever its operators. Any thread may use it. */
 public final class OnnxModel {
-  private static final int MODEL_PRODUCER = 2;
-  private static final int MODEL_GRAPH = 7;
-  private static final int MODEL_OPSET = 8;
-  private static final int MODEL_TRAINING = 20;
-  private static final int MODEL_FUNCTION = 25;
-  private static final int OPSET_DOMAIN = 1;
-  private static final int OPSET_VERSION = 2;
-  private static final int TRAINING_INITIALIZATION = 1;
-  private static final int TRAINING_ALGORITHM = 2;
-  private static final int FUNCTION_NAME = 1;
-  private static final int FUNCTION_NODE = 7;
-  private static final int FUNCTION_DOMAIN = 10;
-  private static final int FUNCTION_DEFAULT = 11;
-  private static final int FUNCTION_OVERLOAD = 13;
   private static final long MAX_FILE_BYTES = Integer.MAX_VALUE - 8;
 
   private final String producer;
@@ -39,33 +28,31 @@ public final class OnnxModel {
   private final int nodeCount;
   private final long bytes;
 
-  private OnnxModel(Message model, long fileBytes, SideFiles files) throws IOException {
+  private OnnxModel(ModelProto model, long fileBytes, SideFiles files) throws IOException {
     // The opsets come last, so a file cut between two fields lacks them.
-    if (!model.has(MODEL_GRAPH) || !model.has(MODEL_OPSET)) {
-      throw new IOException("it has no " + (model.has(MODEL_GRAPH) ? "opset" : "graph"));
+    if (!model.hasGraph() || model.getOpsetImportCount() == 0) {
+      throw new IOException("it has no " + (model.hasGraph() ? "opset" : "graph"));
     }
-    producer = model.string(MODEL_PRODUCER);
+    producer = model.getProducerName();
     GraphReader reader = new GraphReader(files);
-    graph = reader.graph(model.message(MODEL_GRAPH));
+    graph = reader.graph(model.getGraph());
     List<Inlining.Name> calls = reader.takeCalls();
-    for (Message opset : model.messages(MODEL_OPSET)) {
-      opsets.put(GraphReader.domain(opset.string(OPSET_DOMAIN)), opset.number(OPSET_VERSION));
+    for (OperatorSetIdProto opset : model.getOpsetImportList()) {
+      opsets.put(GraphReader.domain(opset.getDomain()), opset.getVersion());
     }
     Inlining inlining = new Inlining();
-    for (Message function : model.messages(MODEL_FUNCTION)) {
-      reader.nodes(function, FUNCTION_NODE);
-      reader.attributes(function.messages(FUNCTION_DEFAULT));
+    for (FunctionProto function : model.getFunctionsList()) {
+      reader.nodes(function.getNodeList());
+      reader.attributes(function.getAttributeProtoList());
       inlining.define(
           new Inlining.Name(
-              GraphReader.domain(function.string(FUNCTION_DOMAIN)),
-              function.string(FUNCTION_NAME),
-              function.string(FUNCTION_OVERLOAD)),
+              GraphReader.domain(function.getDomain()), function.getName(), function.getOverload()),
           reader.takeCalls());
     }
     nodeCount = inlining.nodesOf(calls);
-    for (Message training : model.messages(MODEL_TRAINING)) {
-      reader.graph(training.message(TRAINING_INITIALIZATION));
-      reader.graph(training.message(TRAINING_ALGORITHM));
+    for (TrainingInfoProto training : model.getTrainingInfoList()) {
+      reader.graph(training.getInitialization());
+      reader.graph(training.getAlgorithm());
     }
     sideFiles = files.names();
     bytes = fileBytes + files.bytes();
@@ -93,15 +80,14 @@ public final class OnnxModel {
 
   /** Reads a lone TensorProto, which is how ONNX stores test data. */
   public static StoredTensor parseTensor(byte[] bytes) throws IOException {
-    return new TensorReader(new SideFiles(Optional.empty()))
-        .read(new Message(ByteString.copyFrom(bytes)));
+    return new TensorReader(new SideFiles(Optional.empty())).read(TensorProto.parseFrom(bytes));
   }
 
   private static OnnxModel read(byte[] bytes, Optional<Path> folder) throws IOException {
     try {
       // Nothing that the model keeps shares these bytes.
       return new OnnxModel(
-          new Message(UnsafeByteOperations.unsafeWrap(bytes)), bytes.length, new SideFiles(folder));
+          ModelParser.parseKnownFields(bytes), bytes.length, new SideFiles(folder));
     } catch (ModelException | FileSystemException e) {
       throw e;
     } catch (IOException e) {

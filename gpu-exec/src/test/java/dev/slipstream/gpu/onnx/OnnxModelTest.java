@@ -170,4 +170,25 @@ class OnnxModelTest {
     }
     assertThat(refused).isBetween(1, 999);
   }
+
+  @Test
+  void readsAttributesThatStateNoType() throws IOException {
+    Proto node = new Proto().add(4, "Any");
+    node.add(5, new Proto().add(1, "f").add(2, 0.5f)).add(5, new Proto().add(1, "s").add(4, "a"));
+    node.add(5, new Proto().add(1, "ints").add(8, List.of(3, 4)));
+
+    Node read = OnnxModel.parse(model(new Proto().add(1, node)).bytes()).graph().nodes().get(0);
+
+    assertThat(read.floats("f")).containsExactly(0.5f);
+    assertThat(read.strings("s")).containsExactly("a");
+    assertThat(read.integers("ints")).containsExactly(3L, 4L);
+  }
+
+  @Test
+  void aRewriteKeepsTheFieldsThatOurSchemaLacks() throws IOException {
+    byte[] bytes = export("transformer");
+
+    assertThat(ModelParser.parseWhole(bytes).getSerializedSize()).isEqualTo(bytes.length);
+    assertThat(ModelParser.parseKnownFields(bytes).getSerializedSize()).isLessThan(bytes.length);
+  }
 }
