@@ -20,6 +20,11 @@ public record Node(
   /** The domain of the operators of classical machine learning. */
   public static final String ML_DOMAIN = "ai.onnx.ml";
 
+  /** The operator, after its domain and a dot unless that is the standard one. */
+  public String qualifiedOperator() {
+    return domain.isEmpty() ? operator : domain + "." + operator;
+  }
+
   public boolean has(String attribute) {
     return attributes.containsKey(attribute);
   }

@@ -17,8 +17,8 @@ final class LayerOperators {
   static void addTo(Operators table) {
     table.add("Gemm", LayerOperators::gemm);
     table.add("MatMul", LayerOperators::matMul);
-    table.add("Softmax", c -> softmax(c, Normalization.SOFTMAX));
-    table.add("LogSoftmax", c -> softmax(c, Normalization.LOG_SOFTMAX));
+    table.add("Softmax", c -> normalize(c, Normalization.SOFTMAX));
+    table.add("LogSoftmax", c -> normalize(c, Normalization.LOG_SOFTMAX));
     table.addWithOutputs("LayerNormalization", LayerOperators::layerNorm);
     table.add("BatchNormalization", LayerOperators::batchNorm);
     table.add("LpNormalization", LayerOperators::lpNorm);
@@ -32,7 +32,9 @@ final class LayerOperators {
             "ReduceProd", Reduction.PRODUCT,
             "ReduceMax", Reduction.MAX,
             "ReduceMin", Reduction.MIN)
-        .forEach((name, kind) -> table.add(name, c -> reduce(c, kind)));
+        .forEach(
+            (name, kind) ->
+                table.add(name, c -> c.statistics().reduce(kind, c.input(0), c.axes())));
     table.add("ArgMax", c -> best(c, true));
     table.add("ArgMin", c -> best(c, false));
     table.addWithOutputs("TopK", LayerOperators::topK);
@@ -63,36 +65,29 @@ final class LayerOperators {
     }
     Value left = a.rank() == 1 ? a.reshape(1, a.count()) : a;
     Value right = b.rank() == 1 ? b.reshape(b.count(), 1) : b;
-    Value product = call.products().multiply(left, false, right, false, 1);
-    BitSet added = new BitSet();
-    added.set(product.rank() - 2, a.rank() == 1);
-    added.set(product.rank() - 1, b.rank() == 1);
-    return product.reshape(Shapes.select(product.dimensions(), added, false));
-  }
-
-  private static Value softmax(NodeCall call, Normalization kind) {
-    return call.opset() < 13
-        ? call.statistics().normalize(kind, call.input(0), call.axis(1), 0)
-        : alongOneAxis(call, kind);
+    return call.products().multiply(left, false, right, false, 1);
   }
 
   private static Value lpNorm(NodeCall call) {
     long p = call.node().integer("p", 2);
     Refusal.unless(p == 1 || p == 2, "its p is " + p);
-    return alongOneAxis(call, p == 1 ? Normalization.BY_L1 : Normalization.BY_L2);
+    return normalize(call, p == 1 ? Normalization.BY_L1 : Normalization.BY_L2);
   }
 
   private static Value cumSum(NodeCall call) {
-    int axis = Shapes.axis((long) call.input(1).requireIndexes().number(), call.input(0).rank());
     return call.statistics()
         .runningSums(
-            call.input(0), axis, call.flag("exclusive", false), call.flag("reverse", false));
+            call.input(0), call.axis(), call.flag("exclusive", false), call.flag("reverse", false));
   }
 
-  private static Value alongOneAxis(NodeCall call, Normalization kind) {
+  /** The axes are all from one on, or a single one, which is moved to the end and back. */
+  private static Value normalize(NodeCall call, Normalization kind) {
     Value input = call.input(0);
-    int axis = call.axis(-1);
+    int axis = call.axis();
     int last = input.rank() - 1;
+    if (call.axes().get(last)) {
+      return call.statistics().normalize(kind, input, axis, 0);
+    }
     int[] swap = IntStream.rangeClosed(0, last).toArray();
     swap[axis] = last;
     swap[last] = axis;
@@ -105,14 +100,13 @@ final class LayerOperators {
     Arithmetic math = call.math();
     Statistics statistics = call.statistics();
     Value input = call.input(0);
-    int axis = call.axis(-1);
+    int axis = call.axis();
     float epsilon = call.node().real("epsilon", DEFAULT_EPSILON);
     Value normal = statistics.normalize(Normalization.LAYER_NORM, input, axis, epsilon);
     Value scaled = onto(call, normal, Opcode.MUL, call.input(1));
     Value result =
         call.optional(2).map(bias -> onto(call, scaled, Opcode.ADD, bias)).orElse(scaled);
-    BitSet axes = new BitSet();
-    axes.set(axis, input.rank());
+    BitSet axes = call.axes();
     Value mean = statistics.reduce(Reduction.MEAN, input, axes);
     Value centered = math.apply(Opcode.SUB, input, mean);
     Value variance =
@@ -123,7 +117,7 @@ final class LayerOperators {
 
   /** The statistics fold into one factor and one offset for each channel. */
   private static Value batchNorm(NodeCall call) {
-    Refusal.unless(!call.flag("training_mode", false), "it is in training mode");
+
     Arithmetic math = call.math();
     Value input = call.input(0).requireFloat();
     Refusal.unless(input.rank() >= 2, "its input has no channels");
@@ -139,35 +133,16 @@ final class LayerOperators {
     return math.apply(Opcode.ADD, math.apply(Opcode.MUL, input, factor), offset);
   }
 
-  private static Value reduce(NodeCall call, Reduction kind) {
-    Value input = call.input(0);
-    BitSet axes = Shapes.axes(call.integers("axes", 1), input.rank());
-    if (axes.isEmpty() && !call.flag("noop_with_empty_axes", false)) {
-      axes.set(0, input.rank());
-    }
-    return dropUnlessKept(call, call.statistics().reduce(kind, input, axes), axes);
-  }
-
   private static Value best(NodeCall call, boolean largest) {
-    int axis = call.axis(0);
     boolean lastWins = call.flag("select_last_index", false);
-    Value indexes = call.statistics().top(call.input(0), axis, 1, largest, lastWins).indexes();
-    return dropUnlessKept(call, indexes, Shapes.axes(new long[] {axis}, indexes.rank()));
+    return call.statistics().top(call.input(0), call.axis(), 1, largest, lastWins).indexes();
   }
 
   private static List<Value> topK(NodeCall call) {
-    long[] k = call.integers("k", 1);
-    Refusal.unless(k.length == 1, "its k is not one number");
+    long k = call.dimensions()[call.axis()];
     Statistics.Top top =
-        call.statistics()
-            .top(call.input(0), call.axis(-1), k[0], call.flag("largest", true), false);
+        call.statistics().top(call.input(0), call.axis(), k, call.flag("largest", true), false);
     return List.of(top.values(), top.indexes());
-  }
-
-  private static Value dropUnlessKept(NodeCall call, Value reduced, BitSet axes) {
-    return call.flag("keepdims", true)
-        ? reduced
-        : reduced.reshape(Shapes.select(reduced.dimensions(), axes, false));
   }
 
   /** Applies a parameter that may broadcast to the value, but not the other way. */

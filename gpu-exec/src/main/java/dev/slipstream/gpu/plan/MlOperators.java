@@ -26,7 +26,6 @@ final class MlOperators {
   /** The input as a matrix of floats, where a vector is one row. */
   private static Value rows(NodeCall call) {
     Value input = call.math().cast(call.input(0), ElementType.FLOAT);
-    Refusal.unless(input.rank() == 1 || input.rank() == 2, "it cannot take " + input.shape());
     return input.rank() == 1 ? input.reshape(1, input.count()) : input;
   }
 
@@ -39,9 +38,7 @@ final class MlOperators {
     Refusal.unless(
         call.input(0).type() != ElementType.DOUBLE, "it does not take DOUBLE on the GPU");
     Value centered = call.math().apply(Opcode.SUB, rows(call), floats(call, "offset"));
-    return call.math()
-        .apply(Opcode.MUL, centered, floats(call, "scale"))
-        .reshape(call.input(0).dimensions());
+    return call.math().apply(Opcode.MUL, centered, floats(call, "scale"));
   }
 
   private static Value normalizer(NodeCall call) {
@@ -53,14 +50,11 @@ final class MlOperators {
           case "L2" -> Normalization.BY_L2;
           default -> throw new Refusal("it has the norm " + norm);
         };
-    return call.statistics().normalize(kind, rows(call), 1, 0).reshape(call.input(0).dimensions());
+    return call.statistics().normalize(kind, rows(call), 1, 0);
   }
 
   private static Value extract(NodeCall call) {
-    Value input = call.input(0);
-    Value from = input.rank() == 1 ? input.reshape(1, input.count()) : input;
-    Value indexes = call.input(1).reshape(call.input(1).count());
-    return call.movement().gather(from, indexes, Shapes.axis(-1, from.rank()), false);
+    return call.movement().gather(call.input(0), call.input(1), call.input(0).rank() - 1, false);
   }
 
   private static Value regressor(NodeCall call) {
@@ -70,7 +64,7 @@ final class MlOperators {
   private static List<Value> classifier(NodeCall call) {
     Value labels =
         call.node().strings("classlabels_strings").isEmpty()
-            ? Value.ofLongs(call.integers("classlabels_ints"))
+            ? Value.ofLongs(call.node().integers("classlabels_ints"))
             : Value.ofStrings(call.node().strings("classlabels_strings"));
     int classes = call.node().floats("intercepts").size();
     boolean binary = classes == 1;

@@ -1,12 +1,18 @@
 package dev.slipstream.gpu.plan;
 
+import dev.slipstream.gpu.cpu.rows.NodeShapes;
 import dev.slipstream.gpu.onnx.Node;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
 
-/** A node with the values of its inputs, and the operations that an operator builds on. */
-record NodeCall(Node node, long opset, List<Optional<Value>> given, Recorder recorder) {
+/**
+ * A node with the values of its inputs, what the shape rules say of it, and the operations that it
+ * builds on.
+ */
+record NodeCall(
+    Node node, long opset, List<Optional<Value>> given, NodeShapes shapes, Recorder recorder) {
   Value input(int index) {
     return optional(index).orElseThrow(() -> new Refusal("it lacks input " + index));
   }
@@ -24,18 +30,20 @@ record NodeCall(Node node, long opset, List<Optional<Value>> given, Recorder rec
     return node.integer(attribute, otherwise ? 1 : 0) != 0;
   }
 
-  /** The attribute "axis", as an axis of the first input. */
-  int axis(long otherwise) {
-    return Shapes.axis(node.integer("axis", otherwise), input(0).rank());
+  /** The dimensions of the first output. */
+  long[] dimensions() {
+    return shapes.outputs().get(0).toArray();
   }
 
-  long[] integers(String attribute) {
-    return node.integers(attribute).stream().mapToLong(Long::longValue).toArray();
+  BitSet axes() {
+    BitSet axes = new BitSet();
+    shapes.axes().forEach(axes::set);
+    return axes;
   }
 
-  /** Integers that older opsets give in an attribute, and newer ones in a constant input. */
-  long[] integers(String attribute, int input) {
-    return optional(input).map(Value::longs).orElseGet(() -> integers(attribute));
+  /** The first of {@link #axes}. */
+  int axis() {
+    return shapes.axes().get(0);
   }
 
   Arithmetic math() {

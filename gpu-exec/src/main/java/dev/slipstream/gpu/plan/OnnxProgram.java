@@ -15,8 +15,8 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 
 /**
  * Compiles an ONNX model to launches of the kernels in this jar.
@@ -82,9 +82,9 @@ public final class OnnxProgram implements Program {
       throws UnsupportedModelException {
     List<String> lacking =
         model.graph().nodes().stream()
-            .map(Operators::name)
-            .filter(name -> !Operators.names().contains(name))
+            .map(Node::qualifiedOperator)
             .distinct()
+            .filter(Predicate.not(Operators.names()::contains))
             .toList();
     if (!lacking.isEmpty()) {
       throw new UnsupportedModelException(
@@ -176,13 +176,11 @@ public final class OnnxProgram implements Program {
   private Map<String, Value> lower(
       Node node, Map<String, Value> values, Recorder recorder, Allowance allowance) {
     try {
-      List<Optional<Value>> inputs =
-          node.inputs().stream()
-              .map(
-                  name -> name.isEmpty() ? Optional.<Value>empty() : Optional.of(get(name, values)))
-              .toList();
-      allowance.spendOnInputs(inputs.stream().flatMap(Optional::stream).toList());
-      List<Value> results = Operators.lower(new NodeCall(node, opset, inputs, recorder));
+      List<String> names = node.inputs().stream().filter(name -> !name.isEmpty()).toList();
+      Map<String, Value> inputs = new HashMap<>();
+      names.forEach(name -> inputs.put(name, get(name, values)));
+      allowance.spendOnInputs(names.stream().map(inputs::get).toList());
+      List<Value> results = Operators.lower(node, opset, inputs, recorder);
       allowance.spendOn(results);
       Map<String, Value> outputs = new HashMap<>();
       for (int i = 0; i < node.outputs().size(); i++) {

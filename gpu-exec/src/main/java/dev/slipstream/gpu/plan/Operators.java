@@ -1,19 +1,31 @@
 package dev.slipstream.gpu.plan;
 
+import dev.slipstream.gpu.cpu.rows.Constants;
+import dev.slipstream.gpu.cpu.rows.NoProof;
+import dev.slipstream.gpu.cpu.rows.NodeShapes;
 import dev.slipstream.gpu.onnx.Node;
-import java.util.Collections;
+import dev.slipstream.gpu.tensor.ElementType;
+import dev.slipstream.gpu.tensor.Shape;
+import dev.slipstream.gpu.tensor.Tensor;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 
-/** The table of the ONNX operators that compile. */
+/** The table of the ONNX operators that compile. Each also needs a shape rule. */
 final class Operators {
-  /** Makes a node's outputs. It may make more than the node asks for: those cost nothing. */
+  /**
+   * Makes the elements of a node's outputs, which then get the shapes that the rules give. It may
+   * make more than the node asks for: those cost nothing.
+   */
   interface Lowering extends Function<NodeCall, List<Value>> {}
 
+  private static final String CONSTANT = "Constant";
   private static final Operators ALL = new Operators();
 
   private final Map<String, Lowering> table = new HashMap<>();
@@ -25,17 +37,45 @@ final class Operators {
     MlOperators.addTo(this);
   }
 
-  /** An operator's name, after its domain unless that is the standard one. */
-  static String name(Node node) {
-    return node.domain().isEmpty() ? node.operator() : node.domain() + "." + node.operator();
-  }
-
   static Set<String> names() {
-    return Collections.unmodifiableSet(ALL.table.keySet());
+    Set<String> names = new HashSet<>(ALL.table.keySet());
+    names.add(CONSTANT);
+    return names;
   }
 
-  static List<Value> lower(NodeCall call) {
-    return Objects.requireNonNull(ALL.table.get(name(call.node()))).apply(call);
+  /** The {@code inputs} are by name, without those that the node leaves out. */
+  static List<Value> lower(Node node, long opset, Map<String, Value> inputs, Recorder recorder) {
+    if (node.qualifiedOperator().equals(CONSTANT)) {
+      return List.of(Value.of(Constants.of(node)));
+    }
+    NodeShapes shapes = shapesOf(node, opset, inputs);
+    List<Optional<Value>> given =
+        node.inputs().stream().map(name -> Optional.ofNullable(inputs.get(name))).toList();
+    List<Value> results =
+        Objects.requireNonNull(ALL.table.get(node.qualifiedOperator()))
+            .apply(new NodeCall(node, opset, given, shapes, recorder));
+    List<Shape> outputs = shapes.outputs();
+    return IntStream.range(0, results.size())
+        .mapToObj(i -> results.get(i).reshape(outputs.get(i).toArray()))
+        .toList();
+  }
+
+  private static NodeShapes shapesOf(Node node, long opset, Map<String, Value> inputs) {
+    Map<String, Shape> shapes = new HashMap<>();
+    Map<String, Tensor> constants = new HashMap<>();
+    inputs.forEach(
+        (name, input) -> {
+          shapes.put(name, input.shape());
+          if (input.buffer().isConstant() && input.type() != ElementType.STRING) {
+            constants.put(
+                name, Tensor.of(input.type(), input.shape(), input.buffer().tensor().bytes()));
+          }
+        });
+    try {
+      return new NodeShapes(node, opset, shapes, constants);
+    } catch (NoProof e) {
+      throw new Refusal("it " + e.getMessage());
+    }
   }
 
   void add(String name, Function<NodeCall, Value> lowering) {

@@ -3,7 +3,6 @@ package dev.slipstream.gpu.plan;
 import dev.slipstream.gpu.tensor.Shape;
 import java.util.Arrays;
 import java.util.BitSet;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Arithmetic on dimensions. */
@@ -66,19 +65,6 @@ final class Shapes {
     return result;
   }
 
-  /** An axis that may count from the end. */
-  static int axis(long axis, int rank) {
-    Refusal.unless(axis >= -rank && axis < rank, "there is no axis " + axis + " at rank " + rank);
-    return (int) (axis < 0 ? axis + rank : axis);
-  }
-
-  static BitSet axes(long[] axes, int rank) {
-    checkRank(rank);
-    BitSet set = new BitSet();
-    Arrays.stream(axes).forEach(axis -> set.set(axis(axis, rank)));
-    return set;
-  }
-
   static long[] with(long[] dimensions, int axis, long size) {
     long[] changed = dimensions.clone();
     changed[axis] = size;
@@ -95,12 +81,9 @@ final class Shapes {
         .toArray();
   }
 
-  /** The entries whose axis is, or is not, in the set. */
-  static long[] select(long[] entries, BitSet axes, boolean inSet) {
-    return IntStream.range(0, entries.length)
-        .filter(axis -> axes.get(axis) == inSet)
-        .mapToLong(axis -> entries[axis])
-        .toArray();
+  /** The entries whose axis is in the set. */
+  static long[] select(long[] entries, BitSet axes) {
+    return axes.stream().mapToLong(axis -> entries[axis]).toArray();
   }
 
   static int ceilDiv(int count, int each) {

@@ -27,9 +27,9 @@ final class Statistics {
     long[] strides = Shapes.strides(from);
     long[] dimensions = from.clone();
     axes.stream().forEach(axis -> dimensions[axis] = 1);
-    long[] reduced = Shapes.select(from, axes, true);
+    long[] reduced = Shapes.select(from, axes);
     Layout start = Layout.of(0, dimensions, strides);
-    Layout term = Layout.of(0, reduced, Shapes.select(strides, axes, true));
+    Layout term = Layout.of(0, reduced, Shapes.select(strides, axes));
     int length = Shapes.count(reduced);
     int count = Shapes.count(dimensions);
     Buffer in = value.buffer();

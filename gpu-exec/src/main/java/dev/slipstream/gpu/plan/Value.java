@@ -38,16 +38,16 @@ record Value(Buffer buffer, Shape shape, List<String> labels) {
 
   static Value ofStrings(List<String> strings) {
     Refusal.unless(!strings.isEmpty(), "a tensor of strings is empty");
-    Value indexes = ofLongs(LongStream.range(0, strings.size()).toArray());
+    Value indexes = ofLongs(LongStream.range(0, strings.size()).boxed().toList());
     return new Value(indexes.buffer, indexes.shape, strings);
   }
 
-  static Value ofLongs(long... values) {
-    Buffer buffer = Buffer.constant(ElementType.INT64, values.length);
-    for (int i = 0; i < values.length; i++) {
-      buffer.setLong(i, values[i]);
+  static Value ofLongs(List<Long> values) {
+    Buffer buffer = Buffer.constant(ElementType.INT64, values.size());
+    for (int i = 0; i < values.size(); i++) {
+      buffer.setLong(i, values.get(i));
     }
-    return of(buffer, values.length);
+    return of(buffer, values.size());
   }
 
   static Value ofFloats(List<Float> values) {

@@ -157,7 +157,7 @@ class OnnxOperatorTest {
   }
 
   private static List<String> operators(OnnxModel model) {
-    return model.graph().nodes().stream().map(Operators::name).toList();
+    return model.graph().nodes().stream().map(Node::qualifiedOperator).toList();
   }
 
   private static List<Tensor> read(Iterable<Path> files) throws IOException {

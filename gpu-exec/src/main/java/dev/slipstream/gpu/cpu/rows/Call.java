@@ -79,12 +79,29 @@ record Call(
     return has(input) ? constants(input) : node.integers(attribute);
   }
 
+  /** As {@link #constants(int, String)}, for one number. */
+  long constant(int input, String attribute) {
+    if (constants(input, attribute).size() != 1) {
+      throw new IllegalArgumentException("its " + attribute + " is not one number");
+    }
+    return constants(input, attribute).get(0);
+  }
+
   Tensor tensor(int input) {
     Tensor tensor = stored.get(node.inputs().get(input));
     if (tensor == null) {
       throw new NoProof("has a parameter that is not a constant");
     }
     return tensor;
+  }
+
+  List<Integer> axes() {
+    return RuleTable.forNode(node).axes().apply(this);
+  }
+
+  /** The first of {@link #axes}. */
+  int axis() {
+    return axes().get(0);
   }
 
   /** One element of a list that the node may lack. */

@@ -10,9 +10,12 @@ final class ClassicalMl {
 
   private ClassicalMl() {}
 
-  static void addTo(Rule.Table rules) {
+  static void addTo(RuleTable rules) {
     rules.one(named("Binarizer CategoryMapper LabelEncoder"), call -> call.data(0).mapped());
-    rules.one(named("Imputer Normalizer Scaler ZipMap"), ClassicalMl::table);
+    rules.one(
+        named("Imputer Normalizer Scaler"),
+        call -> table(call).reshaped(call.data(0).dimensions(), call.rows()));
+    rules.one(named("ZipMap"), ClassicalMl::table);
     rules.one(named("LinearRegressor"), call -> regress(call, call.integer("targets", 1)));
     rules.one(named("SVMRegressor"), call -> regress(call, 1));
     rules.one(
@@ -33,6 +36,9 @@ final class ClassicalMl {
 
   /** These operators take a vector for the features of one row. */
   private static Value table(Call call) {
+    if (call.data(0).rank() == 1 && !call.data(0).hasRows()) {
+      return call.data(0).inserted(0, 1);
+    }
     if (call.data(0).rank() != 2) {
       throw new NoProof("takes the batch for one row");
     }

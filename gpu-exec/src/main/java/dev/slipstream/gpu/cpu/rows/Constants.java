@@ -10,14 +10,14 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** Reads what the rules need to know about a graph's constants. */
-final class Constants {
+public final class Constants {
   /** Shapes, axes and pads are shorter than this. */
   static final int MAX_KNOWN_INTEGERS = 64;
 
   private Constants() {}
 
   /** The output of a Constant node. */
-  static StoredTensor of(Node node) {
+  public static StoredTensor of(Node node) {
     if (node.attributes().size() != 1) {
       throw new IllegalArgumentException("it must have one attribute");
     }
@@ -48,8 +48,12 @@ final class Constants {
   }
 
   static Value valueOf(Tensor tensor) {
+    return valueOf(tensor, MAX_KNOWN_INTEGERS);
+  }
+
+  static Value valueOf(Tensor tensor, int mostKnown) {
     Value value = Value.constant(tensor.shape().dimensions());
-    if (value.elements() > MAX_KNOWN_INTEGERS) {
+    if (value.elements() > mostKnown) {
       return value;
     }
     ByteBuffer bytes = tensor.bytes();
@@ -58,6 +62,7 @@ final class Constants {
       switch (tensor.type()) {
         case INT64 -> integers.add(bytes.getLong());
         case INT32 -> integers.add((long) bytes.getInt());
+        case INT16 -> integers.add((long) bytes.getShort());
         case BOOL -> integers.add((long) bytes.get());
         default -> {
           return value;

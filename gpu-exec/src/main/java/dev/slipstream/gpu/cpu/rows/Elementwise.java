@@ -14,16 +14,17 @@ final class Elementwise {
           + " RegexFullMatch Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt"
           + " Swish Tan Tanh ThresholdedRelu com.microsoft.Gelu com.microsoft.QuickGelu";
   private static final String BROADCASTING =
-      "And BitShift BitwiseAnd BitwiseOr BitwiseXor Clip Greater GreaterOrEqual Less LessOrEqual"
+      "And BitShift BitwiseAnd BitwiseOr BitwiseXor Greater GreaterOrEqual Less LessOrEqual"
           + " Max Mean Min Or Pow PRelu StringConcat Sum Xor com.microsoft.BiasGelu"
           + " com.microsoft.FastGelu";
 
   private Elementwise() {}
 
-  static void addTo(Rule.Table rules) {
+  static void addTo(RuleTable rules) {
     rules.one(UNARY + " CastLike", call -> call.data(0).mapped());
     rules.one(BROADCASTING, call -> Combination.broadcast(call.all()));
     rules.one("Add Div Equal Mod Mul Sub Where", Elementwise::arithmetic);
+    rules.one("Clip", call -> call.firstAmongWeights().mapped());
     rules.one("Identity", call -> call.any(0));
     rules.one("Cast", Elementwise::cast);
     rules.many("Dropout", Elementwise::dropout);
@@ -49,7 +50,7 @@ final class Elementwise {
 
   private static List<Value> dropout(Call call) {
     if (call.has(2) && call.constants(2).get(0) != 0) {
-      throw new NoProof("is set for training");
+      throw new NoProof("is in training mode");
     }
     return Collections.nCopies(2, call.firstAmongWeights().mapped());
   }
@@ -77,7 +78,12 @@ final class Elementwise {
       for (int operand = 0; operand < arguments.length; operand++) {
         arguments[operand] = call.sizes(operand).get(i % call.sizes(operand).size());
       }
-      integers.add(compute(call, arguments));
+      try {
+        integers.add(compute(call, arguments));
+      } catch (ArithmeticException e) {
+        // Integers that overflow are data, and no shape.
+        return Combination.broadcast(operands);
+      }
     }
     return result.withIntegers(integers);
   }

@@ -10,7 +10,7 @@ final class Layers {
 
   private Layers() {}
 
-  static void addTo(Rule.Table rules) {
+  static void addTo(RuleTable rules) {
     rules.one("Conv ConvInteger", call -> convolve(call, 1));
     rules.one("QLinearConv", call -> convolve(call, 3));
     rules.one("ConvTranspose", Layers::convolveTransposed);
@@ -31,7 +31,7 @@ final class Layers {
 
   private static Value normalizeBatch(Call call) {
     if (call.integer("training_mode", 0) != 0 || call.node().outputs().size() > 1) {
-      throw new NoProof("takes its statistics from the batch");
+      throw new NoProof("takes its statistics from the batch, as it is in training mode");
     }
     return images(call);
   }

@@ -1,7 +1,10 @@
 package dev.slipstream.gpu.cpu.rows;
 
-/** A node may mix rows. The message continues a sentence that starts with the node. */
-final class NoProof extends RuntimeException {
+/**
+ * A node may mix rows, or its shapes cannot be told. The message continues a sentence that starts
+ * with the node.
+ */
+public final class NoProof extends RuntimeException {
   private static final long serialVersionUID = 1;
 
   NoProof(String message) {

@@ -6,7 +6,7 @@ import java.util.List;
 final class Products {
   private Products() {}
 
-  static void addTo(Rule.Table rules) {
+  static void addTo(RuleTable rules) {
     rules.one("MatMul", call -> matMul(call.data(0), call.data(1)));
     rules.one("MatMulInteger", call -> quantized(call, 1, List.of(2)));
     rules.one("QLinearMatMul", call -> quantized(call, 3, List.of(1, 2, 6, 7)));

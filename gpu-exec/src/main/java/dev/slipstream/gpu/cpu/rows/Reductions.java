@@ -2,7 +2,7 @@ package dev.slipstream.gpu.cpu.rows;
 
 import java.util.Collections;
 import java.util.List;
-import java.util.stream.LongStream;
+import java.util.stream.IntStream;
 
 /** Operators that combine the elements along some axes. */
 final class Reductions {
@@ -10,34 +10,44 @@ final class Reductions {
 
   private Reductions() {}
 
-  static void addTo(Rule.Table rules) {
+  static void addTo(RuleTable rules) {
     rules.one(
         "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd"
             + " ReduceSum ReduceSumSquare",
+        Reductions::reducedAxes,
         Reductions::reduce);
-    rules.one("ArgMax ArgMin", call -> reduce(call, List.of(call.integer("axis", 0))));
-    rules.many("TopK", Reductions::topK);
-    rules.one("Softmax LogSoftmax Hardmax", Reductions::softmax);
-    rules.one("LpNormalization", call -> along(call, call.integer("axis", -1)));
-    rules.one("CumSum", call -> along(call, call.constants(1).get(0)));
+    rules.one("ArgMax ArgMin", AxesRule.axis(0), Reductions::reduce);
+    rules.many("TopK", AxesRule.axis(-1), Reductions::topK);
+    rules.one("Softmax LogSoftmax Hardmax", Reductions::softmaxAxes, Reductions::keepShape);
+    rules.one("LpNormalization", AxesRule.axis(-1), Reductions::keepShape);
     rules.one(
-        "LayerNormalization RMSNormalization SimplifiedLayerNormalization", Reductions::normalize);
+        "CumSum",
+        call -> List.of(call.any(0).resolve(call.constant(1, "axis"))),
+        Reductions::keepShape);
+    rules.many("LayerNormalization", AxesRule.fromAxis(-1), Reductions::normalizeWithStatistics);
+    rules.one(
+        "RMSNormalization SimplifiedLayerNormalization",
+        AxesRule.fromAxis(-1),
+        Reductions::normalize);
+  }
+
+  private static List<Integer> reducedAxes(Call call) {
+    List<Long> named = call.constants(1, "axes");
+    return named.isEmpty() && call.integer("noop_with_empty_axes", 0) == 0
+        ? IntStream.range(0, call.any(0).rank()).boxed().toList()
+        : named.stream().map(call.any(0)::resolve).toList();
+  }
+
+  private static List<Integer> softmaxAxes(Call call) {
+    return (call.opset() < OPSET_OF_SOFTMAX_ON_ONE_AXIS ? AxesRule.fromAxis(1) : AxesRule.axis(-1))
+        .apply(call);
   }
 
   private static Value reduce(Call call) {
-    List<Long> axes = call.constants(1, "axes");
-    if (axes.isEmpty() && call.integer("noop_with_empty_axes", 0) == 0) {
-      axes = LongStream.range(0, call.data(0).rank()).boxed().toList();
-    }
-    return reduce(call, axes);
-  }
-
-  private static Value reduce(Call call, List<Long> named) {
-    Value input = call.data(0);
-    List<Integer> axes = named.stream().map(input::resolve).toList();
+    List<Integer> axes = call.axes();
     List<Long> left = call.integer("keepdims", 1) == 0 ? List.of() : List.of(1L);
-    Value result = input.mapped();
-    for (int axis = input.rank() - 1; axis >= 0; axis--) {
+    Value result = call.data(0).mapped();
+    for (int axis = result.rank() - 1; axis >= 0; axis--) {
       if (axes.contains(axis)) {
         result = result.spliced(axis, 1, left);
       }
@@ -46,23 +56,22 @@ final class Reductions {
   }
 
   private static List<Value> topK(Call call) {
-    long count = call.constants(1, "k").get(0);
-    return Collections.nCopies(2, call.data(0).resized(call.integer("axis", -1), count));
+    return Collections.nCopies(2, call.data(0).resized(call.axis(), call.constant(1, "k")));
   }
 
-  private static Value softmax(Call call) {
-    return call.opset() < OPSET_OF_SOFTMAX_ON_ONE_AXIS
-        ? call.data(0).withinRowFrom(call.integer("axis", 1)).mapped()
-        : along(call, call.integer("axis", -1));
-  }
-
-  private static Value along(Call call, long axis) {
-    call.data(0).withinRow(axis);
+  private static Value keepShape(Call call) {
+    call.axes().forEach(call.data(0)::withinRow);
     return call.data(0).mapped();
   }
 
   private static Value normalize(Call call) {
-    call.data(0).withinRowFrom(call.integer("axis", -1));
+    call.axes().forEach(call.data(0)::withinRow);
     return Combination.broadcast(call.all());
+  }
+
+  private static List<Value> normalizeWithStatistics(Call call) {
+    int count = call.axes().size();
+    Value statistic = call.data(0).spliced(call.axis(), count, Collections.nCopies(count, 1L));
+    return List.of(normalize(call), statistic, statistic);
   }
 }

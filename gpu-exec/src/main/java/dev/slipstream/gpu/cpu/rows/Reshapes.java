@@ -1,17 +1,18 @@
 package dev.slipstream.gpu.cpu.rows;
 
 import dev.slipstream.gpu.onnx.StoredTensor;
+import dev.slipstream.gpu.tensor.ElementType;
+import dev.slipstream.gpu.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
-import java.util.stream.LongStream;
 
 /** Operators that read, make or change a shape. */
 final class Reshapes {
   private Reshapes() {}
 
-  static void addTo(Rule.Table rules) {
+  static void addTo(RuleTable rules) {
     rules.one("Shape", Reshapes::shape);
     rules.one(
         "Size", call -> Value.constant(List.of()).withIntegers(List.of(call.any(0).elements())));
@@ -19,7 +20,7 @@ final class Reshapes {
     rules.one("Flatten", Reshapes::flatten);
     rules.one("Squeeze", Reshapes::squeeze);
     rules.one("Unsqueeze", Reshapes::unsqueeze);
-    rules.one("Transpose", Reshapes::transpose);
+    rules.one("Transpose", Reshapes::permutation, Reshapes::transpose);
     rules.one("Expand", call -> expand(call, call.data(0), call.sizes(1)));
     rules.one("ConstantOfShape", Reshapes::constantOfShape);
     rules.one("Tile", Reshapes::tile);
@@ -28,10 +29,11 @@ final class Reshapes {
 
   private static Value shape(Call call) {
     Value input = call.any(0);
-    int start = (int) Selections.clamp(call.integer("start", 0), input.rank(), 0, input.rank());
-    int end =
-        (int) Selections.clamp(call.integer("end", input.rank()), input.rank(), 0, input.rank());
-    return Value.vector(input.dimensions().subList(start, Math.max(start, end)));
+    AxisSlice part =
+        AxisSlice.of(
+            0, input.rank(), call.integer("start", 0), call.integer("end", input.rank()), 1);
+    return Value.vector(
+        input.dimensions().stream().skip(part.first()).limit(part.count()).toList());
   }
 
   private static Value reshape(Call call) {
@@ -43,7 +45,7 @@ final class Reshapes {
       }
     }
     if (target.contains(-1L)) {
-      target.set(target.indexOf(-1L), input.elements() / -Value.product(target));
+      target.set(target.indexOf(-1L), input.elements() / Math.max(1, -Value.product(target)));
     }
     return input.reshaped(target, call.rows());
   }
@@ -53,7 +55,8 @@ final class Reshapes {
     long named = call.integer("axis", 1);
     int axis = named == input.rank() ? input.rank() : input.resolve(named);
     long before = Value.product(input.dimensions().subList(0, axis));
-    return input.reshaped(List.of(before, input.elements() / before), call.rows());
+    long after = Value.product(input.dimensions().subList(axis, input.rank()));
+    return input.reshaped(List.of(before, after), call.rows());
   }
 
   private static Value squeeze(Call call) {
@@ -76,24 +79,29 @@ final class Reshapes {
     List<Long> axes = call.constants(1, "axes");
     Value.checkRank(axes.size());
     List<Long> target = new ArrayList<>(input.dimensions());
-    axes.stream()
-        .map(axis -> axis < 0 ? axis + input.rank() + axes.size() : axis)
+    Value.resolveDistinct(axes, input.rank() + axes.size()).stream()
         .sorted()
-        .forEach(axis -> target.add(Math.toIntExact(axis), 1L));
+        .forEach(axis -> target.add(axis, 1L));
     return input.reshaped(target, call.rows());
+  }
+
+  private static List<Integer> permutation(Call call) {
+    int rank = call.any(0).rank();
+    if (!call.node().has("perm")) {
+      return IntStream.range(0, rank).mapToObj(axis -> rank - 1 - axis).toList();
+    }
+    List<Long> order = call.node().integers("perm");
+    if (order.size() != rank) {
+      throw new IllegalArgumentException(order + " is no order of " + rank + " axes");
+    }
+    return Value.resolveDistinct(order, rank);
   }
 
   private static Value transpose(Call call) {
     Value input = call.data(0);
-    List<Long> order =
-        call.node().has("perm")
-            ? call.node().integers("perm")
-            : LongStream.iterate(input.rank() - 1, axis -> axis >= 0, axis -> axis - 1)
-                .boxed()
-                .toList();
-    Value result =
-        new Combination(input.rank()).add(input, own -> order.indexOf((long) own)).value();
-    return input.viewedAs(result, 0, own -> input.stride(Math.toIntExact(order.get(own))));
+    List<Integer> order = call.axes();
+    Value result = new Combination(input.rank()).add(input, order::indexOf).value();
+    return input.viewedAs(result, 0, own -> input.stride(order.get(own)));
   }
 
   /** Copies are alike for all rows, so an axis that grows to the batch's size may hold the rows. */
@@ -152,7 +160,29 @@ final class Reshapes {
   }
 
   private static Value range(Call call) {
-    long span = Math.subtractExact(call.constants(1).get(0), call.constants(0).get(0));
-    return Value.constant(List.of(Math.max(0, -Math.floorDiv(-span, call.constants(2).get(0)))));
+    long length;
+    if (call.weights(0).integers() != null) {
+      long span = Math.subtractExact(call.constant(1, "limit"), call.constant(0, "start"));
+      length = -Math.floorDiv(-span, call.constant(2, "delta"));
+    } else {
+      double span = real(call, 1) - real(call, 0);
+      // ONNX Runtime subtracts in the type of the bounds.
+      double steps =
+          (call.tensor(0).type() == ElementType.FLOAT ? (float) span : span) / real(call, 2);
+      if (!Double.isFinite(steps)) {
+        throw new IllegalArgumentException("it has no end");
+      }
+      length = (long) Math.ceil(steps);
+    }
+    return Value.constant(List.of(Math.max(0, length)));
+  }
+
+  private static double real(Call call, int input) {
+    Tensor number = call.tensor(input);
+    return switch (number.type()) {
+      case FLOAT -> number.bytes().getFloat(0);
+      case DOUBLE -> number.bytes().getDouble(0);
+      default -> throw new NoProof("has bounds that are not known");
+    };
   }
 }

@@ -7,7 +7,7 @@ import java.util.List;
 final class Scans {
   private Scans() {}
 
-  static void addTo(Rule.Table rules) {
+  static void addTo(RuleTable rules) {
     rules.many("Scan", Scans::scan);
   }
 

@@ -1,27 +1,24 @@
 package dev.slipstream.gpu.cpu.rows;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 
 /** Operators that pick, join or pad along an axis. */
 final class Selections {
   private Selections() {}
 
-  static void addTo(Rule.Table rules) {
-    rules.one("Gather", Selections::gather);
-    rules.one("GatherElements", Selections::gatherElements);
+  static void addTo(RuleTable rules) {
+    rules.one("Gather", AxesRule.axis(0), Selections::gather);
+    rules.one("GatherElements", AxesRule.axis(0), Selections::gatherElements);
     rules.one("Slice", Selections::slice);
-    rules.one("Concat", Selections::concat);
-    rules.many("Split", Selections::split);
+    rules.one("Concat", AxesRule.axis(0), Selections::concat);
+    rules.many("Split", AxesRule.axis(0), Selections::split);
     rules.one("Pad", Selections::pad);
     rules.one("OneHot", Selections::oneHot);
     rules.one("Trilu", call -> call.firstAmongWeights().withinRowFrom(-2).mapped());
-  }
-
-  /** An index that may count from the end, held within bounds. */
-  static long clamp(long index, long size, long lowest, long highest) {
-    return Math.max(lowest, Math.min(highest, index < 0 ? index + size : index));
   }
 
   private static Value gather(Call call) {
@@ -34,7 +31,7 @@ final class Selections {
               .map(i -> elements.get(Math.toIntExact(i < 0 ? i + elements.size() : i)))
               .toList());
     }
-    return gather(call.data(0), call.integer("axis", 0), indexes);
+    return gather(call.data(0), call.axis(), indexes);
   }
 
   static Value gather(Value table, long named, Value indexes) {
@@ -52,7 +49,7 @@ final class Selections {
   private static Value gatherElements(Call call) {
     Value table = call.data(0);
     Value indexes = call.data(1);
-    int axis = table.withinRow(call.integer("axis", 0));
+    int axis = table.withinRow(call.axis());
     boolean ownRow =
         table.hasRows()
             ? table.axis() == indexes.axis() && table.run() == indexes.run()
@@ -63,43 +60,47 @@ final class Selections {
     return indexes.mapped();
   }
 
-  private static Value slice(Call call) {
+  static List<AxisSlice> slices(Call call) {
+    Value input = call.any(0);
     List<Long> starts = call.constants(1, "starts");
     List<Long> ends = call.has(2) ? call.sizes(2) : call.node().integers("ends");
-    List<Long> axes = call.constants(3, "axes");
+    List<Integer> axes = Value.resolveDistinct(call.constants(3, "axes"), input.rank());
     List<Long> steps = call.constants(4, "steps");
-    Value result = call.any(0);
+    List<AxisSlice> slices = new ArrayList<>();
     for (int i = 0; i < starts.size(); i++) {
-      int axis = result.resolve(axes.isEmpty() ? i : axes.get(i));
+      int axis = axes.isEmpty() ? input.resolve(i) : axes.get(i);
       long step = steps.isEmpty() ? 1 : steps.get(i);
-      if (axis == result.axis()) {
-        if (starts.get(i) != 0 || step != 1 || ends.get(i) < result.size(axis)) {
+      if (axis == input.axis()) {
+        if (starts.get(i) != 0 || step != 1 || ends.get(i) < input.size(axis)) {
           throw NoProof.acrossRows();
         }
       } else if (Value.countsRows(ends.get(i))) {
         throw NoProof.byBatchSize();
       } else {
-        result = slice(result, axis, starts.get(i), ends.get(i), step);
+        slices.add(AxisSlice.of(axis, input.size(axis), starts.get(i), ends.get(i), step));
       }
+    }
+    return slices;
+  }
+
+  private static Value slice(Call call) {
+    Value result = call.any(0);
+    for (AxisSlice part : slices(call)) {
+      result = slice(result, part);
     }
     return result;
   }
 
-  private static Value slice(Value input, int axis, long start, long end, long step) {
-    long size = input.size(axis);
-    long highest = step > 0 ? size : size - 1;
-    long first = clamp(start, size, 0, highest);
-    long last = clamp(end, size, step > 0 ? 0 : -1, highest);
-    long count = Math.max(0, -Math.floorDiv(first - last, step));
+  private static Value slice(Value input, AxisSlice part) {
     return input.viewedAs(
-        input.resized(axis, count),
-        first * input.stride(axis),
-        own -> input.stride(own) * (own == axis ? step : 1));
+        input.resized(part.axis(), part.count()),
+        part.first() * input.stride(part.axis()),
+        own -> input.stride(own) * (own == part.axis() ? part.step() : 1));
   }
 
   private static Value concat(Call call) {
     List<Value> parts = call.all();
-    int axis = parts.get(0).resolve(call.integer("axis", 0));
+    int axis = call.axis();
     long size = parts.stream().map(part -> part.size(axis)).reduce(0L, Math::addExact);
     if (size <= Constants.MAX_KNOWN_INTEGERS
         && parts.stream().allMatch(part -> part.integers() != null && part.rank() == 1)) {
@@ -112,15 +113,22 @@ final class Selections {
 
   private static List<Value> split(Call call) {
     Value input = call.any(0);
-    int axis = input.withinRow(call.integer("axis", 0));
-    List<Long> sizes = call.constants(1, "split");
+    int axis = input.withinRow(call.axis());
+    long size = input.size(axis);
     int count = call.node().outputs().size();
+    List<Long> lengths = call.constants(1, "split");
+    if (lengths.isEmpty()) {
+      long each = (size + count - 1) / count;
+      lengths = LongStream.range(0, count).mapToObj(i -> Math.min(each, size - i * each)).toList();
+    }
+    if (Collections.min(lengths) < 0 || lengths.stream().reduce(0L, Math::addExact) != size) {
+      throw new IllegalArgumentException("it cannot split " + size + " into " + lengths);
+    }
     List<Value> parts = new ArrayList<>();
     long start = 0;
-    for (int i = 0; i < count; i++) {
-      long end = start + (sizes.isEmpty() ? (input.size(axis) + count - 1) / count : sizes.get(i));
-      parts.add(slice(input, axis, start, end, 1));
-      start = end;
+    for (long length : lengths) {
+      parts.add(slice(input, new AxisSlice(axis, start, length, 1)));
+      start += length;
     }
     return parts;
   }

@@ -14,7 +14,7 @@ final class Texts {
 
   private Texts() {}
 
-  static void addTo(Rule.Table rules) {
+  static void addTo(RuleTable rules) {
     rules.one("StringNormalizer", Texts::normalize);
     rules.one("com.microsoft.Tokenizer", Texts::tokenize);
     rules.one("TfIdfVectorizer", Texts::vectorize);

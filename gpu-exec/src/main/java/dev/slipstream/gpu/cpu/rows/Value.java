@@ -2,7 +2,6 @@ package dev.slipstream.gpu.cpu.rows;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.function.IntToLongFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -74,7 +73,22 @@ record Value(List<Long> dimensions, int axis, long run, @Nullable List<Long> int
 
   /** The axis that a node names, perhaps from the end. */
   int resolve(long named) {
-    return Objects.checkIndex(Math.toIntExact(named < 0 ? named + rank() : named), rank());
+    return resolve(named, rank());
+  }
+
+  private static int resolve(long named, int rank) {
+    if (named < -rank || named >= rank) {
+      throw new IllegalArgumentException("there is no axis " + named + " at rank " + rank);
+    }
+    return (int) (named < 0 ? named + rank : named);
+  }
+
+  static List<Integer> resolveDistinct(List<Long> named, int rank) {
+    List<Integer> axes = named.stream().map(axis -> resolve(axis, rank)).distinct().toList();
+    if (axes.size() < named.size()) {
+      throw new IllegalArgumentException("it names an axis twice");
+    }
+    return axes;
   }
 
   /** As {@link #resolve}, for an axis along which a node combines, picks or moves elements. */

@@ -16,20 +16,6 @@ final class Walk {
   /** Each copies all that is known. */
   private static final int MAX_SUBGRAPHS = 100;
 
-  private static final Rule.Table RULES = new Rule.Table();
-
-  static {
-    Elementwise.addTo(RULES);
-    Products.addTo(RULES);
-    Reshapes.addTo(RULES);
-    Selections.addTo(RULES);
-    Reductions.addTo(RULES);
-    Layers.addTo(RULES);
-    ClassicalMl.addTo(RULES);
-    Texts.addTo(RULES);
-    Scans.addTo(RULES);
-  }
-
   private final Map<String, Value> values = new HashMap<>();
   private final Map<String, Tensor> stored = new HashMap<>();
   private final Graph graph;
@@ -132,7 +118,7 @@ final class Walk {
       return;
     }
     Call call = call(node);
-    Rule rule = RULES.forNode(node);
+    Rule rule = RuleTable.forNode(node).outputs();
     Texts.refusePadding(call);
     List<Value> outputs = rule.apply(call);
     for (int i = 0; i < Math.min(outputs.size(), node.outputs().size()); i++) {
