@@ -158,6 +158,19 @@
               </configuration>
             </execution>
             <execution>
+              <id>list-spark-references</id>
+              <phase>process-classes</phase>
+              <goals>
+                <goal>run</goal>
+              </goals>
+              <configuration>
+                <target>
+                  <property name="compile.path" refid="maven.compile.classpath"/>
+                  <ant antfile="${root}/plugin/packaging.xml" target="list-spark-references"/>
+                </target>
+              </configuration>
+            </execution>
+            <execution>
               <id>release</id>
               <phase>package</phase>
               <goals>

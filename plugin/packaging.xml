@@ -1,16 +1,57 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- The steps of making the one jar that no Maven plugin has. The root POM calls them. -->
 <project name="packaging">
+  <property name="nested" location="${project.build.outputDirectory}/META-INF/slipstream"/>
+
   <!-- JNI libraries cannot be relocated, so each stays a jar, for a class loader of its own. -->
-  <target name="nest">
-    <zip destfile="${project.build.outputDirectory}/META-INF/slipstream/onnxruntime.jar">
-      <zipfileset src="${com.microsoft.onnxruntime:onnxruntime:jar}" excludes="**/*.pdb **/*.dSYM/**"/>
-    </zip>
+  <target name="nest" depends="nest-onnxruntime">
     <!-- None of the classes that report DJL's use or download libraries. -->
-    <zip destfile="${project.build.outputDirectory}/META-INF/slipstream/tokenizers.jar">
+    <zip destfile="${nested}/tokenizers.jar">
       <zipfileset src="${ai.djl.huggingface:tokenizers:jar}"
                   includes="**/jni/TokenizersLibrary.class **/jni/CharSpan.class native/lib/linux-*/** native/lib/osx-*/**"/>
     </zip>
+  </target>
+
+  <target name="check-onnxruntime">
+    <property name="onnxruntime" location="${project.build.directory}/onnxruntime-${onnxruntime.version}"/>
+    <uptodate property="onnxruntime.done" srcfile="${ant.file.packaging}" targetfile="${onnxruntime}.jar"/>
+  </target>
+
+  <!--
+    Two names would clash with an ONNX Runtime that the user brings, whatever the class loader: Linux knows a library by
+    its soname, and system properties are shared. Each new name is as long as the old, so nothing else in a file moves.
+    The build fails if a later version lacks either.
+  -->
+  <target name="rename-onnxruntime" depends="check-onnxruntime" unless="onnxruntime.done">
+    <unzip src="${com.microsoft.onnxruntime:onnxruntime:jar}" dest="${onnxruntime}">
+      <patternset excludes="**/*.pdb **/*.dSYM/**"/>
+    </unzip>
+    <replace dir="${onnxruntime}" includes="**/*.so" encoding="ISO-8859-1" failOnNoReplacements="true"
+             token="libonnxruntime.so.1" value="libslipstreamort.so"/>
+    <replace dir="${onnxruntime}" includes="**/*.class" encoding="ISO-8859-1" failOnNoReplacements="true"
+             token="onnxruntime.native." value="slipstream.ort.lib."/>
+    <zip destfile="${onnxruntime}.part" basedir="${onnxruntime}"/>
+    <delete dir="${onnxruntime}"/>
+    <move file="${onnxruntime}.part" tofile="${onnxruntime}.jar"/>
+  </target>
+
+  <target name="nest-onnxruntime" depends="rename-onnxruntime">
+    <copy file="${onnxruntime}.jar" tofile="${nested}/onnxruntime.jar" overwrite="true"/>
+  </target>
+
+  <!-- All that the shuffle and the SQL functions use of Spark, for LinkageCheck. -->
+  <target name="list-spark-references">
+    <presetdef name="list">
+      <java sourcefile="${root}/build-support/ListSparkReferences.java" classpath="${compile.path}" fork="true" failonerror="true"/>
+    </presetdef>
+    <list>
+      <arg value="${nested}/shuffle.references"/>
+      <arg line="dev.slipstream.shuffle dev.slipstream.shuffle.SlipstreamShuffleManager dev.slipstream.shuffle.DriverShuffle"/>
+    </list>
+    <list>
+      <arg value="${nested}/sql.references"/>
+      <arg line="dev.slipstream.gpu.sql dev.slipstream.gpu.sql.SlipstreamExtensions"/>
+    </list>
   </target>
 
   <target name="release">

@@ -60,6 +60,11 @@ public record SpareMemory(long bytes, LongFunction<String> remedy) {
     return !master.startsWith("local") && !master.startsWith("spark://");
   }
 
+  /** A container's overhead belongs to the user's native code and Python, until some is given. */
+  public static boolean withholdsArena(SparkConf conf) {
+    return isInContainer(conf) && Settings.from(conf).shuffleMemoryBytes().isEmpty();
+  }
+
   /**
    * The option that gives a container a budget of so many bytes, and leaves the user's native code
    * and Python what they have: the overhead less what we hold of it, and at least Spark's default.

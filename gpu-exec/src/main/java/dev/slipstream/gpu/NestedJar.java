@@ -1,7 +1,5 @@
 package dev.slipstream.gpu;
 
-import java.io.ByteArrayInputStream;
-import java.io.DataInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -57,11 +55,6 @@ public class NestedJar extends ClassLoader {
             .anyMatch(NestedJar::hasOwnClassIn);
   }
 
-  /** A chance to change one of this loader's own files. */
-  protected byte[] patched(String name, byte[] file) {
-    return file;
-  }
-
   private boolean isOwn(String resource) {
     return folders.stream().anyMatch(resource::startsWith);
   }
@@ -98,10 +91,8 @@ public class NestedJar extends ClassLoader {
     if (entry == null) {
       return null;
     }
-    try (InputStream in = jar.getInputStream(entry)) {
-      byte[] file = new byte[Math.toIntExact(entry.getSize())];
-      new DataInputStream(in).readFully(file);
-      return new ByteArrayInputStream(patched(name, file));
+    try {
+      return jar.getInputStream(entry);
     } catch (IOException e) {
       throw new UncheckedIOException("cannot read " + name + " from the jar " + getName(), e);
     }

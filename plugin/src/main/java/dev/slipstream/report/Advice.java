@@ -64,9 +64,9 @@ final class Advice {
             <= overview.total(Counter.WRITTEN_TO_MEMORY) / 10) {
       return Optional.empty();
     }
-    boolean inContainer = SpareMemory.isInContainer(conf);
+
     Optional<String> limited = overview.whyFellBack(Fallbacks.SMALL_ARENA);
-    if (limited.isPresent() && (!inContainer || settings.shuffleMemoryBytes().isPresent())) {
+    if (limited.isPresent() && !SpareMemory.withholdsArena(conf)) {
       // That reason has the remedy, and a higher cap would only be lowered again.
       return Optional.of("more room for the arena: " + limited.get());
     }
@@ -77,7 +77,7 @@ final class Advice {
       budget = settings.memoryBytes().getAsLong() + cap - ledger.largestCapBytes();
       options += " " + option(Settings.MEMORY, budget);
     }
-    if (inContainer) {
+    if (SpareMemory.isInContainer(conf)) {
       options += " " + SpareMemory.overheadOption(conf, budget, ledger.largestCapBytes());
     }
     return Optional.of(options + ", since map output had no room in memory");

@@ -23,14 +23,9 @@ record ArenaCap(long bytes, @Nullable String warning) {
     return bytes >= ArenaLayout.MIN_SIZE;
   }
 
-  /** A container's overhead belongs to the user's native code and Python, until some is given. */
-  static boolean isWithheld(SparkConf conf) {
-    return SpareMemory.isInContainer(conf) && Settings.from(conf).shuffleMemoryBytes().isEmpty();
-  }
-
   /** Unless the user names a cap, a third of the budget is left for buffers and models. */
   static ArenaCap of(SparkConf conf, MemoryBudget budget, long heapBytes) {
-    if (isWithheld(conf)) {
+    if (SpareMemory.withholdsArena(conf)) {
       return new ArenaCap(0, WITHHELD);
     }
     OptionalLong requested = Settings.from(conf).shuffleMemoryBytes();

@@ -1,6 +1,7 @@
 package dev.slipstream.shuffle;
 
 import java.io.IOException;
+import java.util.Optional;
 import org.apache.spark.api.plugin.PluginContext;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -15,18 +16,22 @@ record DriverLink(PluginContext context) {
   /**
    * How an executor's start went.
    *
-   * @param warning empty if all is as asked
-   * @param failure why a transport that the user named cannot work; else empty
+   * @param warning what is not as it was asked for
+   * @param failure why a transport that the user named cannot work
    */
-  record Report(String executorId, String warning, String failure) {
+  record Report(String executorId, Optional<String> warning, Optional<String> failure) {
     static Report of(String[] message) {
-      return new Report(message[0], message[1], message[2]);
+      return new Report(
+          message[0], Optional.ofNullable(message[1]), Optional.ofNullable(message[2]));
     }
   }
 
   void send(Report report) {
     try {
-      context.send(new String[] {report.executorId, report.warning, report.failure});
+      context.send(
+          new String[] {
+            report.executorId, report.warning.orElse(null), report.failure.orElse(null)
+          });
     } catch (IOException e) {
       LOG.warn("Cannot report to the driver: {}", e.toString());
     }

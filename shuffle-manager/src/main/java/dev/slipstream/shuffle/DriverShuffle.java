@@ -26,7 +26,7 @@ public final class DriverShuffle {
   private final SparkConf conf;
   private final Transport transport;
   private final ShuffleLiveness liveness = new ShuffleLiveness();
-  private final CompletableFuture<DriverLink.Report> firstReport = new CompletableFuture<>();
+  private final CompletableFuture<Optional<String>> firstFailure = new CompletableFuture<>();
   private final Set<String> logged = ConcurrentHashMap.newKeySet();
 
   private DriverShuffle(SparkConf conf, Transport transport) {
@@ -112,15 +112,12 @@ public final class DriverShuffle {
     if (!transport.isDemand() || executorsMayNotCome) {
       return;
     }
-    DriverLink.Report report =
-        firstReport
-            .completeOnTimeout(
-                new DriverLink.Report("", "", ""),
-                FIRST_EXECUTOR_WAIT.toSeconds(),
-                TimeUnit.SECONDS)
+    Optional<String> failure =
+        firstFailure
+            .completeOnTimeout(Optional.empty(), FIRST_EXECUTOR_WAIT.toSeconds(), TimeUnit.SECONDS)
             .join();
-    if (!report.failure().isEmpty()) {
-      throw new IllegalStateException(report.failure());
+    if (failure.isPresent()) {
+      throw new IllegalStateException(failure.get());
     }
   }
 
@@ -130,12 +127,14 @@ public final class DriverShuffle {
       return liveness.idleAmong(shuffleIds);
     }
     DriverLink.Report report = DriverLink.Report.of((String[]) message);
-    firstReport.complete(report);
-    String trouble = report.failure().isEmpty() ? report.warning() : report.failure();
+    firstFailure.complete(report.failure());
     // A thousand executors that are set up alike have the same thing to say.
-    if (!trouble.isEmpty() && logged.add(trouble)) {
-      LOG.warn("Executor {}, and any like it: {}", report.executorId(), trouble);
-    }
+    report
+        .failure()
+        .or(report::warning)
+        .filter(logged::add)
+        .ifPresent(
+            trouble -> LOG.warn("Executor {}, and any like it: {}", report.executorId(), trouble));
     return null;
   }
 }

@@ -2,6 +2,7 @@ package dev.slipstream.shuffle;
 
 import dev.slipstream.common.MemoryBudget;
 import dev.slipstream.common.Settings;
+import dev.slipstream.common.SpareMemory;
 import dev.slipstream.common.Transport;
 import dev.slipstream.natives.SharedMemory;
 import dev.slipstream.rdma.Provider;
@@ -14,7 +15,7 @@ import dev.slipstream.shuffle.transport.RdmaService;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
+import java.util.Optional;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.jspecify.annotations.Nullable;
@@ -23,51 +24,62 @@ import org.jspecify.annotations.Nullable;
  * The native things that an executor could get at its start, and the reasons for those it could
  * not.
  *
- * @param whyNoRdma or, if there is RDMA, why it is not verbs; else empty
- * @param warning why there is no arena, or a smaller one than asked for; else empty
- * @param failure why the transport that the user named cannot work; else empty
+ * @param rdmaObstacles why each better provider than that of {@code rdma}, or every one, was passed
+ *     over
+ * @param warning why there is no arena, or a smaller one than asked for
+ * @param failure why the transport that the user named cannot work
  */
 record ExecutorResources(
     @Nullable Arena arena,
     @Nullable RdmaService rdma,
-    String whyNoRdma,
-    String warning,
-    String failure) {
+    List<Throwable> rdmaObstacles,
+    Optional<Throwable> warning,
+    Optional<Throwable> failure) {
   private static final String NO_ARENA = "map output goes to Spark's own shuffle files, because ";
 
   static ExecutorResources acquire(
       SparkConf conf, Settings settings, MemoryBudget budget, String hostname) {
     Transport transport = settings.transport();
-    List<String> passedOver = new ArrayList<>();
+    List<Throwable> passedOver = new ArrayList<>();
     RdmaService rdma = openRdma(conf, settings, budget, hostname, passedOver);
-    String whyNoRdma = String.join("; nor fabric: ", passedOver);
-
     ArenaCap cap = ArenaCap.of(conf, budget, Runtime.getRuntime().maxMemory());
     Arena arena = null;
-    String warning = Objects.requireNonNullElse(cap.warning(), "");
-    String obstacle = "";
+    Optional<Throwable> obstacle = Optional.empty();
     if (cap.isUsable()) {
       try {
         arena =
             new Arena(
                 new ArenaLayout(cap.bytes()), budget, rdma != null ? rdma : Arena.Registrar.NONE);
       } catch (IOException e) {
-        warning = String.valueOf(e.getMessage());
-        obstacle = warning;
+        obstacle = Optional.of(e);
       }
     }
-    if ((transport == Transport.VERBS || transport == Transport.FABRIC) && obstacle.isEmpty()) {
-      obstacle =
-          rdma == null ? whyNoRdma : Objects.requireNonNullElse(rdma.registrationFailure(), "");
+    Optional<Throwable> warning =
+        obstacle.or(() -> Optional.ofNullable(cap.warning()).map(IOException::new));
+    if (arena == null) {
+      warning = warning.map(cause -> new IOException(NO_ARENA + cause.getMessage(), cause));
     }
-    return new ExecutorResources(
-        arena,
-        rdma,
-        whyNoRdma,
-        arena == null ? NO_ARENA + warning : warning,
-        transport.isDemand() && !obstacle.isEmpty()
-            ? DriverShuffle.cannotWork(transport, obstacle)
-            : "");
+    if (transport == Transport.VERBS || transport == Transport.FABRIC) {
+      obstacle =
+          obstacle.or(
+              () -> rdma == null ? Optional.of(passedOver.get(0)) : rdma.registrationFailure());
+    }
+    Optional<Throwable> failure =
+        obstacle
+            .filter(any -> transport.isDemand())
+            .map(
+                cause ->
+                    new IOException(
+                        DriverShuffle.cannotWork(transport, String.valueOf(cause.getMessage())),
+                        cause));
+    return new ExecutorResources(arena, rdma, List.copyOf(passedOver), warning, failure);
+  }
+
+  /** Why there is no RDMA or, if there is, why it is not verbs. */
+  Optional<String> whyNoRdma() {
+    return rdmaObstacles.stream()
+        .map(Throwable::getMessage)
+        .reduce((verbs, fabric) -> verbs + "; nor fabric: " + fabric);
   }
 
   /** Adds a reason for each provider that it passes over. */
@@ -76,16 +88,16 @@ record ExecutorResources(
       Settings settings,
       MemoryBudget budget,
       String hostname,
-      List<String> reasons) {
+      List<Throwable> reasons) {
     Transport transport = settings.transport();
     if (!transport.allows(Transport.VERBS) && !transport.allows(Transport.FABRIC)) {
-      reasons.add("the transport is " + transport);
+      reasons.add(new IOException("the transport is " + transport));
     } else if (transport == Transport.AUTO && Setups.isLocal(conf)) {
-      reasons.add("there are no other executors");
-    } else if (transport == Transport.AUTO && ArenaCap.isWithheld(conf)) {
-      reasons.add(ArenaCap.WITHHELD);
+      reasons.add(new IOException("there are no other executors"));
+    } else if (transport == Transport.AUTO && SpareMemory.withholdsArena(conf)) {
+      reasons.add(new IOException(ArenaCap.WITHHELD));
     } else {
-      Setups.rdmaForbidden(conf).ifPresent(reasons::add);
+      Setups.rdmaForbidden(conf).map(IOException::new).ifPresent(reasons::add);
     }
     if (!reasons.isEmpty()) {
       return null;
@@ -103,7 +115,7 @@ record ExecutorResources(
             && !settings.rdma().allowSoftwareDevices()
             && !Sysfs.hasCard()) {
           // Loading libfabric starts all its providers, and changes this process's environment.
-          reasons.add("this host has no RDMA card");
+          reasons.add(new IOException("this host has no RDMA card"));
         } else if (transport.allows(candidate)) {
           SharedMemory.requireSupport();
           Provider provider =
@@ -111,10 +123,10 @@ record ExecutorResources(
           return new RdmaService(devices.open(provider), cores, settings, budget, System::nanoTime);
         }
       } catch (IOException e) {
-        reasons.add(String.valueOf(e.getMessage()));
+        reasons.add(e);
       } catch (RuntimeException | LinkageError e) {
         // Whatever a host's RDMA stack does, the job can run without it.
-        reasons.add(e.toString());
+        reasons.add(new IOException(e));
       }
     }
     return null;

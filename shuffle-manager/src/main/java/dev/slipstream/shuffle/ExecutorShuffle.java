@@ -31,6 +31,7 @@ import dev.slipstream.shuffle.transport.Reception;
 import dev.slipstream.shuffle.write.SlipstreamWriter;
 import java.io.IOException;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
@@ -172,17 +173,22 @@ public final class ExecutorShuffle implements AutoCloseable {
       LOG.info(
           "The arena has a cap of {} MiB; RDMA: {}",
           shuffle.destination.store().arena().layout().size() >> 20,
-          resources.rdma() != null ? resources.rdma() : "none, because " + resources.whyNoRdma());
+          resources.rdma() != null
+              ? resources.rdma()
+              : "none, because " + resources.whyNoRdma().orElseThrow());
     }
-    if (!resources.warning().isEmpty()) {
-      counters.journal().fellBack(Fallbacks.SMALL_ARENA, resources.warning());
+    resources.rdmaObstacles().forEach(cause -> LOG.debug("Passed over an RDMA provider", cause));
+    Optional<String> warning = resources.warning().map(Throwable::getMessage);
+    if (warning.isPresent()) {
+      counters.journal().fellBack(Fallbacks.SMALL_ARENA, warning.get());
       if (!Setups.isLocal(context.conf())) {
-        LOG.warn("This executor: {}", resources.warning());
+        LOG.warn("This executor: {}", warning.get());
       }
     }
     CURRENT.set(shuffle);
     driver.send(
-        new DriverLink.Report(context.executorID(), resources.warning(), resources.failure()));
+        new DriverLink.Report(
+            context.executorID(), warning, resources.failure().map(Throwable::getMessage)));
     return shuffle;
   }
 
@@ -254,8 +260,9 @@ public final class ExecutorShuffle implements AutoCloseable {
   }
 
   private void requireNamedTransport() {
-    if (!resources.failure().isEmpty()) {
-      throw new IllegalStateException(resources.failure());
+    if (resources.failure().isPresent()) {
+      Throwable failure = resources.failure().get();
+      throw new IllegalStateException(failure.getMessage(), failure);
     }
   }
 

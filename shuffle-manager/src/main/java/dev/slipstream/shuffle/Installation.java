@@ -1,10 +1,9 @@
 package dev.slipstream.shuffle;
 
 import dev.slipstream.common.Build;
+import dev.slipstream.common.compat.LinkageCheck;
 import dev.slipstream.common.compat.Pairing;
-import dev.slipstream.common.linkage.Linkage;
 import java.nio.file.Path;
-import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import org.apache.spark.SparkConf;
@@ -17,7 +16,7 @@ final class Installation {
     return pairing
         .mismatch()
         .or(() -> missingSetting(conf, pairing))
-        .or(() -> Linkage.whyNot(List.of(Build.SHUFFLE_MANAGER, DriverShuffle.class.getName())))
+        .or(() -> LinkageCheck.whyNot("shuffle"))
         .or(Pairing::missingVariant);
   }
 

@@ -54,9 +54,10 @@ class VerbsResourcesTest {
   private void assertPassedOver(Supplier<MemoryBudget> budget, String reason) {
     ExecutorResources auto = acquire("auto", budget.get());
     assertThat(auto.rdma()).isNull();
-    assertThat(auto.whyNoRdma()).contains(reason);
+    assertThat(auto.whyNoRdma().orElseThrow()).contains(reason);
     assertThat(auto.failure()).isEmpty();
-    assertThat(acquire("verbs", budget.get()).failure()).contains("verbs cannot work", reason);
+    assertThat(acquire("verbs", budget.get()).failure().orElseThrow())
+        .hasMessageContainingAll("verbs cannot work", reason);
   }
 
   @Test

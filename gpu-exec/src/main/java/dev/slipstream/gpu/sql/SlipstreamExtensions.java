@@ -1,8 +1,8 @@
 package dev.slipstream.gpu.sql;
 
+import dev.slipstream.common.compat.LinkageCheck;
 import dev.slipstream.common.compat.Pairing;
 import dev.slipstream.common.compat.Seqs;
-import dev.slipstream.common.linkage.Linkage;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -28,9 +28,7 @@ public final class SlipstreamExtensions
 
   /** The rules see every query, so on a Spark that they do not link with they would fail all. */
   private static final Optional<String> FAULT =
-      Pairing.current()
-          .mismatch()
-          .or(() -> Linkage.whyNot(List.of(SlipstreamExtensions.class.getName())));
+      Pairing.current().mismatch().or(() -> LinkageCheck.whyNot("sql"));
 
   @Override
   public BoxedUnit apply(SparkSessionExtensions extensions) {

@@ -10,6 +10,11 @@ public final class Harvest {
 
   static final int CAPACITY = 32;
 
+  // Within a completion, which starts with its id.
+  private static final int STATUS = 8;
+  private static final int FLAGS = 12;
+  private static final int IMMEDIATE = 16;
+  private static final int LENGTH = 20;
   private static final int COMPLETION_BYTES = 24;
   private static final int BYTES = CAUSE_BYTES + CAPACITY * COMPLETION_BYTES;
 
@@ -30,19 +35,19 @@ public final class Harvest {
   }
 
   Completion.Status status(int index) {
-    return Layout.status(bytes.getInt(start(index) + 8));
+    return Layout.status(bytes.getInt(start(index) + STATUS));
   }
 
   int flags(int index) {
-    return bytes.getInt(start(index) + 12);
+    return bytes.getInt(start(index) + FLAGS);
   }
 
   int immediate(int index) {
-    return bytes.getInt(start(index) + 16);
+    return bytes.getInt(start(index) + IMMEDIATE);
   }
 
   int length(int index) {
-    return bytes.getInt(start(index) + 20);
+    return bytes.getInt(start(index) + LENGTH);
   }
 
   String cause() {

@@ -22,19 +22,25 @@ public record Slot(
   static final int BYTES = 32;
   static final long FREE = 0;
 
+  private static final int GENERATION = 0;
+  private static final int MAP_ID = 8;
+  private static final int MANIFEST_OFFSET = 16;
+  private static final int SHUFFLE_ID = 24;
+  private static final int MANIFEST_BYTES = 28;
+
   /** Looks for an output in the copy, at {@code start}, of the bucket that it belongs in. */
   public static @Nullable Slot find(ArenaLayout layout, OutputId id, ByteBuffer copy, int start) {
     for (int within = 0; within < ArenaLayout.BUCKET_BYTES; within += BYTES) {
       int at = start + within;
-      if (copy.getLong(at) != FREE
-          && copy.getLong(at + 8) == id.mapId()
-          && copy.getInt(at + 24) == id.shuffleId()) {
-        long manifestOffset = copy.getLong(at + 16);
-        int manifestBytes = copy.getInt(at + 28);
+      if (copy.getLong(at + GENERATION) != FREE
+          && copy.getLong(at + MAP_ID) == id.mapId()
+          && copy.getInt(at + SHUFFLE_ID) == id.shuffleId()) {
+        long manifestOffset = copy.getLong(at + MANIFEST_OFFSET);
+        int manifestBytes = copy.getInt(at + MANIFEST_BYTES);
         if (manifestBytes <= Manifest.MAX_BYTES && layout.contains(manifestOffset, manifestBytes)) {
           return new Slot(
               layout.bucketOffset(id) + within,
-              copy.getLong(at),
+              copy.getLong(at + GENERATION),
               id,
               manifestOffset,
               manifestBytes);
@@ -46,16 +52,16 @@ public record Slot(
 
   void publish(long arenaAddress) {
     long address = arenaAddress + offset;
-    Platform.putLong(null, address + 8, id.mapId());
-    Platform.putLong(null, address + 16, manifestOffset);
-    Platform.putInt(null, address + 24, id.shuffleId());
-    Platform.putInt(null, address + 28, manifestBytes);
+    Platform.putLong(null, address + MAP_ID, id.mapId());
+    Platform.putLong(null, address + MANIFEST_OFFSET, manifestOffset);
+    Platform.putInt(null, address + SHUFFLE_ID, id.shuffleId());
+    Platform.putInt(null, address + MANIFEST_BYTES, manifestBytes);
     VarHandle.fullFence();
-    Platform.putLong(null, address, generation);
+    Platform.putLong(null, address + GENERATION, generation);
   }
 
   void retire(long arenaAddress) {
-    Platform.putLong(null, arenaAddress + offset, FREE);
+    Platform.putLong(null, arenaAddress + offset + GENERATION, FREE);
     VarHandle.fullFence();
   }
 }

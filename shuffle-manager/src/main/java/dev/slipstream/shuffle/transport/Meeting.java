@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.security.SecureRandom;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import org.apache.spark.storage.BlockManagerId;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -16,7 +17,7 @@ import org.slf4j.LoggerFactory;
  * A reader's side of a meeting: it gets the owner's card, picks the best transport that works, and
  * logs why it passed over any better one.
  *
- * @param whyNoRdma why there is no {@code rdma}, or why it is not verbs; else empty
+ * @param whyNoRdma why there is no {@code rdma}, or why it is not verbs
  */
 public record Meeting(
     String applicationId,
@@ -24,7 +25,7 @@ public record Meeting(
     Transport transport,
     HostRules host,
     @Nullable RdmaService rdma,
-    String whyNoRdma,
+    Optional<String> whyNoRdma,
     Journal journal) {
   private static final Logger LOG = LoggerFactory.getLogger(Meeting.class);
   private static final SecureRandom NONCES = new SecureRandom();
@@ -40,7 +41,7 @@ public record Meeting(
       return choose(
           owner,
           Transport.TCP,
-          List.of("it is on another host; no RDMA: " + whyNoRdma),
+          List.of("it is on another host; no RDMA: " + whyNoRdma.orElse("there is no device")),
           Peer.unreached(List.of(), false));
     }
     Card card;
@@ -85,9 +86,7 @@ public record Meeting(
       Card.Offer offer,
       List<String> dirs,
       List<String> reasons) {
-    if (!whyNoRdma.isEmpty()) {
-      reasons.add((rdma == null ? "not RDMA: " : "not verbs: ") + whyNoRdma);
-    }
+    whyNoRdma.ifPresent(why -> reasons.add((rdma == null ? "not RDMA: " : "not verbs: ") + why));
     Card.Rdma target = offer.rdma();
     if (rdma == null || target == null || !target.kind().equals(rdma.kind())) {
       if (rdma != null) {

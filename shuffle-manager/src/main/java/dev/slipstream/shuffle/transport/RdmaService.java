@@ -18,6 +18,7 @@ import dev.slipstream.shuffle.store.Arena;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
@@ -27,7 +28,6 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiConsumer;
 import java.util.function.LongSupplier;
 import org.apache.spark.util.ThreadUtils;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -62,7 +62,7 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
   private final ExecutorService feeders;
   private final ExecutorService chores =
       ThreadUtils.newDaemonCachedThreadPool("slipstream-rdma", CHORES_AT_ONCE, IDLE_THREAD_SECONDS);
-  private final AtomicReference<String> registrationFailure = new AtomicReference<>();
+  private final AtomicReference<Throwable> registrationFailure = new AtomicReference<>();
 
   /** Takes over the device, also if this fails. */
   public RdmaService(
@@ -118,7 +118,7 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
       return OptionalLong.of(
           device.register(address, length, Region.Access.REMOTE_READ).remote().key());
     } catch (RdmaException e) {
-      if (registrationFailure.compareAndSet(null, e.getMessage())) {
+      if (registrationFailure.compareAndSet(null, e)) {
         LOG.warn(
             "Other hosts will have to ask for part of this executor's map output: {}",
             e.getMessage());
@@ -128,8 +128,8 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
   }
 
   /** Why a segment could not be registered, if that has happened. */
-  public @Nullable String registrationFailure() {
-    return registrationFailure.get();
+  public Optional<Throwable> registrationFailure() {
+    return Optional.ofNullable(registrationFailure.get());
   }
 
   private Endpoint newEndpoint(int depth) throws RdmaException {

@@ -23,6 +23,7 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.Random;
 import java.util.concurrent.TimeUnit;
 import org.apache.spark.SparkConf;
@@ -209,7 +210,13 @@ class RdmaTransportTest {
     try (Peers peers =
         new Peers(
             new Meeting(
-                "app", two, Transport.SHM, new HostRules(true, false), null, "", new Journal()),
+                "app",
+                two,
+                Transport.SHM,
+                new HostRules(true, false),
+                null,
+                Optional.empty(),
+                new Journal()),
             Peer.STRANGER,
             Links.PATIENCE)) {
       ArenaAccess access =

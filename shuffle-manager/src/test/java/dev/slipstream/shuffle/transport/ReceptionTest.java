@@ -12,6 +12,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import java.util.Random;
 import org.apache.spark.network.client.StreamCallbackWithID;
 import org.apache.spark.storage.BlockId;
@@ -48,7 +49,13 @@ class ReceptionTest {
           }
         };
     return new Meeting(
-            "app", courier, Transport.SHM, new HostRules(true, service), null, "", new Journal())
+            "app",
+            courier,
+            Transport.SHM,
+            new HostRules(true, service),
+            null,
+            Optional.empty(),
+            new Journal())
         .meet(READER, owner);
   }
 

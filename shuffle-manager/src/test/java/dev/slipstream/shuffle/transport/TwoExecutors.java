@@ -13,6 +13,7 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -71,7 +72,13 @@ public final class TwoExecutors implements Courier, AutoCloseable {
 
   Meeting meeting(Transport transport) {
     return new Meeting(
-        "app", this, transport, new HostRules(true, false), reader, "", new Journal());
+        "app",
+        this,
+        transport,
+        new HostRules(true, false),
+        reader,
+        Optional.empty(),
+        new Journal());
   }
 
   /** Meets by RDMA. */

@@ -1,6 +1,5 @@
 package dev.slipstream.gpu.cpu.ort;
 
-import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
 import com.sun.jna.NativeLibrary;
@@ -46,25 +45,25 @@ final class Arena implements AutoCloseable {
 
   /** The maker's options must have {@code session.use_env_allocators}. */
   static synchronized Arena open(
-      OrtEnvironment environment, OptionalLong limitBytes, SessionMaker maker) throws OrtException {
+      Environment environment, OptionalLong limitBytes, SessionMaker maker) throws OrtException {
     Pointer kind = NativeApi.CREATE_CPU_MEMORY_INFO.make(ARENA_ALLOCATOR, DEFAULT_MEMORY);
     try {
       register(environment, kind, limitBytes.orElse(NO_LIMIT));
       try {
         return new Arena(maker.make(), kind);
       } finally {
-        NativeApi.UNREGISTER_ALLOCATOR.call(NativeApi.handle(environment), kind);
+        NativeApi.UNREGISTER_ALLOCATOR.call(environment.handle(), kind);
       }
     } finally {
       NativeApi.RELEASE_MEMORY_INFO.release(kind);
     }
   }
 
-  private static void register(OrtEnvironment environment, Pointer kind, long limitBytes) {
+  private static void register(Environment environment, Pointer kind, long limitBytes) {
     Pointer settings =
         NativeApi.CREATE_ARENA_CFG.make(limitBytes, GROW_AS_REQUESTED, DEFAULT, DEFAULT);
     try {
-      NativeApi.CREATE_AND_REGISTER_ALLOCATOR.call(NativeApi.handle(environment), kind, settings);
+      NativeApi.CREATE_AND_REGISTER_ALLOCATOR.call(environment.handle(), kind, settings);
     } finally {
       NativeApi.RELEASE_ARENA_CFG.release(settings);
     }

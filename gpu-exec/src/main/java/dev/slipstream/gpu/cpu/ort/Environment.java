@@ -5,15 +5,16 @@ import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtLoggingLevel;
 import com.sun.jna.NativeLibrary;
 import com.sun.jna.Platform;
+import com.sun.jna.Pointer;
 import org.jspecify.annotations.Nullable;
 
-/** Starts ONNX Runtime, with no telemetry. */
-final class Environment {
-  private static @Nullable OrtEnvironment started;
+/**
+ * The one environment of ONNX Runtime, with no telemetry, as its Java API and its C API know it.
+ */
+record Environment(OrtEnvironment java, Pointer handle) {
+  private static @Nullable Environment started;
 
-  private Environment() {}
-
-  static synchronized OrtEnvironment get() throws OrtException {
+  static synchronized Environment get() throws OrtException {
     if (started == null) {
       if (!Platform.isWindows()) {
         // Only this stops the report that is sent while the environment is made.
@@ -27,8 +28,8 @@ final class Environment {
       environment.setTelemetry(false);
       // A second reference, never released: the Java API drops its own in a shutdown hook, while
       // tasks may still run and sessions are yet to close.
-      NativeApi.CREATE_ENV.call(level.getValue(), "slipstream", new long[1]);
-      started = environment;
+      started =
+          new Environment(environment, NativeApi.CREATE_ENV.make(level.getValue(), "slipstream"));
     }
     return started;
   }

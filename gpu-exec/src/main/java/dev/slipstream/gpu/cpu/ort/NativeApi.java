@@ -2,7 +2,6 @@ package dev.slipstream.gpu.cpu.ort;
 
 import ai.onnxruntime.OnnxTensor;
 import ai.onnxruntime.OnnxTensorLike;
-import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtSession;
 import com.sun.jna.Function;
 import com.sun.jna.Native;
@@ -11,7 +10,16 @@ import java.lang.reflect.Field;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** The few functions of ONNX Runtime's C API whose work its Java API cannot do. */
+/**
+ * The few functions of ONNX Runtime's C API whose work its Java API cannot do: strings in real
+ * UTF-8, an allocator with a limit and its statistics, and an environment that outlives the
+ * shutdown hooks.
+ *
+ * <p>The C API is one table of functions, and no symbols. Calling it by name would take C code of
+ * our own, and so a compiler for each platform. The Java API keeps the table and its handles in
+ * three fields that are not public. {@code OrtInternalsTest} fails on any other version than the
+ * one that this was checked against.
+ */
 enum NativeApi {
   GET_ERROR_MESSAGE(2),
   CREATE_ENV(3),
@@ -44,10 +52,6 @@ enum NativeApi {
 
   static Pointer handle(OrtSession session) {
     return pointerIn(OrtSession.class.getName(), "nativeHandle", session);
-  }
-
-  static Pointer handle(OrtEnvironment environment) {
-    return pointerIn(OrtEnvironment.class.getName(), "nativeHandle", environment);
   }
 
   void call(Object... arguments) {

@@ -48,13 +48,13 @@ public final class OrtEngine implements Engine {
       throws IOException, OrtException {
     this.file = file;
     signature = model.signature();
-    environment = Environment.get();
+    environment = Environment.get().java();
     memory = new SessionMemory(host, file, model, threads);
     try (OrtSession.SessionOptions options = new OrtSession.SessionOptions()) {
       configure(options, file, model, threads);
       arena =
           Arena.open(
-              environment,
+              Environment.get(),
               memory.arenaLimit(),
               () ->
                   rewritten == null

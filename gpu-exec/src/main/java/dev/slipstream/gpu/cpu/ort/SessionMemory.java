@@ -31,7 +31,8 @@ final class SessionMemory implements AutoCloseable {
   /** Measuring takes as long as a small model's row, and little can be touched in this time. */
   private static final long MEASURE_EVERY_NANOS = 1_000_000;
 
-  private static final Pattern ARENA_IS_FULL =
+  /** Only its text tells this failure from any other: it has no code of its own. */
+  static final Pattern ARENA_IS_FULL =
       Pattern.compile("Available memory of \\d+ is smaller than requested bytes of (\\d{1,18})");
 
   private final HostMemory host;

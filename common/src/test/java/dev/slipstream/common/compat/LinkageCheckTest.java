@@ -1,7 +1,9 @@
-package dev.slipstream.common.linkage;
+package dev.slipstream.common.compat;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.slipstream.common.Build;
+import java.io.File;
 import java.io.IOException;
 import java.net.URL;
 import java.net.URLClassLoader;
@@ -9,13 +11,15 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import javax.tools.ToolProvider;
+import org.apache.xbean.asm9.ClassReader;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Compiles a user against one library, and checks it against a patched one. */
-class LinkageTest {
+class LinkageCheckTest {
   private static final String LIBRARY =
       "package vendor; public abstract class Base { public int size; public Base(int n) {}"
           + " public static long count(String s) { return 0; } public void inherited() {} }";
@@ -24,9 +28,9 @@ class LinkageTest {
           + " int use() { inherited(); Runnable later = () -> Helper.help(); return size; } }"
           + " class Helper { static void help() { vendor.Base.count(\"\"); } }";
 
-  @TempDir Path folder;
+  @TempDir static Path folder;
 
-  private void compile(String name, String source) throws IOException {
+  private static void compile(String name, String source) throws IOException {
     Path file = Files.writeString(folder.resolve(name + ".java"), source);
     String out = folder.toString();
     assertThat(
@@ -35,12 +39,29 @@ class LinkageTest {
         .isZero();
   }
 
-  private List<String> faultsAfter(String before, String after) throws IOException {
+  @BeforeAll
+  static void listAsTheBuildDoes() throws Exception {
     compile("Base", LIBRARY);
     compile("User", USER);
+    Process lister =
+        new ProcessBuilder(
+                Path.of(System.getProperty("java.home"), "bin/java").toString(),
+                "-cp",
+                folder + File.pathSeparator + Build.pathOf(ClassReader.class),
+                "../build-support/ListSparkReferences.java",
+                folder.resolve("references").toString(),
+                "dev.slipstream.trial",
+                "dev.slipstream.trial.User")
+            .redirectErrorStream(true)
+            .start();
+    assertThat(lister.getInputStream()).isEmpty();
+    assertThat(lister.waitFor()).isZero();
+  }
+
+  private List<String> faultsAfter(String before, String after) throws IOException {
     compile("Base", LIBRARY.replace(before, after));
     try (URLClassLoader loader = new URLClassLoader(new URL[] {folder.toUri().toURL()}, null)) {
-      return Linkage.faults(loader, List.of("dev.slipstream.trial.User"));
+      return LinkageCheck.faults(loader, Files.readAllLines(folder.resolve("references")));
     }
   }
 
@@ -57,8 +78,9 @@ class LinkageTest {
         "public static | private static | vendor.Base.count",
         "int size | long size | User.size",
         "Base(int n) | Base(long n) | vendor.Base.<init>",
+        "public Base( | private Base( | vendor.Base.<init>",
         "inherited | renamed | User.inherited",
-        "public int size; | public int size; abstract void owed(); | to have owed"
+        "public int size; | public int size; public abstract void owed(); | to have owed"
       })
   void eachKindOfPatchIsFound(String before, String after, String named) throws IOException {
     assertThat(faultsAfter(before, after)).singleElement().asString().contains(named);
