@@ -33,6 +33,7 @@
     <module>gpu-exec/onnx-schema</module>
     <module>gpu-exec</module>
     <module>plugin</module>
+    <module>build-support/harness</module>
     <module>benchmarks</module>
     <module>integration-tests</module>
   </modules>

@@ -8,7 +8,7 @@
   </parent>
 
   <artifactId>slipstream-benchmarks</artifactId>
-  <description>The benchmark and the demo, and a Spark home made of Maven's jars</description>
+  <description>The benchmark and the demo</description>
 
   <dependencies>
     <dependency>
@@ -20,50 +20,13 @@
       <artifactId>spark-sql_2.13</artifactId>
     </dependency>
     <dependency>
-      <groupId>io.trino.tpch</groupId>
-      <artifactId>tpch</artifactId>
-      <version>1.2</version>
-      <exclusions>
-        <!-- Spark brings its own. -->
-        <exclusion>
-          <groupId>com.google.guava</groupId>
-          <artifactId>guava</artifactId>
-        </exclusion>
-      </exclusions>
+      <groupId>dev.slipstream</groupId>
+      <artifactId>slipstream-harness</artifactId>
+      <version>${project.version}</version>
     </dependency>
   </dependencies>
 
   <build>
     <finalName>benchmarks</finalName>
-    <plugins>
-      <plugin>
-        <artifactId>maven-jar-plugin</artifactId>
-        <configuration>
-          <archive>
-            <manifest>
-              <!-- The version tells it the plugin's file name. -->
-              <addDefaultImplementationEntries>true</addDefaultImplementationEntries>
-            </manifest>
-          </archive>
-        </configuration>
-      </plugin>
-      <plugin>
-        <artifactId>maven-dependency-plugin</artifactId>
-        <executions>
-          <execution>
-            <id>spark-home</id>
-            <phase>package</phase>
-            <goals>
-              <goal>copy-dependencies</goal>
-            </goals>
-            <configuration>
-              <includeScope>compile</includeScope>
-              <outputDirectory>${project.build.directory}/spark-home/jars</outputDirectory>
-              <silent>true</silent>
-            </configuration>
-          </execution>
-        </executions>
-      </plugin>
-    </plugins>
   </build>
 </project>

@@ -140,7 +140,7 @@ install_guest() {
 
 # Builds the plugin and the benchmarks, then runs the class $1 of dev.slipstream.benchmarks.
 build_and_run() {
-  local tool=$1 log
+  local tool=$1 harness=$root/build-support/harness/target log
   shift
   log=$(mktemp)
   echo "Building. The first time, Maven downloads Spark and the build's tools (about 400 MB)."
@@ -148,6 +148,6 @@ build_and_run() {
     { tail -n 40 "$log" >&2; exit 1; }
   grep 'left out of this build' "$log" || true
   rm "$log"
-  exec "${JAVA_HOME:+$JAVA_HOME/bin/}java" -Xmx64m -cp "$root/benchmarks/target/benchmarks.jar:$root/benchmarks/target/spark-home/jars/*" \
+  exec "${JAVA_HOME:+$JAVA_HOME/bin/}java" -Xmx64m -cp "$root/benchmarks/target/benchmarks.jar:$harness/harness.jar:$harness/spark-home/jars/*" \
     -Dslipstream.root="$root" "dev.slipstream.benchmarks.$tool" "$@"
 }

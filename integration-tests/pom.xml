@@ -17,7 +17,7 @@
   <dependencies>
     <dependency>
       <groupId>dev.slipstream</groupId>
-      <artifactId>slipstream-benchmarks</artifactId>
+      <artifactId>slipstream-harness</artifactId>
       <version>${project.version}</version>
       <scope>provided</scope>
     </dependency>

@@ -9,7 +9,7 @@ import scala.util.Using
 import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Sparks._
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.rdma.engine.Sysfs
 
 /** Follows the files of `conf/` and the log's advice, as a user would. `YarnSuite` does so on YARN. */

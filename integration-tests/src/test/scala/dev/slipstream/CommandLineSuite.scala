@@ -9,7 +9,7 @@ import com.fasterxml.jackson.databind.ObjectMapper
 import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Sparks.{jarFor, Models}
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 
 /** `java -jar`, with no Spark on the class path. */
 class CommandLineSuite extends AnyFunSuite {

@@ -10,7 +10,7 @@ import scala.util.Try
 import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Outcome.{Memory, Transport, stock}
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.jobs.Job
 
 /** The shuffle and the link command on libfabric's tcp provider. */

@@ -6,7 +6,7 @@ import java.nio.file.{Files, Path}
 
 import scala.util.Using
 
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 
 /** Spark's History Server, with one application's log. */
 final class HistoryServer private (daemon: Daemon, address: String) {

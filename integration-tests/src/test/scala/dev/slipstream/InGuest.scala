@@ -7,7 +7,7 @@ import scala.jdk.CollectionConverters._
 
 import org.scalatest.funsuite.AnyFunSuite
 
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.jobs.Job
 
 /** What the suites that boot the Soft-RoCE guest share. */

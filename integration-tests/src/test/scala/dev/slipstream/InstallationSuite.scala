@@ -11,7 +11,7 @@ import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Sparks._
 import dev.slipstream.Surroundings.{allows, MountNamespace}
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.common.Build
 
 /** Installations that are wrong or unusual. The job finishes in each, and the log says what is amiss. */

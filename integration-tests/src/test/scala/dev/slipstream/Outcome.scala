@@ -10,7 +10,7 @@ import scala.util.Using
 
 import org.scalatest.Assertions._
 
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.jobs.RunJobs
 
 /** What one run of [[RunJobs]] through `spark-submit` printed and logged. */
@@ -75,7 +75,7 @@ object Outcome {
   def application(name: String): SparkApplication =
     new SparkApplication(Target.resolve("applications").resolve(name))
       .through(Seq("env", s"JDK_JAVA_OPTIONS=$JvmOptions").asJava)
-      .withJar(SparkApplication.BENCHMARKS_JAR)
+      .withJar(SparkApplication.HARNESS_JAR)
       .set("spark.locality.wait", "0")
       // The default everywhere but on local-cluster.
       .set("spark.shuffle.readHostLocalDisk", "true")

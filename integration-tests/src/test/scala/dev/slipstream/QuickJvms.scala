@@ -2,7 +2,7 @@ package dev.slipstream
 
 import scala.jdk.CollectionConverters._
 
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 
 /** Tunes an application that loads much code and runs it too briefly to repay optimizing it. */
 object QuickJvms {

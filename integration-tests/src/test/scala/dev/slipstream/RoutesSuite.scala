@@ -10,7 +10,7 @@ import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Sparks.{assertReadByShm, jarFor, Models, QuickStart}
 import dev.slipstream.Surroundings.{freePort, script}
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.common.Build
 
 /** A user's ways in, with conda-forge's whole Spark and a standalone master with two workers. */
@@ -155,13 +155,14 @@ class RoutesSuite extends AnyFunSuite with BeforeAndAfterAll {
 
   test("the benchmark, on a user's cluster") {
     val out = { conda; folder }.resolve("benchmark")
-    val jars = SparkApplication.BENCHMARKS_JAR.resolveSibling("spark-home/jars")
+    val benchmark = SparkApplication.ROOT.resolve("benchmarks/target/benchmarks.jar")
+    assume(Files.exists(benchmark), "the benchmark is not built")
     succeeding(
       Map.empty,
       Seq(s"${sys.props("java.home")}/bin/java", s"-Dslipstream.root=${SparkApplication.ROOT}") ++
         Seq(
           "-cp",
-          s"${SparkApplication.BENCHMARKS_JAR}:$jars/*",
+          s"$benchmark:${SparkApplication.HARNESS_JAR}:${SparkApplication.SPARK_JARS}/*",
           "dev.slipstream.benchmarks.Benchmark"
         ) ++
         master ++ Seq("--scale", "0.02", "--out", out.toString, "wide")

@@ -7,7 +7,7 @@ import scala.util.Using
 
 import org.scalatest.funsuite.AnyFunSuite
 
-import dev.slipstream.benchmarks.SparkApplication.ROOT
+import dev.slipstream.harness.SparkApplication.ROOT
 import dev.slipstream.jobs.ModelJobs
 
 /** The built jar scores models on a cluster: with its nested ONNX Runtime, and on the emulated driver. */

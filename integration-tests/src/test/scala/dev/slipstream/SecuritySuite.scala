@@ -7,7 +7,7 @@ import scala.sys.process.{Process, ProcessLogger}
 import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Surroundings._
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.jobs.{DeflateCodec, UsageJobs}
 
 /** Spark's protections. To save a start, one application also has a user's own classes. */

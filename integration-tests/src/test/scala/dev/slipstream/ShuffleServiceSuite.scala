@@ -6,7 +6,7 @@ import org.apache.spark.deploy.slipstream.MergingShuffleService
 import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Surroundings._
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 
 /** Spark's external shuffle service runs as a process of its own. */
 class ShuffleServiceSuite extends AnyFunSuite {

@@ -5,7 +5,7 @@ import scala.jdk.CollectionConverters._
 
 import org.scalatest.funsuite.AnyFunSuite
 
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.jobs.{RandomShuffles, SmallHeapJobs}
 
 /** With a heap of 512 MiB, whatever stock Spark finishes, the plugin finishes. */

@@ -9,7 +9,7 @@ import org.apache.spark.ShuffleSuite
 import org.apache.spark.slipstream.ShuffleSuiteOnSlipstream
 import org.scalatest.funsuite.AnyFunSuite
 
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 
 /** Runs [[ShuffleSuiteOnSlipstream]] through `spark-submit`. `bin/test` counts its report. */
 class SparkShuffleSuite extends AnyFunSuite {

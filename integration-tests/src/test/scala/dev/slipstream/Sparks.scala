@@ -6,7 +6,7 @@ import scala.jdk.CollectionConverters._
 
 import org.scalatest.Assertions._
 
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.common.Build
 
 /** The versions of Spark and Java that `bin/test` installs, and the application that runs on all. */
@@ -24,7 +24,7 @@ object Sparks {
   }
 
   def jars(spark: String): Path =
-    if (spark == "4.3") SparkApplication.ROOT.resolve("benchmarks/target/spark-home/jars")
+    if (spark == "4.3") SparkApplication.SPARK_JARS
     else tool(s"spark-$spark/jars")
 
   def jarFor(spark: String): Path = {

@@ -8,7 +8,7 @@ import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Outcome.{Memory, Transport, stock, withPlugin}
 import dev.slipstream.Surroundings.{allows, script, MountNamespace}
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.jobs.Job
 import dev.slipstream.rdma.engine.Sysfs
 

@@ -8,7 +8,7 @@ import scala.sys.process.{Process, ProcessLogger}
 import scala.util.Using
 
 import dev.slipstream.Sparks.QuickStart
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.jobs.faults.Fault
 
 /** What the suites arrange around an application. */

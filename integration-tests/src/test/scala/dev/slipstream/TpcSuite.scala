@@ -8,7 +8,7 @@ import scala.util.Using
 import org.apache.spark.sql.TPCDSSchema
 import org.scalatest.funsuite.AnyFunSuite
 
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.jobs.{Answer, Job, TpcJobs}
 
 /** TPC-H and TPC-DS, with every join shuffled, against the rows of stock Spark. */

@@ -3,7 +3,7 @@ package dev.slipstream
 import java.nio.file.Files
 
 import dev.slipstream.Outcome.stock
-import dev.slipstream.benchmarks.SparkApplication
+import dev.slipstream.harness.SparkApplication
 import dev.slipstream.jobs.Job
 
 /** One boot of the Soft-RoCE guest: the JUnit tests tagged `verbs`, then a Spark application. */

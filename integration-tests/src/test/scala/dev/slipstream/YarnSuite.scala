@@ -8,7 +8,7 @@ import scala.util.Using
 import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Sparks.{assertReadByShm, jarFor, QuickStart}
-import dev.slipstream.benchmarks.SparkApplication.ROOT
+import dev.slipstream.harness.SparkApplication.ROOT
 import dev.slipstream.common.Build
 
 /** PySpark on a real YARN, whose node kills a container that passes its physical or virtual memory. */

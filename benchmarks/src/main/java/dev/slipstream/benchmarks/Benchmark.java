@@ -1,5 +1,6 @@
 package dev.slipstream.benchmarks;
 
+import dev.slipstream.harness.SparkApplication;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -8,6 +9,8 @@ import java.util.stream.Stream;
 
 /** What {@code bin/benchmark} runs. {@code docs/benchmarks.md} gives the method. */
 public final class Benchmark {
+  static final Path JAR = SparkApplication.ROOT.resolve("benchmarks/target/benchmarks.jar");
+
   private final Options options;
   private final Results results;
 
@@ -91,8 +94,7 @@ public final class Benchmark {
   }
 
   private static Path tpchJar() throws IOException {
-    try (Stream<Path> jars =
-        Files.list(SparkApplication.BENCHMARKS_JAR.resolveSibling("spark-home/jars"))) {
+    try (Stream<Path> jars = Files.list(SparkApplication.SPARK_JARS)) {
       return jars.filter(jar -> jar.getFileName().toString().startsWith("tpch-"))
           .findAny()
           .orElseThrow();

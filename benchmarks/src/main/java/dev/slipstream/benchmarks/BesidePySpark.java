@@ -1,5 +1,6 @@
 package dev.slipstream.benchmarks;
 
+import dev.slipstream.harness.SparkApplication;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -68,7 +69,7 @@ final class BesidePySpark {
     int status =
         application.run(
             timer.getName(),
-            SparkApplication.BENCHMARKS_JAR,
+            Benchmark.JAR,
             arguments,
             Duration.ofHours(1),
             line -> take(SLIPSTREAM, line));

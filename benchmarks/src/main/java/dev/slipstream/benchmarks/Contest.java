@@ -1,5 +1,7 @@
 package dev.slipstream.benchmarks;
 
+import dev.slipstream.harness.Footprint;
+import dev.slipstream.harness.SparkApplication;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -28,12 +30,14 @@ final class Contest {
     List<String> arguments = new ArrayList<>(List.of(schedule.argument()));
     arguments.addAll(jobs);
     int status =
-        application.run(
-            "dev.slipstream.benchmarks.JobTimer",
-            SparkApplication.BENCHMARKS_JAR,
-            arguments,
-            LIMIT,
-            line -> take(contender, line));
+        application
+            .withJar(SparkApplication.HARNESS_JAR)
+            .run(
+                "dev.slipstream.benchmarks.JobTimer",
+                Benchmark.JAR,
+                arguments,
+                LIMIT,
+                line -> take(contender, line));
     if (status != 0) {
       throw new IOException(
           contender + " failed; see " + application.folder().resolve("driver.log"));

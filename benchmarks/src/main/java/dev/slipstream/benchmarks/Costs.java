@@ -1,5 +1,7 @@
 package dev.slipstream.benchmarks;
 
+import dev.slipstream.harness.ExecutorProbe;
+import dev.slipstream.harness.SparkApplication;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -1,5 +1,6 @@
 package dev.slipstream.benchmarks;
 
+import dev.slipstream.harness.SparkApplication;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -44,7 +45,7 @@ public final class Demo {
     int status =
         application.run(
             "dev.slipstream.benchmarks.ScoringDemo",
-            SparkApplication.BENCHMARKS_JAR,
+            Benchmark.JAR,
             List.of(export.toString()),
             Duration.ofMinutes(10),
             line -> System.out.println("  " + line));

@@ -1,5 +1,9 @@
 package dev.slipstream.benchmarks;
 
+import dev.slipstream.harness.ExecutorProbe;
+import dev.slipstream.harness.Footprint;
+import dev.slipstream.harness.SparkApplication;
+import dev.slipstream.harness.Tpch;
 import java.lang.management.ManagementFactory;
 import java.util.List;
 import java.util.Map;

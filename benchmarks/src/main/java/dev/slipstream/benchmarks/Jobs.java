@@ -1,5 +1,6 @@
 package dev.slipstream.benchmarks;
 
+import dev.slipstream.harness.Tpch;
 import java.io.IOException;
 import java.util.List;
 import java.util.SplittableRandom;

@@ -1,5 +1,6 @@
 package dev.slipstream.benchmarks;
 
+import dev.slipstream.harness.SparkApplication;
 import java.io.IOException;
 import java.io.StringReader;
 import java.nio.file.Files;

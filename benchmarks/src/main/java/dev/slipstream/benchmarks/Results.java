@@ -1,6 +1,7 @@
 package dev.slipstream.benchmarks;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.slipstream.harness.Footprint;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

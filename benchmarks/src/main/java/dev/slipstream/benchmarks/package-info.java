@@ -1,2 +1,2 @@
-/** The benchmark and the demo, and the means to run a Spark application with no Spark install. */
+/** The benchmark and the demo. */
 package dev.slipstream.benchmarks;

@@ -2,6 +2,7 @@ package dev.slipstream.benchmarks;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.slipstream.harness.Tpch;
 import org.apache.spark.sql.catalyst.parser.CatalystSqlParser;
 import org.apache.spark.sql.catalyst.plans.logical.Command;
 import org.junit.jupiter.api.Test;

@@ -8,7 +8,7 @@ import scala.util.{Failure, Random, Success, Try}
 import org.apache.spark.SparkContext
 import org.apache.spark.slipstream.SparkInternals
 
-import dev.slipstream.benchmarks.ExecutorProbe
+import dev.slipstream.harness.ExecutorProbe
 import dev.slipstream.jobs.Job.digest
 import dev.slipstream.jobs.RddJobs.shuffle
 import dev.slipstream.jobs.faults.{Fault, Signals, Trial}

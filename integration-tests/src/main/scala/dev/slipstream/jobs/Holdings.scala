@@ -7,7 +7,7 @@ import java.nio.file.{Files, Path}
 import scala.jdk.CollectionConverters._
 import scala.util.Try
 
-import dev.slipstream.benchmarks.Footprint
+import dev.slipstream.harness.Footprint
 
 /** What the calling process holds of the system's. */
 object Holdings {

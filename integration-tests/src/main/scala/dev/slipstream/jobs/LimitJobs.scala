@@ -9,7 +9,7 @@ import org.apache.spark.{SparkContext, SparkEnv}
 import org.apache.spark.rdd.UnionRDD
 import org.apache.spark.sql.functions.col
 
-import dev.slipstream.benchmarks.ExecutorProbe
+import dev.slipstream.harness.ExecutorProbe
 import dev.slipstream.common.SpareMemory
 import dev.slipstream.jobs.RddJobs.shuffle
 

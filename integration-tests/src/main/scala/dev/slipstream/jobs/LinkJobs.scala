@@ -12,7 +12,7 @@ import org.apache.spark.{SparkContext, SparkEnv}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.slipstream.SparkInternals
 
-import dev.slipstream.benchmarks.ExecutorProbe
+import dev.slipstream.harness.ExecutorProbe
 import dev.slipstream.jobs.Job.digest
 import dev.slipstream.jobs.RddJobs.{randomBytes, shuffle}
 

@@ -7,7 +7,7 @@ import scala.concurrent.duration._
 import org.apache.spark.slipstream.SparkInternals
 import org.apache.spark.sql.SparkSession
 
-import dev.slipstream.benchmarks.ExecutorProbe
+import dev.slipstream.harness.ExecutorProbe
 
 /** An application that starts and stops one context after another. It prints as [[RunJobs]] does. */
 object ManyContexts {

@@ -13,7 +13,7 @@ import org.apache.spark.sql.{DataFrame, SparkSession}
 import org.apache.spark.sql.execution.adaptive.AdaptiveSparkPlanHelper
 import org.apache.spark.sql.streaming.Trigger
 
-import dev.slipstream.benchmarks.ExecutorProbe
+import dev.slipstream.harness.ExecutorProbe
 import dev.slipstream.gpu.kernels.{Count, KernelProgram, Launch}
 import dev.slipstream.gpu.sql.GpuFunctions
 

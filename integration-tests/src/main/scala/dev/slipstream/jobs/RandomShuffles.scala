@@ -4,7 +4,7 @@ import scala.util.{Try, Using}
 
 import org.apache.spark.sql.SparkSession
 
-import dev.slipstream.benchmarks.ExecutorProbe
+import dev.slipstream.harness.ExecutorProbe
 
 /**
  * An application that runs random shuffles, and prints as [[RunJobs]] does. Its arguments are the

@@ -7,7 +7,7 @@ import org.apache.spark.SparkContext
 import org.apache.spark.slipstream.SparkInternals
 import org.apache.spark.sql.SparkSession
 
-import dev.slipstream.benchmarks.ExecutorProbe
+import dev.slipstream.harness.ExecutorProbe
 
 /**
  * The application under test. It runs the jobs that its arguments name, and prints lines of

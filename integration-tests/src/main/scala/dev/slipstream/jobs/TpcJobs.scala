@@ -14,7 +14,7 @@ import org.apache.spark.sql.catalyst.plans.logical.Sort
 import org.apache.spark.sql.execution.adaptive.AdaptiveSparkPlanHelper
 import org.apache.spark.sql.execution.joins.{BroadcastHashJoinExec, ShuffledJoin}
 
-import dev.slipstream.benchmarks.Tpch
+import dev.slipstream.harness.Tpch
 
 /**
  * Runs queries such as `tpch/q1` and `tpcds/q14a`, and writes an [[Answer]] for each. The input

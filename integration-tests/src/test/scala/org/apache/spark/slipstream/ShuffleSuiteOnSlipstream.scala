@@ -7,7 +7,7 @@ import org.apache.spark.rdd.RDD
 import org.scalactic.source.Position
 import org.scalatest.{DoNotDiscover, Tag}
 
-import dev.slipstream.benchmarks.ExecutorProbe
+import dev.slipstream.harness.ExecutorProbe
 
 /**
  * Spark's own cases with the plugin on, and ours in place of those that look for Spark's files.

@@ -1,4 +1,4 @@
-package dev.slipstream.benchmarks;
+package dev.slipstream.harness;
 
 import java.io.BufferedReader;
 import java.io.IOException;
@@ -24,9 +24,9 @@ import org.jspecify.annotations.Nullable;
 public final class SparkApplication {
   public static final Path ROOT =
       Path.of(System.getProperty("slipstream.root", ".")).toAbsolutePath();
-  public static final Path BENCHMARKS_JAR = ROOT.resolve("benchmarks/target/benchmarks.jar");
-
-  static final String LOCAL_CLUSTER = "local-cluster[2,1,2048]";
+  public static final Path HARNESS_JAR = ROOT.resolve("build-support/harness/target/harness.jar");
+  public static final Path SPARK_JARS = HARNESS_JAR.resolveSibling("spark-home/jars");
+  public static final String LOCAL_CLUSTER = "local-cluster[2,1,2048]";
 
   /** Emulation is some twenty times slower, and gains nothing from the optimizing compiler. */
   private static final String GUEST_JVM_OPTIONS =
@@ -109,7 +109,7 @@ public final class SparkApplication {
   }
 
   /** Uses an installed Spark, whose own settings then size the executors. */
-  SparkApplication submittedBy(Path submit) {
+  public SparkApplication submittedBy(Path submit) {
     usersSubmit = submit;
     settings.remove("spark.executor.memory");
     return this;
@@ -181,7 +181,7 @@ public final class SparkApplication {
   }
 
   /** Deletes a tree, and follows no link. */
-  static void delete(Path tree) throws IOException {
+  public static void delete(Path tree) throws IOException {
     if (Files.exists(tree)) {
       try (Stream<Path> files = Files.walk(tree)) {
         for (Path file : files.sorted(Comparator.reverseOrder()).toList()) {

@@ -1,4 +1,4 @@
-package dev.slipstream.benchmarks;
+package dev.slipstream.harness;
 
 import java.io.Serializable;
 import java.time.Duration;

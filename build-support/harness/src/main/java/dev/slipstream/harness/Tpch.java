@@ -1,4 +1,4 @@
-package dev.slipstream.benchmarks;
+package dev.slipstream.harness;
 
 import io.trino.tpch.TpchColumn;
 import io.trino.tpch.TpchEntity;
@@ -51,7 +51,7 @@ public final class Tpch {
   }
 
   /** Takes a name such as {@code q18}. */
-  static String query(String name) throws IOException {
+  public static String query(String name) throws IOException {
     try (InputStream text = TpchTable.class.getResourceAsStream("queries/" + name + ".sql")) {
       if (text == null) {
         throw new IllegalArgumentException("there is no job called " + name);

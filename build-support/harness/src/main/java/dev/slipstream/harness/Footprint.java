@@ -1,4 +1,4 @@
-package dev.slipstream.benchmarks;
+package dev.slipstream.harness;
 
 import java.io.IOException;
 import java.nio.file.Files;
@@ -32,7 +32,7 @@ public record Footprint(long privateBytes, long arenaBytes) {
   }
 
   /** For a report. Spark's Kryo cannot serialize a record. */
-  String fields() {
+  public String fields() {
     return privateBytes + "\t" + arenaBytes;
   }
 }
