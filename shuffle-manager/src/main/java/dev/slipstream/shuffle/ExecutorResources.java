@@ -11,6 +11,7 @@ import dev.slipstream.rdma.fabric.FabricProvider;
 import dev.slipstream.rdma.verbs.VerbsProvider;
 import dev.slipstream.shuffle.store.Arena;
 import dev.slipstream.shuffle.store.ArenaLayout;
+import dev.slipstream.shuffle.transport.ArenaDescriptor;
 import dev.slipstream.shuffle.transport.RdmaService;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -73,6 +74,13 @@ record ExecutorResources(
                         DriverShuffle.cannotWork(transport, String.valueOf(cause.getMessage())),
                         cause));
     return new ExecutorResources(arena, rdma, List.copyOf(passedOver), warning, failure);
+  }
+
+  /** How peers reach the arena, if there is one. */
+  @Nullable ArenaDescriptor describeArena() {
+    return arena == null
+        ? null
+        : ArenaDescriptor.of(arena, rdma == null ? null : rdma.locate(arena));
   }
 
   /** Why there is no RDMA or, if there is, why it is not verbs. */

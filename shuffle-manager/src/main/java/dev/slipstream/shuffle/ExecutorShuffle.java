@@ -124,11 +124,7 @@ public final class ExecutorShuffle implements AutoCloseable {
     }
     reception =
         new Reception(
-            new Card(
-                applicationId,
-                context.executorID(),
-                dirs,
-                arena == null ? null : Card.Offer.of(arena, resources.rdma())),
+            new Card(applicationId, context.executorID(), dirs, resources.describeArena()),
             resources.rdma(),
             this::serveOwn);
     Meeting meeting =

@@ -107,7 +107,8 @@ final class Devices implements AutoCloseable {
     }
     CudaDevice device = matches.get(0);
     return byOrdinal.computeIfAbsent(
-        device.ordinal(), any -> new Gpu(device, options, host, clockNanos));
+        device.ordinal(),
+        any -> new Gpu(device, options.memoryBytes(), options.slotsPerModel(), host, clockNanos));
   }
 
   /** As in CUDA_VISIBLE_DEVICES: an ordinal, or the start of a UUID after "GPU-" or "MIG-". */

@@ -9,6 +9,7 @@ import dev.slipstream.gpu.plan.UnsupportedModelException;
 import dev.slipstream.gpu.tensor.Tally;
 import java.util.Comparator;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
@@ -34,7 +35,8 @@ final class Gpu {
   private record Opened(CudaContext context, Budget budget) {}
 
   private final CudaDevice device;
-  private final Engines.Options options;
+  private final OptionalLong memoryBytes;
+  private final int slotsPerModel;
   private final HostMemory host;
   private final Shortage shortage;
   private final Map<Workload, Resident> residents = new ConcurrentHashMap<>();
@@ -42,9 +44,15 @@ final class Gpu {
   private final AtomicLong uses = new AtomicLong();
   private volatile @Nullable Opened opened;
 
-  Gpu(CudaDevice device, Engines.Options options, HostMemory host, LongSupplier clockNanos) {
+  Gpu(
+      CudaDevice device,
+      OptionalLong memoryBytes,
+      int slotsPerModel,
+      HostMemory host,
+      LongSupplier clockNanos) {
     this.device = device;
-    this.options = options;
+    this.memoryBytes = memoryBytes;
+    this.slotsPerModel = slotsPerModel;
     this.host = host;
     this.shortage = new Shortage(clockNanos);
   }
@@ -140,7 +148,7 @@ final class Gpu {
     }
     Opened open = opened;
     boolean spareIsFree =
-        resident.slotsHolding(room).size() < options.slotsPerModel()
+        resident.slotsHolding(room).size() < slotsPerModel
             && !shortage.isRecent()
             && open != null
             && open.budget.freeBytes() >= room.deviceBytes()
@@ -217,7 +225,7 @@ final class Gpu {
   /** Keeps to the number of slots when one of a larger size is about to be made. */
   private void dropOutgrownSlot(Request request) {
     Resident resident = residents.get(request.workload());
-    if (resident != null && resident.slots().size() >= options.slotsPerModel()) {
+    if (resident != null && resident.slots().size() >= slotsPerModel) {
       resident.slots().stream()
           .filter(slot -> !slot.room().holds(request.bucket().room()))
           .min(Comparator.comparingLong(Slot::lastUse))
@@ -254,9 +262,7 @@ final class Gpu {
       CudaContext context = device.retainContext();
       try {
         long limitBytes =
-            options
-                .memoryBytes()
-                .orElseGet(() -> (long) (context.freeBytes() * SHARE_OF_FREE_MEMORY));
+            memoryBytes.orElseGet(() -> (long) (context.freeBytes() * SHARE_OF_FREE_MEMORY));
         LOG.info("Opened {}, and will use up to {} MiB of it", this, limitBytes >> 20);
         open = new Opened(context, new Budget(limitBytes));
         opened = open;

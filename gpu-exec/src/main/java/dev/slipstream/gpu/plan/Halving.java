@@ -20,10 +20,6 @@ record Halving(List<Operation> operations, Set<Buffer> halves) {
   /** The tensor cores take matrices in steps of this. */
   private static final int STEP = 8;
 
-  private static final float LEAST_INFINITE = 65520;
-  private static final int LEAST_EXPONENT = -14;
-  private static final int FRACTION_BITS = 10;
-
   /** Before fusion, which would hang a chain on a thin product. */
   static Operation onTensorCores(Operation operation) {
     return operation instanceof Product p && p.isLayer() && p.n() % STEP == 0 && p.k() % STEP == 0
@@ -68,17 +64,5 @@ record Halving(List<Operation> operations, Set<Buffer> halves) {
     return operation instanceof Chained || operation instanceof HalfProduct
         ? Stream.empty()
         : operation.buffers();
-  }
-
-  /** The bits of the nearest fp16. */
-  static int narrow(float weight) {
-    float size = Math.abs(weight);
-    if (!(size < LEAST_INFINITE)) {
-      throw new Refusal("its weight " + weight + " does not fit fp16");
-    }
-    int exponent = Math.max(Math.getExponent(size), LEAST_EXPONENT);
-    int units = (int) Math.rint(Math.scalb(size, FRACTION_BITS - exponent));
-    int sign = Float.floatToRawIntBits(weight) >>> 31;
-    return (sign << 15) | (((exponent - LEAST_EXPONENT) << FRACTION_BITS) + units);
   }
 }

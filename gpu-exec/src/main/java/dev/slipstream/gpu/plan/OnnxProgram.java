@@ -140,7 +140,8 @@ public final class OnnxProgram implements Program {
       Recorder recorder = new Recorder(pool);
       Allowance allowance = new Allowance(modelBytes);
       nodes.forEach(node -> values.putAll(lower(node, values, recorder, allowance)));
-      return recorder.finish(
+      return PlanAssembler.assemble(
+          recorder,
           inputs,
           signature.outputs().stream().map(port -> output(port, values)).toList(),
           precision);

@@ -45,7 +45,7 @@ final class WeightPool {
         key -> {
           Buffer copy = Buffer.constant(ElementType.INT16, constant.count());
           for (int i = 0; i < copy.count(); i++) {
-            copy.setLong(i, Halving.narrow((float) constant.getDouble(i)));
+            copy.setLong(i, Float16.narrow((float) constant.getDouble(i)));
           }
           return copy;
         });

@@ -16,29 +16,10 @@ import org.apache.spark.sql.types.StringType;
  * @param options by name, with names and values in lower case
  */
 record Arguments(List<Expression> positional, Map<String, String> options) {
-  /** An option whose values are the constants of an enum, as words in any case. */
-  record Choice<E extends Enum<E>>(String name, List<E> values) {
-    Optional<E> in(Map<String, String> options) {
-      return values.stream().filter(value -> word(value).equals(options.get(name))).findFirst();
-    }
-
-    @Override
-    public String toString() {
-      return name
-          + " => '"
-          + String.join("' or '", values.stream().map(Choice::word).toList())
-          + "'";
-    }
-
-    private static String word(Enum<?> value) {
-      return value.name().toLowerCase(Locale.ROOT);
-    }
-  }
-
   /**
-   * Refuses any option but the function's {@code choice}, and any value that this does not have.
+   * Refuses any option but the function's {@code option}, and any value that this does not have.
    */
-  static Arguments of(String function, List<Expression> all, Choice<?> choice) {
+  static Arguments of(String function, List<Expression> all, EnumOption<?> option) {
     List<Expression> positional = new ArrayList<>();
     Map<String, String> options = new TreeMap<>();
     for (Expression argument : all) {
@@ -51,8 +32,8 @@ record Arguments(List<Expression> positional, Map<String, String> options) {
       if (options.put(name, value) != null) {
         throw Refusal.of(function + " is given " + name + " twice");
       }
-      if (!name.equals(choice.name) || choice.in(options).isEmpty()) {
-        throw Refusal.of(function + " takes the option " + choice + ", not " + named.sql());
+      if (!name.equals(option.name()) || option.in(options).isEmpty()) {
+        throw Refusal.of(function + " takes the option " + option + ", not " + named.sql());
       }
     }
     return new Arguments(positional, options);

@@ -10,13 +10,12 @@ import java.util.stream.Stream;
 /**
  * What a call's named arguments and its session say.
  *
- * @param named as {@link Arguments} has them
+ * @param named by name, with names and values in lower case
  */
 public record CallOptions(Map<String, String> named, boolean nullAsNan) implements Serializable {
-  static final Arguments.Choice<Absent> ABSENT =
-      new Arguments.Choice<>("absent", List.of(Absent.values()));
-  static final Arguments.Choice<Encoder.Pooling> POOLING =
-      new Arguments.Choice<>("pooling", List.of(Encoder.Pooling.MEAN, Encoder.Pooling.CLS));
+  static final EnumOption<Absent> ABSENT = new EnumOption<>("absent", List.of(Absent.values()));
+  static final EnumOption<Encoder.Pooling> POOLING =
+      new EnumOption<>("pooling", List.of(Encoder.Pooling.MEAN, Encoder.Pooling.CLS));
 
   /** What an entry that a sparse vector leaves out stands for. */
   enum Absent {

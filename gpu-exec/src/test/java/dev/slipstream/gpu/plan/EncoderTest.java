@@ -230,9 +230,9 @@ class EncoderTest {
       float between = (float) (valueOf.applyAsDouble(bits) + valueOf.applyAsDouble(bits + 1)) / 2;
       assertThat(
               List.of(
-                  Halving.narrow(Math.nextDown(between)),
-                  Halving.narrow(between),
-                  Halving.narrow(-Math.nextUp(between))))
+                  Float16.narrow(Math.nextDown(between)),
+                  Float16.narrow(between),
+                  Float16.narrow(-Math.nextUp(between))))
           .isEqualTo(List.of(bits, bits + bits % 2, 0x8000 + bits + 1));
     }
     model.output(

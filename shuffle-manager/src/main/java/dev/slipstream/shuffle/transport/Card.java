@@ -1,7 +1,6 @@
 package dev.slipstream.shuffle.transport;
 
 import dev.slipstream.natives.SharedMemory;
-import dev.slipstream.shuffle.store.Arena;
 import dev.slipstream.shuffle.store.ArenaLayout;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
@@ -12,7 +11,6 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
-import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,55 +18,15 @@ import org.jspecify.annotations.Nullable;
  * authenticated peer gets the token and the key.
  *
  * @param localDirs where its shuffle files are, for a peer on the same host
- * @param offer null if it has no arena
+ * @param arena null if it has no arena
  */
 public record Card(
-    String applicationId, String executorId, List<String> localDirs, @Nullable Offer offer) {
+    String applicationId,
+    String executorId,
+    List<String> localDirs,
+    @Nullable ArenaDescriptor arena) {
   private static final int MAX_BYTES = 1 << 20;
   private static final int MAX_DIRS = 1024;
-
-  /**
-   * How to reach an arena.
-   *
-   * @param token in hexadecimal
-   * @param rdma null if the owner has no device
-   */
-  public record Offer(
-      ArenaLayout layout, String token, SharedMemory.Location location, @Nullable Rdma rdma) {
-    /** Call while the arena is open. */
-    public static Offer of(Arena arena, @Nullable RdmaService rdma) {
-      OptionalLong key = arena.firstKey();
-      return new Offer(
-          arena.layout(),
-          HexFormat.of().formatHex(arena.token()),
-          arena.memory().location(),
-          rdma != null && key.isPresent()
-              ? rdma.describe(arena.memory().address(), key.getAsLong())
-              : null);
-    }
-
-    byte[] tokenBytes() {
-      return HexFormat.of().parseHex(token);
-    }
-
-    @Override
-    public String toString() {
-      return layout + " at " + location;
-    }
-  }
-
-  /**
-   * How to name an arena to its owner's device.
-   *
-   * @param kind the provider, and whether it uses datagrams, which a reader must have too
-   * @param contiguous if not, each segment's addresses start again at {@code address}
-   * @param firstKey to the segment that holds all other keys
-   */
-  public record Rdma(String kind, boolean contiguous, long address, long firstKey) {
-    long addressOf(long offset, ArenaLayout layout) {
-      return address + (contiguous ? offset : offset % layout.segmentBytes());
-    }
-  }
 
   byte[] encode() throws IOException {
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
@@ -80,19 +38,20 @@ public record Card(
     for (String dir : localDirs) {
       out.writeUTF(dir);
     }
-    out.writeBoolean(offer != null);
-    if (offer != null) {
-      out.writeLong(offer.layout.size());
-      out.write(offer.tokenBytes());
-      out.writeLong(offer.location.processId());
-      out.writeInt(offer.location.descriptor());
-      out.writeUTF(offer.location.name());
-      out.writeBoolean(offer.rdma != null);
-      if (offer.rdma != null) {
-        out.writeUTF(offer.rdma.kind);
-        out.writeBoolean(offer.rdma.contiguous);
-        out.writeLong(offer.rdma.address);
-        out.writeLong(offer.rdma.firstKey);
+    out.writeBoolean(arena != null);
+    if (arena != null) {
+      out.writeLong(arena.layout().size());
+      out.write(arena.tokenBytes());
+      out.writeLong(arena.location().processId());
+      out.writeInt(arena.location().descriptor());
+      out.writeUTF(arena.location().name());
+      RdmaLocation rdma = arena.rdma();
+      out.writeBoolean(rdma != null);
+      if (rdma != null) {
+        out.writeUTF(rdma.kind());
+        out.writeBoolean(rdma.contiguous());
+        out.writeLong(rdma.address());
+        out.writeLong(rdma.firstKey());
       }
     }
     return bytes.toByteArray();
@@ -122,19 +81,19 @@ public record Card(
         localDirs.add(in.readUTF());
       }
       return new Card(
-          applicationId, executorId, localDirs, in.readBoolean() ? decodeOffer(in) : null);
+          applicationId, executorId, localDirs, in.readBoolean() ? decodeArena(in) : null);
     } catch (EOFException | IllegalArgumentException e) {
       throw new IOException("the peer's card is malformed: " + e, e);
     }
   }
 
-  private static Offer decodeOffer(DataInputStream in) throws IOException {
-    return new Offer(
+  private static ArenaDescriptor decodeArena(DataInputStream in) throws IOException {
+    return new ArenaDescriptor(
         new ArenaLayout(in.readLong()),
         HexFormat.of().formatHex(in.readNBytes(ArenaLayout.TOKEN_BYTES)),
         new SharedMemory.Location(in.readLong(), in.readInt(), in.readUTF()),
         in.readBoolean()
-            ? new Rdma(in.readUTF(), in.readBoolean(), in.readLong(), in.readLong())
+            ? new RdmaLocation(in.readUTF(), in.readBoolean(), in.readLong(), in.readLong())
             : null);
   }
 }

@@ -24,7 +24,7 @@ final class Connections {
   private final int most;
   private final Duration timeout;
   private final BufferPool scratch;
-  private final Map<Endpoint, Card.Rdma> open = new HashMap<>();
+  private final Map<Endpoint, RdmaLocation> open = new HashMap<>();
 
   private boolean suspect;
 
@@ -35,7 +35,7 @@ final class Connections {
   }
 
   /** Closes the endpoint if there are too many. */
-  synchronized void add(Endpoint endpoint, Card.Rdma target) throws IOException {
+  synchronized void add(Endpoint endpoint, RdmaLocation target) throws IOException {
     open.keySet().removeIf(other -> !other.isOpen());
     if (open.size() >= most) {
       endpoint.close();
@@ -53,7 +53,7 @@ final class Connections {
   }
 
   void check() {
-    Map<Endpoint, Card.Rdma> all;
+    Map<Endpoint, RdmaLocation> all;
     synchronized (this) {
       all = Map.copyOf(open);
     }
@@ -72,7 +72,7 @@ final class Connections {
   }
 
   private void post(
-      Endpoint endpoint, Card.Rdma target, Region buffer, Map<Endpoint, Long> tickets) {
+      Endpoint endpoint, RdmaLocation target, Region buffer, Map<Endpoint, Long> tickets) {
     if (endpoint.state() == Endpoint.State.CONNECTED) {
       try {
         RemoteRegion header = new RemoteRegion(target.address(), target.firstKey(), Long.BYTES);

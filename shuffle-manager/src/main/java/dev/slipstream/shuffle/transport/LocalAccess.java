@@ -48,7 +48,7 @@ public final class LocalAccess implements ArenaAccess {
         mapped::close);
   }
 
-  static LocalAccess open(Card.Offer offer) throws IOException {
+  static LocalAccess open(ArenaDescriptor offer) throws IOException {
     SharedMemoryReader peer = SharedMemoryReader.open(offer.location(), offer.layout().size());
     return new LocalAccess(
         peer::read, offer.location(), offer.layout(), Counter.READ_SHM, peer::close);

@@ -61,7 +61,7 @@ public record Meeting(
         sameHost && host.readsFiles() && transport.allows(Transport.SHM)
             ? card.localDirs()
             : List.of();
-    Card.Offer offer = card.offer();
+    ArenaDescriptor offer = card.arena();
     if (offer == null) {
       return choose(owner, Transport.TCP, List.of("it has no arena"), Peer.unreached(dirs, false));
     }
@@ -83,11 +83,11 @@ public record Meeting(
   private Peer byRdma(
       BlockManagerId self,
       BlockManagerId owner,
-      Card.Offer offer,
+      ArenaDescriptor offer,
       List<String> dirs,
       List<String> reasons) {
     whyNoRdma.ifPresent(why -> reasons.add((rdma == null ? "not RDMA: " : "not verbs: ") + why));
-    Card.Rdma target = offer.rdma();
+    RdmaLocation target = offer.rdma();
     if (rdma == null || target == null || !target.kind().equals(rdma.kind())) {
       if (rdma != null) {
         reasons.add(
@@ -110,7 +110,7 @@ public record Meeting(
   }
 
   private RdmaService.Handshake handshake(
-      BlockManagerId self, BlockManagerId owner, Card.Offer offer) {
+      BlockManagerId self, BlockManagerId owner, ArenaDescriptor offer) {
     long nonce = NONCES.nextLong(Long.MAX_VALUE);
     return new RdmaService.Handshake() {
       @Override
@@ -126,7 +126,7 @@ public record Meeting(
     };
   }
 
-  private static Peer proven(ArenaAccess access, Card.Offer offer, List<String> dirs)
+  private static Peer proven(ArenaAccess access, ArenaDescriptor offer, List<String> dirs)
       throws IOException {
     try {
       access.prove(offer.tokenBytes());

@@ -22,7 +22,7 @@ final class RdmaAccess implements ArenaAccess {
   private final RemoteFiles files;
   private final LandingPool pool;
   private final ArenaLayout layout;
-  private final Card.Rdma target;
+  private final RdmaLocation target;
   private final Duration timeout;
   private final Renewal renewal;
   private final Counter counter;
@@ -33,7 +33,7 @@ final class RdmaAccess implements ArenaAccess {
       RemoteFiles files,
       LandingPool pool,
       ArenaLayout layout,
-      Card.Rdma target,
+      RdmaLocation target,
       Duration timeout,
       Renewal renewal,
       Counter counter) {

@@ -28,6 +28,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiConsumer;
 import java.util.function.LongSupplier;
 import org.apache.spark.util.ThreadUtils;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -42,7 +43,7 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
   private static final int WINDOW = 4;
   private static final int CHUNK_BYTES = 64 << 10;
 
-  /** A reader's way to the owner's {@link Reception}. */
+  /** A reader's way to the owner's side of the handshake. */
   interface Handshake {
     /** Takes our endpoint's offer to the owner. */
     void hello(byte[] offer) throws IOException;
@@ -106,10 +107,14 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
     return transport() + (datagrams ? " with datagrams" : "");
   }
 
-  /** How peers name the arena that starts at this address. */
-  Card.Rdma describe(long address, long firstKey) {
+  /** How peers name the arena to this device. Null if its first segment is not registered. */
+  public @Nullable RdmaLocation locate(Arena arena) {
     boolean virtual = device.attributes().memory().virtualAddresses();
-    return new Card.Rdma(kind(), virtual, virtual ? address : 0, firstKey);
+    OptionalLong key = arena.firstKey();
+    return key.isEmpty()
+        ? null
+        : new RdmaLocation(
+            kind(), virtual, virtual ? arena.memory().address() : 0, key.getAsLong());
   }
 
   @Override
@@ -139,7 +144,8 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
             messageLimits(settings).receiveDepth()));
   }
 
-  ArenaAccess connect(Card.Offer offer, Card.Rdma target, Handshake handshake) throws IOException {
+  ArenaAccess connect(ArenaDescriptor offer, RdmaLocation target, Handshake handshake)
+      throws IOException {
     Duration timeout = settings.peerTimeout();
     // If the owner is gone or has dropped us, the next read finds that out.
     Renewal renewal =

@@ -53,7 +53,7 @@ public final class Reception {
     return new ShuffleBlockId(CONTROL_SHUFFLE, nonce, 1);
   }
 
-  static byte[] hello(Card.Offer offer, String readerId, byte[] address) throws IOException {
+  static byte[] hello(ArenaDescriptor offer, String readerId, byte[] address) throws IOException {
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     DataOutputStream out = new DataOutputStream(bytes);
     out.write(offer.tokenBytes());
@@ -111,7 +111,7 @@ public final class Reception {
     public void onComplete(String streamId) throws IOException {
       DataInputStream in =
           new DataInputStream(new ByteArrayInputStream(hello.array(), 0, hello.position()));
-      Card.Offer offer = card.offer();
+      ArenaDescriptor offer = card.arena();
       if (offer == null
           || !MessageDigest.isEqual(in.readNBytes(ArenaLayout.TOKEN_BYTES), offer.tokenBytes())) {
         throw new IOException("the hello does not have this executor's token");

@@ -18,11 +18,11 @@ class CardTest {
           "app",
           "7",
           List.of("/a", "/b é"),
-          new Card.Offer(
+          new ArenaDescriptor(
               new ArenaLayout(1 << 30),
               "ab".repeat(16),
               new SharedMemory.Location(12, 3, "name"),
-              new Card.Rdma("verbs", true, 1L << 46, -5)));
+              new RdmaLocation("verbs", true, 1L << 46, -5)));
 
   @Test
   void roundTrip() throws IOException {

@@ -43,7 +43,7 @@ class RdmaTransportTest {
 
   private final Random random = new Random(1);
   private OutputStore store;
-  private Card.Offer offer;
+  private ArenaDescriptor offer;
   TwoExecutors two;
 
   Device openDevice() throws IOException {
@@ -87,8 +87,8 @@ class RdmaTransportTest {
     Peer near = meet(Transport.AUTO);
     assertThat(near.arena().access().counter()).isEqualTo(Counter.READ_SHM);
     near.close();
-    Card.Offer elsewhere =
-        new Card.Offer(
+    ArenaDescriptor elsewhere =
+        new ArenaDescriptor(
             offer.layout(),
             offer.token(),
             new SharedMemory.Location(offer.location().processId(), 0, "elsewhere"),
@@ -138,8 +138,8 @@ class RdmaTransportTest {
 
   @Test
   void onlyTheTokenAdmitsAReader() throws IOException {
-    Card.Offer guessed =
-        new Card.Offer(offer.layout(), "00".repeat(16), offer.location(), offer.rdma());
+    ArenaDescriptor guessed =
+        new ArenaDescriptor(offer.layout(), "00".repeat(16), offer.location(), offer.rdma());
     assertThatThrownBy(
             () ->
                 two.upload(

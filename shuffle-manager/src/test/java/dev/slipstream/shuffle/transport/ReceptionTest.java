@@ -26,7 +26,7 @@ class ReceptionTest {
   private static final BlockManagerId OWNER = BlockManagerId.apply("2", "host", 2, Option.empty());
 
   @AutoClose private final OutputStore store = Outputs.newStore(4);
-  private final Card.Offer offer = Card.Offer.of(store.arena(), null);
+  private final ArenaDescriptor offer = ArenaDescriptor.of(store.arena(), null);
 
   private Peer meet(String applicationId, String executorId) {
     return meet(applicationId, executorId, OWNER, false);

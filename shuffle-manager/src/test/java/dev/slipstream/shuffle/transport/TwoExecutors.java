@@ -37,7 +37,7 @@ public final class TwoExecutors implements Courier, AutoCloseable {
   final RdmaService owner;
   final RdmaService reader;
   public final OutputStore store;
-  final Card.Offer offer;
+  final ArenaDescriptor offer;
   Reception reception;
 
   public TwoExecutors(Device owners, Device readers, SparkConf conf, OwnBlocks blocks)
@@ -52,7 +52,7 @@ public final class TwoExecutors implements Courier, AutoCloseable {
                 segmentsAllowed.getAndDecrement() > 0
                     ? owner.register(address, length)
                     : OptionalLong.empty());
-    offer = Card.Offer.of(store.arena(), owner);
+    offer = ArenaDescriptor.of(store.arena(), owner.locate(store.arena()));
     reception = new Reception(new Card("app", "2", List.of("/dir"), offer), owner, blocks);
   }
 
