@@ -50,7 +50,7 @@
     </list>
     <list>
       <arg value="${nested}/sql.references"/>
-      <arg line="dev.slipstream.gpu.sql dev.slipstream.gpu.sql.SlipstreamExtensions"/>
+      <arg line="dev.slipstream.sql dev.slipstream.sql.SlipstreamExtensions"/>
     </list>
   </target>
 

@@ -1,5 +1,5 @@
 // How kernels find and read elements. Every struct that a kernel takes by value has only 4-byte
-// members, which the class of the same name in dev.slipstream.gpu.plan writes in the same order.
+// members, which the compiler's StridedLayout writes in the same order.
 #pragma once
 
 constexpr int WARP_LANES = 32;

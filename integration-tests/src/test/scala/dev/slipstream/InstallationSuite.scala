@@ -12,7 +12,7 @@ import org.scalatest.funsuite.AnyFunSuite
 import dev.slipstream.Sparks._
 import dev.slipstream.Surroundings.{allows, MountNamespace}
 import dev.slipstream.harness.SparkApplication
-import dev.slipstream.common.Build
+import dev.slipstream.common.compat.Build
 
 /** Installations that are wrong or unusual. The job finishes in each, and the log says what is amiss. */
 class InstallationSuite extends AnyFunSuite {

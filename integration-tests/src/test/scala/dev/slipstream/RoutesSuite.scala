@@ -11,7 +11,7 @@ import org.scalatest.funsuite.AnyFunSuite
 import dev.slipstream.Sparks.{assertReadByShm, jarFor, Models, QuickStart}
 import dev.slipstream.Surroundings.{freePort, script}
 import dev.slipstream.harness.SparkApplication
-import dev.slipstream.common.Build
+import dev.slipstream.common.compat.Build
 
 /** A user's ways in, with conda-forge's whole Spark and a standalone master with two workers. */
 class RoutesSuite extends AnyFunSuite with BeforeAndAfterAll {

@@ -7,7 +7,7 @@ import scala.jdk.CollectionConverters._
 import org.scalatest.Assertions._
 
 import dev.slipstream.harness.SparkApplication
-import dev.slipstream.common.Build
+import dev.slipstream.common.compat.Build
 
 /** The versions of Spark and Java that `bin/test` installs, and the application that runs on all. */
 object Sparks {

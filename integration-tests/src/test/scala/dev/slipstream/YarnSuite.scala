@@ -9,7 +9,7 @@ import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Sparks.{assertReadByShm, jarFor, QuickStart}
 import dev.slipstream.harness.SparkApplication.ROOT
-import dev.slipstream.common.Build
+import dev.slipstream.common.compat.Build
 
 /** PySpark on a real YARN, whose node kills a container that passes its physical or virtual memory. */
 class YarnSuite extends AnyFunSuite {

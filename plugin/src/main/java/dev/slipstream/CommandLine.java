@@ -2,7 +2,7 @@ package dev.slipstream;
 
 import dev.slipstream.cli.Doctor;
 import dev.slipstream.cli.Explain;
-import dev.slipstream.common.Build;
+import dev.slipstream.common.compat.Build;
 import dev.slipstream.rdma.link.Link;
 import java.io.PrintWriter;
 import java.nio.charset.StandardCharsets;

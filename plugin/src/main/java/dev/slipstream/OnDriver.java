@@ -1,18 +1,18 @@
 package dev.slipstream;
 
 import com.codahale.metrics.Gauge;
-import dev.slipstream.common.Build;
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Fallbacks;
-import dev.slipstream.common.SettingKeys;
-import dev.slipstream.common.Settings;
+import dev.slipstream.common.compat.Build;
 import dev.slipstream.common.compat.Pairing;
-import dev.slipstream.gpu.sql.ExecutorEngines;
+import dev.slipstream.common.conf.SettingKeys;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Fallbacks;
 import dev.slipstream.report.Ledger;
 import dev.slipstream.report.ReportListener;
 import dev.slipstream.report.Summary;
 import dev.slipstream.shuffle.DriverShuffle;
 import dev.slipstream.shuffle.Setups;
+import dev.slipstream.sql.engine.ExecutorEngines;
 import dev.slipstream.ui.SlipstreamTab;
 import java.util.Map;
 import java.util.Objects;
@@ -31,7 +31,7 @@ final class OnDriver implements DriverPlugin {
   private static final String SQL_EXTENSIONS = "spark.sql.extensions";
 
   /** By name, since Spark SQL need not be on the class path. */
-  private static final String OUR_EXTENSIONS = "dev.slipstream.gpu.sql.SlipstreamExtensions";
+  private static final String OUR_EXTENSIONS = "dev.slipstream.sql.SlipstreamExtensions";
 
   private volatile @Nullable SparkContext spark;
   private volatile @Nullable Ledger ledger;

@@ -1,14 +1,14 @@
 package dev.slipstream;
 
-import dev.slipstream.common.Build;
-import dev.slipstream.common.Counters;
-import dev.slipstream.common.MemoryBudget;
-import dev.slipstream.common.Settings;
-import dev.slipstream.common.SpareMemory;
-import dev.slipstream.gpu.sql.ExecutorEngines;
+import dev.slipstream.common.compat.Build;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.common.metrics.Counters;
 import dev.slipstream.report.Ledger;
 import dev.slipstream.report.Reporter;
 import dev.slipstream.shuffle.ExecutorShuffle;
+import dev.slipstream.sql.engine.ExecutorEngines;
 import java.util.Map;
 import org.apache.spark.TaskContext;
 import org.apache.spark.TaskFailedReason;

@@ -1,6 +1,6 @@
 package dev.slipstream;
 
-import dev.slipstream.common.Settings;
+import dev.slipstream.common.conf.Settings;
 import dev.slipstream.natives.NativeFolder;
 import java.io.IOException;
 import java.nio.file.InvalidPathException;

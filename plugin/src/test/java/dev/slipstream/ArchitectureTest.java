@@ -26,8 +26,12 @@ class ArchitectureTest {
         .definedBy("dev.slipstream.shuffle..")
         .layer("rdma")
         .definedBy("dev.slipstream.rdma..")
-        .optionalLayer("gpu")
-        .definedBy("dev.slipstream.gpu..")
+        .layer("sql")
+        .definedBy("dev.slipstream.sql..", "dev.slipstream.gpu.sql")
+        .layer("gpu")
+        .definedBy("dev.slipstream.gpu.[cuda|plan|compiler|kernels|runtime]..")
+        .layer("model")
+        .definedBy("dev.slipstream.model..")
         .layer("common")
         .definedBy("dev.slipstream.common..")
         .layer("native")
@@ -36,7 +40,11 @@ class ArchitectureTest {
         .mayOnlyAccessLayers("rdma", "common", "native")
         .whereLayer("rdma")
         .mayOnlyAccessLayers("native")
+        .whereLayer("sql")
+        .mayOnlyAccessLayers("gpu", "model", "common", "native")
         .whereLayer("gpu")
+        .mayOnlyAccessLayers("model", "common", "native")
+        .whereLayer("model")
         .mayOnlyAccessLayers("common", "native")
         .whereLayer("common")
         .mayNotAccessAnyLayer()
@@ -58,6 +66,19 @@ class ArchitectureTest {
         .should()
         .dependOnClassesThat()
         .resideInAnyPackage("org.apache..", "org.slf4j..", "scala..")
+        .check(PRODUCT);
+  }
+
+  @Test
+  void modelsAndTheGpuKnowNothingOfSpark() {
+    noClasses()
+        .that()
+        .resideInAnyPackage("dev.slipstream.model..", "dev.slipstream.gpu..")
+        .and()
+        .resideOutsideOfPackage("dev.slipstream.gpu.sql")
+        .should()
+        .dependOnClassesThat()
+        .resideInAnyPackage("org.apache.spark..", "scala..")
         .check(PRODUCT);
   }
 

@@ -10,7 +10,7 @@ import org.apache.spark.rdd.UnionRDD
 import org.apache.spark.sql.functions.col
 
 import dev.slipstream.harness.ExecutorProbe
-import dev.slipstream.common.SpareMemory
+import dev.slipstream.common.memory.SpareMemory
 import dev.slipstream.jobs.RddJobs.shuffle
 
 /** Shuffles that are large in one way or another. */

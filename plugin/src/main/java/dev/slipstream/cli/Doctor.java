@@ -1,8 +1,8 @@
 package dev.slipstream.cli;
 
-import dev.slipstream.common.Build;
-import dev.slipstream.common.GpuSettings;
-import dev.slipstream.common.Settings;
+import dev.slipstream.common.compat.Build;
+import dev.slipstream.common.conf.GpuSettings;
+import dev.slipstream.common.conf.Settings;
 import dev.slipstream.natives.NativeFolder;
 import dev.slipstream.rdma.fabric.FabricProvider;
 import dev.slipstream.rdma.verbs.VerbsProvider;

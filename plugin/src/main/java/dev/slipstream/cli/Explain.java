@@ -1,13 +1,13 @@
 package dev.slipstream.cli;
 
-import dev.slipstream.gpu.cpu.RowRules;
-import dev.slipstream.gpu.onnx.OnnxModel;
-import dev.slipstream.gpu.plan.OnnxProgram;
+import dev.slipstream.gpu.compiler.OnnxProgram;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
-import dev.slipstream.gpu.tensor.Port;
-import dev.slipstream.gpu.tensor.Shape;
-import dev.slipstream.gpu.tensor.Signature;
-import dev.slipstream.gpu.tensor.SqlTypes;
+import dev.slipstream.model.engine.RowRules;
+import dev.slipstream.model.onnx.OnnxModel;
+import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.Shape;
+import dev.slipstream.model.tensor.Signature;
+import dev.slipstream.model.tensor.SqlTypes;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;

@@ -1,11 +1,11 @@
 package dev.slipstream.cli;
 
-import dev.slipstream.gpu.cuda.Blas;
+import dev.slipstream.gpu.compiler.OnnxProgram;
 import dev.slipstream.gpu.cuda.Cuda;
 import dev.slipstream.gpu.cuda.CudaDevice;
-import dev.slipstream.gpu.cuda.CudaException;
-import dev.slipstream.gpu.cuda.RuntimeCompiler;
-import dev.slipstream.gpu.plan.OnnxProgram;
+import dev.slipstream.gpu.cuda.cublas.Blas;
+import dev.slipstream.gpu.cuda.driver.CudaException;
+import dev.slipstream.gpu.cuda.nvrtc.RuntimeCompiler;
 import java.util.List;
 import java.util.Optional;
 

@@ -1,6 +1,6 @@
 package dev.slipstream.cli;
 
-import dev.slipstream.common.RdmaSettings;
+import dev.slipstream.common.conf.RdmaSettings;
 import dev.slipstream.rdma.Attributes;
 import dev.slipstream.rdma.Device;
 import dev.slipstream.rdma.DeviceOptions;

@@ -1,11 +1,11 @@
 package dev.slipstream.report;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Fallbacks;
-import dev.slipstream.common.GpuSettings;
-import dev.slipstream.common.Settings;
-import dev.slipstream.common.SpareMemory;
-import dev.slipstream.common.Transport;
+import dev.slipstream.common.conf.GpuSettings;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.conf.Transport;
+import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Fallbacks;
 import dev.slipstream.shuffle.Setups;
 import java.util.Map;
 import java.util.Optional;

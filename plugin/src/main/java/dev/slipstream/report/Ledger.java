@@ -1,8 +1,8 @@
 package dev.slipstream.report;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Fallbacks;
-import dev.slipstream.common.Journal;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.common.metrics.Journal;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.LinkedHashMap;

@@ -1,7 +1,7 @@
 package dev.slipstream.report;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Journal;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Journal;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;

@@ -1,9 +1,9 @@
 package dev.slipstream.report;
 
-import dev.slipstream.common.Build;
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Counters;
-import dev.slipstream.common.Journal;
+import dev.slipstream.common.compat.Build;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Counters;
+import dev.slipstream.common.metrics.Journal;
 import java.io.IOException;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;

@@ -1,7 +1,7 @@
 package dev.slipstream.report;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Fallbacks;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Fallbacks;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;

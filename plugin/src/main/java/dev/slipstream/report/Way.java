@@ -1,6 +1,6 @@
 package dev.slipstream.report;
 
-import dev.slipstream.common.Counter;
+import dev.slipstream.common.metrics.Counter;
 import java.util.Map;
 import java.util.stream.Stream;
 

@@ -1,6 +1,6 @@
 package dev.slipstream.ui;
 
-import dev.slipstream.common.Counter;
+import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.report.Overview;
 import dev.slipstream.report.SlipstreamEvent;
 import dev.slipstream.report.Snapshot;

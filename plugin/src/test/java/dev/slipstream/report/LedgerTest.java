@@ -2,9 +2,9 @@ package dev.slipstream.report;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Fallbacks;
-import dev.slipstream.common.Journal;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.common.metrics.Journal;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;

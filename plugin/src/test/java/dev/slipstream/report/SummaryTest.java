@@ -2,10 +2,10 @@ package dev.slipstream.report;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Fallbacks;
-import dev.slipstream.common.Settings;
-import dev.slipstream.common.SpareMemory;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Fallbacks;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;

@@ -1,9 +1,9 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.MemoryBudget;
-import dev.slipstream.common.Settings;
-import dev.slipstream.common.SpareMemory;
-import dev.slipstream.shuffle.store.ArenaLayout;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import java.util.OptionalLong;
 import org.apache.spark.SparkConf;
 import org.jspecify.annotations.Nullable;

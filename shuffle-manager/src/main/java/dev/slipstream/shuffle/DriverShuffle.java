@@ -1,9 +1,10 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.Build;
-import dev.slipstream.common.Settings;
-import dev.slipstream.common.Transport;
+import dev.slipstream.common.compat.Build;
 import dev.slipstream.common.compat.Pairing;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.conf.Transport;
+import dev.slipstream.shuffle.store.eviction.ShuffleLiveness;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.Set;

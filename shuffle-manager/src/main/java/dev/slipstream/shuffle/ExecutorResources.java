@@ -1,18 +1,18 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.MemoryBudget;
-import dev.slipstream.common.Settings;
-import dev.slipstream.common.SpareMemory;
-import dev.slipstream.common.Transport;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.conf.Transport;
+import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.common.memory.SpareMemory;
 import dev.slipstream.natives.SharedMemory;
 import dev.slipstream.rdma.Provider;
 import dev.slipstream.rdma.engine.Sysfs;
 import dev.slipstream.rdma.fabric.FabricProvider;
 import dev.slipstream.rdma.verbs.VerbsProvider;
-import dev.slipstream.shuffle.store.Arena;
-import dev.slipstream.shuffle.store.ArenaLayout;
+import dev.slipstream.shuffle.store.arena.Arena;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import dev.slipstream.shuffle.transport.ArenaDescriptor;
-import dev.slipstream.shuffle.transport.RdmaService;
+import dev.slipstream.shuffle.transport.rdma.RdmaService;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

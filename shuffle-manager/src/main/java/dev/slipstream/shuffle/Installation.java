@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.Build;
+import dev.slipstream.common.compat.Build;
 import dev.slipstream.common.compat.LinkageCheck;
 import dev.slipstream.common.compat.Pairing;
 import java.nio.file.Path;

@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.RdmaSettings;
-import dev.slipstream.common.Settings;
+import dev.slipstream.common.conf.RdmaSettings;
+import dev.slipstream.common.conf.Settings;
 import dev.slipstream.rdma.Attributes;
 import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.Connection;

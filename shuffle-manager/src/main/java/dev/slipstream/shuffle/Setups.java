@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.Build;
-import dev.slipstream.common.SpareMemory;
+import dev.slipstream.common.compat.Build;
+import dev.slipstream.common.memory.SpareMemory;
 import dev.slipstream.natives.SharedMemory;
 import java.io.IOException;
 import java.util.Optional;

@@ -2,7 +2,7 @@ package dev.slipstream.shuffle;
 
 import dev.slipstream.common.compat.FileResolver;
 import dev.slipstream.common.compat.Seqs;
-import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.format.OutputId;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;

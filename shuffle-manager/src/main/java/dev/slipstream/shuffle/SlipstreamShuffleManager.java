@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.Build;
+import dev.slipstream.common.compat.Build;
 import dev.slipstream.shuffle.read.SlipstreamReader;
 import java.util.Objects;
 import java.util.function.Supplier;

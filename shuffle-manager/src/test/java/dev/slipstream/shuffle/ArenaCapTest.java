@@ -2,8 +2,8 @@ package dev.slipstream.shuffle;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.Settings;
-import dev.slipstream.common.SpareMemory;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.memory.SpareMemory;
 import java.util.OptionalLong;
 import org.apache.spark.SparkConf;
 import org.junit.jupiter.api.Test;

@@ -1,11 +1,11 @@
 package dev.slipstream.shuffle;
 
 import com.codahale.metrics.MetricRegistry;
-import dev.slipstream.common.Counters;
-import dev.slipstream.shuffle.store.BlockEncoding;
-import dev.slipstream.shuffle.store.CheckedFiles;
-import dev.slipstream.shuffle.store.OutputId;
-import dev.slipstream.shuffle.store.ShuffleFiles;
+import dev.slipstream.common.metrics.Counters;
+import dev.slipstream.shuffle.format.BlockEncoding;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.store.files.CheckedFiles;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;

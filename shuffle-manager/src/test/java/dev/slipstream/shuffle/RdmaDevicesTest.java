@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 
-import dev.slipstream.common.RdmaSettings;
-import dev.slipstream.common.Settings;
+import dev.slipstream.common.conf.RdmaSettings;
+import dev.slipstream.common.conf.Settings;
 import dev.slipstream.rdma.Attributes;
 import dev.slipstream.rdma.Connection;
 import dev.slipstream.rdma.Device;

@@ -2,9 +2,9 @@ package dev.slipstream.shuffle;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.MemoryBudget;
-import dev.slipstream.common.RdmaSettings;
-import dev.slipstream.common.Settings;
+import dev.slipstream.common.conf.RdmaSettings;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.memory.MemoryBudget;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,6 +1,5 @@
 package dev.slipstream.common.compat;
 
-import dev.slipstream.common.Build;
 import java.lang.invoke.MethodHandles;
 import java.util.ArrayList;
 import java.util.List;

@@ -2,7 +2,6 @@ package dev.slipstream.common.compat;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.Build;
 import java.io.File;
 import java.io.IOException;
 import java.net.URL;

@@ -2,7 +2,6 @@ package dev.slipstream.common.compat;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.Build;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;

@@ -8,7 +8,7 @@ import java.util.function.Supplier;
  * Keeps calls that wait for a whole context apart from captures. Such a call, from any thread,
  * ruins every capture under way, and some hide where nobody expects one, as in cublasDestroy.
  */
-final class CaptureGate {
+public final class CaptureGate {
   private static final ReentrantReadWriteLock LOCK = new ReentrantReadWriteLock();
 
   private CaptureGate() {}
@@ -22,7 +22,7 @@ final class CaptureGate {
     }
   }
 
-  static int betweenCaptures(IntSupplier call) {
+  public static int betweenCaptures(IntSupplier call) {
     if (LOCK.getReadHoldCount() > 0) {
       // This thread would wait for its own capture for ever; let the driver refuse the call.
       return call.getAsInt();

@@ -1,5 +1,9 @@
 package dev.slipstream.gpu.cuda;
 
+import dev.slipstream.gpu.cuda.driver.CudaException;
+import dev.slipstream.gpu.cuda.driver.Driver;
+import dev.slipstream.gpu.cuda.driver.Layouts;
+import dev.slipstream.gpu.cuda.driver.Libraries;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Optional;

@@ -1,5 +1,6 @@
 package dev.slipstream.gpu.cuda;
 
+import dev.slipstream.gpu.cuda.driver.Driver;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /** A share in a device's primary context, and the maker of its resources. Any thread may use it. */
@@ -94,7 +95,7 @@ public final class CudaContext implements AutoCloseable {
     Driver.check(tryMakeCurrent(), "cuCtxSetCurrent", "use the device on this thread");
   }
 
-  int tryMakeCurrent() {
+  public int tryMakeCurrent() {
     if (closed.get()) {
       throw new IllegalStateException("the context of device " + device.ordinal() + " is closed");
     }

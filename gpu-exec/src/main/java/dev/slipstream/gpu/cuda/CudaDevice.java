@@ -1,5 +1,7 @@
 package dev.slipstream.gpu.cuda;
 
+import dev.slipstream.gpu.cuda.driver.Driver;
+
 /**
  * A GPU that this process sees.
  *

@@ -1,5 +1,7 @@
 package dev.slipstream.gpu.cuda;
 
+import dev.slipstream.gpu.cuda.driver.Driver;
+
 /** A mark in a stream, to wait for or to take the time of. */
 public final class CudaEvent extends Resource {
   CudaEvent(CudaContext context, long handle) {

@@ -1,5 +1,6 @@
 package dev.slipstream.gpu.cuda;
 
+import dev.slipstream.gpu.cuda.driver.Driver;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,6 +1,7 @@
 package dev.slipstream.gpu.cuda;
 
 import com.sun.jna.Pointer;
+import dev.slipstream.gpu.cuda.driver.Driver;
 import dev.slipstream.natives.NativeBlock;
 import java.util.Arrays;
 import java.util.Map;

@@ -1,5 +1,6 @@
 package dev.slipstream.gpu.cuda;
 
+import dev.slipstream.gpu.cuda.driver.Driver;
 import java.util.Objects;
 
 /** Memory on the GPU. */

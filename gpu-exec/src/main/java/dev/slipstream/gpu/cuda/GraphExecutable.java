@@ -1,5 +1,7 @@
 package dev.slipstream.gpu.cuda;
 
+import dev.slipstream.gpu.cuda.driver.Driver;
+import dev.slipstream.gpu.cuda.driver.Layouts;
 import dev.slipstream.natives.NativeBlock;
 import java.util.Arrays;
 import java.util.Set;

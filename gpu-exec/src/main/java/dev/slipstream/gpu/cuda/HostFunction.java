@@ -1,5 +1,6 @@
 package dev.slipstream.gpu.cuda;
 
+import dev.slipstream.gpu.cuda.driver.Driver;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;

@@ -2,6 +2,7 @@ package dev.slipstream.gpu.cuda;
 
 import com.sun.jna.Memory;
 import com.sun.jna.Pointer;
+import dev.slipstream.gpu.cuda.driver.Driver;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.List;

@@ -1,6 +1,7 @@
 package dev.slipstream.gpu.cuda;
 
 import com.sun.jna.Pointer;
+import dev.slipstream.gpu.cuda.driver.Driver;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Objects;

@@ -1,11 +1,13 @@
 package dev.slipstream.gpu.cuda;
 
+import dev.slipstream.gpu.cuda.driver.CudaException;
+import dev.slipstream.gpu.cuda.driver.Driver;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.LongToIntFunction;
 
 /** A handle within a context. It is released once, and refuses to be used after that. */
 public abstract class Resource implements AutoCloseable {
-  final CudaContext context;
+  public final CudaContext context;
   private final long handle;
   private final String releaseCall;
   private final LongToIntFunction release;
@@ -26,7 +28,7 @@ public abstract class Resource implements AutoCloseable {
   }
 
   /** The handle, for a call that needs its context to be current. */
-  final long enter() {
+  public final long enter() {
     context.makeCurrent();
     return handle();
   }
@@ -41,7 +43,7 @@ public abstract class Resource implements AutoCloseable {
   }
 
   /** After a sticky error, or as the process ends, nothing is left to release. */
-  static void checkRelease(int status, String call) {
+  public static void checkRelease(int status, String call) {
     if (!CudaException.isSticky(status) && status != Driver.CUDA_ERROR_DEINITIALIZED) {
       Driver.check(status, call, "release a resource");
     }

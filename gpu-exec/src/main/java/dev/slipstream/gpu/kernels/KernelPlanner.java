@@ -1,15 +1,15 @@
 package dev.slipstream.gpu.kernels;
 
-import dev.slipstream.gpu.cuda.CompilationException;
-import dev.slipstream.gpu.cuda.RuntimeCompiler;
+import dev.slipstream.gpu.cuda.nvrtc.CompilationException;
+import dev.slipstream.gpu.cuda.nvrtc.RuntimeCompiler;
 import dev.slipstream.gpu.plan.Argument;
 import dev.slipstream.gpu.plan.Plan;
 import dev.slipstream.gpu.plan.Program;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
-import dev.slipstream.gpu.tensor.ElementType;
-import dev.slipstream.gpu.tensor.Port;
-import dev.slipstream.gpu.tensor.Shape;
-import dev.slipstream.gpu.tensor.Tensor;
+import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.Shape;
+import dev.slipstream.model.tensor.Tensor;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.HashMap;

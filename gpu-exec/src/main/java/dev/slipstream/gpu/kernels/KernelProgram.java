@@ -1,9 +1,9 @@
 package dev.slipstream.gpu.kernels;
 
-import dev.slipstream.gpu.tensor.ElementType;
-import dev.slipstream.gpu.tensor.Port;
-import dev.slipstream.gpu.tensor.Shape;
-import dev.slipstream.gpu.tensor.Signature;
+import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.Shape;
+import dev.slipstream.model.tensor.Signature;
 import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;

@@ -1,7 +1,7 @@
 package dev.slipstream.gpu.kernels;
 
-import dev.slipstream.gpu.tensor.ElementType;
-import dev.slipstream.gpu.tensor.Signature;
+import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Signature;
 import java.io.IOException;
 import java.io.ObjectOutputStream;
 import java.io.OutputStream;

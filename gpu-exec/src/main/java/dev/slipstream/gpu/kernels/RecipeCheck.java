@@ -1,7 +1,7 @@
 package dev.slipstream.gpu.kernels;
 
 import dev.slipstream.gpu.plan.UnsupportedModelException;
-import dev.slipstream.gpu.tensor.Port;
+import dev.slipstream.model.tensor.Port;
 import java.util.HashSet;
 import java.util.Set;
 

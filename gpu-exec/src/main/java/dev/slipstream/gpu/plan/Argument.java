@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.plan;
 
-import dev.slipstream.gpu.tensor.Tensor;
+import dev.slipstream.model.tensor.Tensor;
 import java.nio.ByteBuffer;
 
 /** One parameter of a kernel. */

@@ -1,7 +1,7 @@
 package dev.slipstream.gpu.plan;
 
-import dev.slipstream.gpu.tensor.ElementType;
-import dev.slipstream.gpu.tensor.Shape;
+import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Shape;
 import java.util.List;
 import java.util.OptionalLong;
 

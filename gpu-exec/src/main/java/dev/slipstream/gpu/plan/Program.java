@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.plan;
 
-import dev.slipstream.gpu.tensor.Shape;
+import dev.slipstream.model.tensor.Shape;
 import java.util.List;
 
 /** A computation for the GPU: a compiled model, or a user's kernels. Any thread may use it. */

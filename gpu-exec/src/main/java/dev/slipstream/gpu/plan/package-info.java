@@ -1,2 +1,5 @@
-/** Internal. Flat lists of launches over one arena, and the compiler from ONNX to them. */
+/**
+ * Internal. A flat list of launches over one arena: what the compiler and a user's kernels give the
+ * runtime.
+ */
 package dev.slipstream.gpu.plan;

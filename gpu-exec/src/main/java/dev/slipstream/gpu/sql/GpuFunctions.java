@@ -2,6 +2,8 @@ package dev.slipstream.gpu.sql;
 
 import dev.slipstream.common.compat.Seqs;
 import dev.slipstream.gpu.kernels.KernelProgram;
+import dev.slipstream.sql.engine.Callee;
+import dev.slipstream.sql.expressions.Calls;
 import org.apache.spark.sql.SparkSession;
 
 /** Makes your own CUDA kernels a SQL function. {@code docs/java-api.md} has an example. */

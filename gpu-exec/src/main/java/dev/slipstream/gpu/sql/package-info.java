@@ -1,5 +1,2 @@
-/**
- * Models and kernels as SQL functions. {@link dev.slipstream.gpu.sql.GpuFunctions} is public; the
- * rest is internal.
- */
+/** Public. Makes a user's own kernels a SQL function. */
 package dev.slipstream.gpu.sql;

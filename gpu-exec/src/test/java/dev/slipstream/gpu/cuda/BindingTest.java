@@ -5,6 +5,11 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.sun.jna.Library;
 import com.sun.jna.NativeLibrary;
+import dev.slipstream.gpu.cuda.cublas.Cublas;
+import dev.slipstream.gpu.cuda.driver.Driver;
+import dev.slipstream.gpu.cuda.driver.Layouts;
+import dev.slipstream.gpu.cuda.driver.Libraries;
+import dev.slipstream.gpu.cuda.nvrtc.Nvrtc;
 import java.io.IOException;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;

@@ -1,5 +1,8 @@
 package dev.slipstream.gpu.cuda;
 
+import dev.slipstream.gpu.cuda.cublas.Blas;
+import dev.slipstream.gpu.cuda.driver.CudaException;
+import dev.slipstream.gpu.cuda.nvrtc.RuntimeCompiler;
 import java.util.Locale;
 
 /** The first step of bin/gpu-check: says what it runs on, and fails where there is no GPU. */

@@ -4,6 +4,7 @@ import static dev.slipstream.gpu.cuda.KernelLaunch.argument;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
+import dev.slipstream.gpu.cuda.driver.CudaException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Deque;
@@ -21,11 +22,11 @@ import org.junit.jupiter.api.extension.ExtendWith;
  * A context, a stream and the contract's kernels for each test, and the closing of all it opens.
  */
 @ExtendWith(TestGpu.class)
-abstract class DriverFixture {
+public abstract class DriverFixture {
   private final Deque<AutoCloseable> owned = new ConcurrentLinkedDeque<>();
 
-  CudaContext context;
-  CudaStream stream;
+  public CudaContext context;
+  public CudaStream stream;
   CudaModule module;
 
   @BeforeEach
@@ -42,7 +43,7 @@ abstract class DriverFixture {
     }
   }
 
-  <T extends AutoCloseable> T own(T resource) {
+  public <T extends AutoCloseable> T own(T resource) {
     owned.push(resource);
     return resource;
   }
@@ -55,7 +56,7 @@ abstract class DriverFixture {
     return memory;
   }
 
-  DeviceMemory floatsOnDevice(float... values) {
+  public DeviceMemory floatsOnDevice(float... values) {
     return onDevice(
         IntStream.range(0, values.length).map(i -> Float.floatToIntBits(values[i])).toArray());
   }
@@ -73,7 +74,7 @@ abstract class DriverFixture {
     return values;
   }
 
-  float[] floats(DeviceMemory memory) {
+  public float[] floats(DeviceMemory memory) {
     float[] values = new float[(int) memory.size() / 4];
     read(memory).asFloatBuffer().get(values);
     return values;
@@ -98,7 +99,7 @@ abstract class DriverFixture {
         .prepare(Dim3.of(blocks), Dim3.of(threads), 0, List.of(arguments));
   }
 
-  CudaGraph capture(Runnable work) {
+  public CudaGraph capture(Runnable work) {
     return own(stream.capture(CaptureMode.THREAD_LOCAL, work));
   }
 

@@ -3,6 +3,8 @@ package dev.slipstream.gpu.cuda;
 import static dev.slipstream.gpu.cuda.KernelLaunch.argument;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.slipstream.gpu.cuda.cublas.Blas;
+import dev.slipstream.gpu.cuda.driver.CudaException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;

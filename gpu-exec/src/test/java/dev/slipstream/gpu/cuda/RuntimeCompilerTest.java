@@ -6,6 +6,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.slipstream.gpu.cuda.driver.CudaException;
+import dev.slipstream.gpu.cuda.nvrtc.CompilationException;
+import dev.slipstream.gpu.cuda.nvrtc.RuntimeCompiler;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.HashSet;

@@ -4,6 +4,8 @@ import static dev.slipstream.gpu.cuda.KernelLaunch.argument;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.slipstream.gpu.cuda.driver.CudaException;
+import dev.slipstream.gpu.cuda.driver.Driver;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;

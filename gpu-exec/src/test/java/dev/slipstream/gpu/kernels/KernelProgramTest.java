@@ -5,10 +5,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.slipstream.gpu.kernels.KernelProgram.Type;
-import dev.slipstream.gpu.tensor.ElementType;
-import dev.slipstream.gpu.tensor.Port;
-import dev.slipstream.gpu.tensor.Shape;
-import dev.slipstream.gpu.tensor.Signature;
+import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.Shape;
+import dev.slipstream.model.tensor.Signature;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;

@@ -11,7 +11,8 @@ import org.apache.spark.slipstream.SparkInternals
 
 import dev.slipstream.jobs.Cluster
 import dev.slipstream.shuffle.ExecutorShuffle
-import dev.slipstream.shuffle.store._
+import dev.slipstream.shuffle.format.OutputId
+import dev.slipstream.shuffle.store.arena.{ArenaLayout, Manifest, Piece, Run, Slot}
 import dev.slipstream.shuffle.write.SlipstreamWriter
 
 /** Harm to what the calling executor stores. Each returns false if there is nothing to harm. */

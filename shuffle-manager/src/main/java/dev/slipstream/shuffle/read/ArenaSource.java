@@ -1,12 +1,12 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.shuffle.store.ArenaLayout;
-import dev.slipstream.shuffle.store.MismatchException;
-import dev.slipstream.shuffle.store.Slot;
+import dev.slipstream.shuffle.format.MismatchException;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.store.arena.Slot;
 import dev.slipstream.shuffle.transport.ArenaAccess;
-import dev.slipstream.shuffle.transport.LocalAccess;
 import dev.slipstream.shuffle.transport.PeerArena;
 import dev.slipstream.shuffle.transport.ReadList;
+import dev.slipstream.shuffle.transport.shm.LocalAccess;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;

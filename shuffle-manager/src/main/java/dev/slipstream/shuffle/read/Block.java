@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.format.OutputId;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.shuffle.FetchFailedException;

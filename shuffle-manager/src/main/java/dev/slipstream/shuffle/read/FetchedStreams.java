@@ -1,8 +1,8 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.common.Counter;
 import dev.slipstream.common.compat.BlockTransfers;
 import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.common.metrics.Counter;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;

@@ -1,12 +1,12 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Fallbacks;
-import dev.slipstream.shuffle.store.BlockRange;
-import dev.slipstream.shuffle.store.CheckedFiles;
-import dev.slipstream.shuffle.store.MismatchException;
-import dev.slipstream.shuffle.store.OutputId;
-import dev.slipstream.shuffle.transport.Peer;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.shuffle.format.BlockRange;
+import dev.slipstream.shuffle.format.MismatchException;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.peer.Peer;
+import dev.slipstream.shuffle.store.files.CheckedFiles;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayDeque;

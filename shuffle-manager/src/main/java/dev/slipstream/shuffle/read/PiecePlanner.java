@@ -1,10 +1,10 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.shuffle.store.ArenaLayout;
-import dev.slipstream.shuffle.store.MismatchException;
-import dev.slipstream.shuffle.store.Piece;
-import dev.slipstream.shuffle.store.Run;
-import dev.slipstream.shuffle.store.Slot;
+import dev.slipstream.shuffle.format.MismatchException;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.store.arena.Piece;
+import dev.slipstream.shuffle.store.arena.Run;
+import dev.slipstream.shuffle.store.arena.Slot;
 import dev.slipstream.shuffle.transport.ArenaAccess;
 import dev.slipstream.shuffle.transport.PeerArena;
 import dev.slipstream.shuffle.transport.ReadList;

@@ -1,8 +1,8 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.common.Counters;
-import dev.slipstream.shuffle.store.BlockEncoding;
-import dev.slipstream.shuffle.store.CheckedFiles;
+import dev.slipstream.common.metrics.Counters;
+import dev.slipstream.shuffle.format.BlockEncoding;
+import dev.slipstream.shuffle.store.files.CheckedFiles;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 

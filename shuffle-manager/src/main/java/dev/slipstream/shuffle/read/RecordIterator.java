@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.read;
 
 import dev.slipstream.common.compat.Seqs;
-import dev.slipstream.shuffle.serial.ShuffleSerializer;
+import dev.slipstream.shuffle.format.ShuffleSerializer;
 import java.io.InputStream;
 import java.util.List;
 import java.util.NoSuchElementException;

@@ -1,9 +1,9 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Fallbacks;
-import dev.slipstream.shuffle.store.BlockRange;
-import dev.slipstream.shuffle.transport.RemoteFiles;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.shuffle.format.BlockRange;
+import dev.slipstream.shuffle.transport.rendezvous.RemoteFiles;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;

@@ -1,8 +1,8 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.common.Fallbacks;
-import dev.slipstream.shuffle.store.OutputId;
-import dev.slipstream.shuffle.transport.Peer;
+import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.peer.Peer;
 import dev.slipstream.shuffle.transport.PeerArena;
 import java.io.IOException;
 import java.util.Collection;

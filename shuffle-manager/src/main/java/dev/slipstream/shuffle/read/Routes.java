@@ -1,9 +1,9 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.shuffle.store.OutputId;
-import dev.slipstream.shuffle.transport.Peer;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.peer.Peer;
 import dev.slipstream.shuffle.transport.PeerArena;
-import dev.slipstream.shuffle.transport.RemoteFiles;
+import dev.slipstream.shuffle.transport.rendezvous.RemoteFiles;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;

@@ -1,15 +1,17 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Counters;
-import dev.slipstream.common.Fallbacks;
 import dev.slipstream.common.compat.Sorters;
 import dev.slipstream.common.compat.UnsafeRowFormat;
-import dev.slipstream.shuffle.serial.ShuffleSerializer;
-import dev.slipstream.shuffle.store.BlockEncoding;
-import dev.slipstream.shuffle.store.CheckedFiles;
-import dev.slipstream.shuffle.store.OutputId;
-import dev.slipstream.shuffle.transport.Peers;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Counters;
+import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.shuffle.format.BlockEncoding;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.ShuffleSerializer;
+import dev.slipstream.shuffle.peer.Peers;
+import dev.slipstream.shuffle.read.sort.Presorter;
+import dev.slipstream.shuffle.read.sort.SortedRecords;
+import dev.slipstream.shuffle.store.files.CheckedFiles;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;

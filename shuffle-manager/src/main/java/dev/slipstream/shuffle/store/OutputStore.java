@@ -1,5 +1,12 @@
 package dev.slipstream.shuffle.store;
 
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.store.arena.Arena;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.store.arena.Manifest;
+import dev.slipstream.shuffle.store.arena.Runs;
+import dev.slipstream.shuffle.store.arena.Slot;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.IOException;
 import java.util.LinkedHashMap;
 import java.util.List;

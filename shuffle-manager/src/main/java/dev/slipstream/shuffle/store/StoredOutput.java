@@ -1,5 +1,8 @@
 package dev.slipstream.shuffle.store;
 
+import dev.slipstream.shuffle.store.arena.Runs;
+import dev.slipstream.shuffle.store.arena.Slot;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;

@@ -1,5 +1,2 @@
-/**
- * Internal. Where map output lives: the arena and its layout, which peers read directly, and
- * Spark's shuffle files for what does not fit.
- */
+/** Internal. The map outputs that an executor holds, in its arena and in files. */
 package dev.slipstream.shuffle.store;

@@ -1,8 +1,9 @@
 package dev.slipstream.shuffle.transport;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.shuffle.store.ArenaLayout;
-import dev.slipstream.shuffle.store.MismatchException;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.shuffle.format.MismatchException;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.transport.rendezvous.RemoteFiles;
 import java.io.IOException;
 import java.security.MessageDigest;
 import org.jspecify.annotations.Nullable;

@@ -1,8 +1,8 @@
 package dev.slipstream.shuffle.transport;
 
 import dev.slipstream.natives.SharedMemory;
-import dev.slipstream.shuffle.store.Arena;
-import dev.slipstream.shuffle.store.ArenaLayout;
+import dev.slipstream.shuffle.store.arena.Arena;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import java.util.HexFormat;
 import org.jspecify.annotations.Nullable;
 
@@ -20,7 +20,7 @@ public record ArenaDescriptor(
         arena.layout(), HexFormat.of().formatHex(arena.token()), arena.memory().location(), rdma);
   }
 
-  byte[] tokenBytes() {
+  public byte[] tokenBytes() {
     return HexFormat.of().parseHex(token);
   }
 

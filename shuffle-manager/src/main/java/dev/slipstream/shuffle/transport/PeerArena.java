@@ -1,10 +1,10 @@
 package dev.slipstream.shuffle.transport;
 
-import dev.slipstream.shuffle.store.ArenaLayout;
-import dev.slipstream.shuffle.store.Manifest;
-import dev.slipstream.shuffle.store.OutputId;
-import dev.slipstream.shuffle.store.Run;
-import dev.slipstream.shuffle.store.Slot;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.store.arena.Manifest;
+import dev.slipstream.shuffle.store.arena.Run;
+import dev.slipstream.shuffle.store.arena.Slot;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;

@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle.transport;
 
-import dev.slipstream.shuffle.store.ArenaLayout;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
 
 /**
  * How to name an arena to its owner's device.
@@ -10,7 +10,7 @@ import dev.slipstream.shuffle.store.ArenaLayout;
  * @param firstKey to the segment that holds all other keys
  */
 public record RdmaLocation(String kind, boolean contiguous, long address, long firstKey) {
-  long addressOf(long offset, ArenaLayout layout) {
+  public long addressOf(long offset, ArenaLayout layout) {
     return address + (contiguous ? offset : offset % layout.segmentBytes());
   }
 }

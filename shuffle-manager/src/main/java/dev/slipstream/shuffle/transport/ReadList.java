@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.transport;
 
-import dev.slipstream.shuffle.store.ArenaLayout;
-import dev.slipstream.shuffle.store.MismatchException;
+import dev.slipstream.shuffle.format.MismatchException;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -12,8 +12,8 @@ public final class ReadList {
    *
    * @param fenced whether it is read only after all ranges before it
    */
-  record Range(long offset, int length, boolean fenced) {
-    long end() {
+  public record Range(long offset, int length, boolean fenced) {
+    public long end() {
       return offset + length;
     }
   }
@@ -47,7 +47,7 @@ public final class ReadList {
   }
 
   /** The ranges, all of which lie inside the arena. */
-  List<Range> within(ArenaLayout layout) throws MismatchException {
+  public List<Range> within(ArenaLayout layout) throws MismatchException {
     for (Range range : ranges) {
       if (!layout.contains(range.offset, range.length)) {
         throw new MismatchException(range + " lies outside the arena");

@@ -1,8 +1,8 @@
 package dev.slipstream.shuffle.write;
 
-import dev.slipstream.shuffle.store.BlockEncoding;
-import dev.slipstream.shuffle.store.CountingStream;
-import dev.slipstream.shuffle.store.Runs;
+import dev.slipstream.shuffle.format.BlockEncoding;
+import dev.slipstream.shuffle.format.CountingStream;
+import dev.slipstream.shuffle.store.arena.Runs;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.SplittableRandom;

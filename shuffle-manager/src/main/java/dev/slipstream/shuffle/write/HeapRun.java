@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle.write;
 
-import dev.slipstream.shuffle.store.PartitionedBytes;
+import dev.slipstream.shuffle.format.PartitionedBytes;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.stream.IntStream;

@@ -1,12 +1,12 @@
 package dev.slipstream.shuffle.write;
 
-import dev.slipstream.shuffle.store.Arena;
-import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.PartitionedBytes;
 import dev.slipstream.shuffle.store.OutputStore;
-import dev.slipstream.shuffle.store.PartitionedBytes;
-import dev.slipstream.shuffle.store.Runs;
-import dev.slipstream.shuffle.store.ShuffleFiles;
 import dev.slipstream.shuffle.store.StoredOutput;
+import dev.slipstream.shuffle.store.arena.Arena;
+import dev.slipstream.shuffle.store.arena.Runs;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

@@ -3,7 +3,7 @@ package dev.slipstream.shuffle.write;
 import dev.slipstream.common.compat.RowChecksums;
 import dev.slipstream.common.compat.Sorters;
 import dev.slipstream.common.compat.UnsafeRowFormat;
-import dev.slipstream.shuffle.serial.ShuffleSerializer;
+import dev.slipstream.shuffle.format.ShuffleSerializer;
 import java.io.IOException;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;

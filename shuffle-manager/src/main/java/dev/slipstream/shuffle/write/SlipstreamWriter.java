@@ -1,14 +1,14 @@
 package dev.slipstream.shuffle.write;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Counters;
-import dev.slipstream.common.Fallbacks;
-import dev.slipstream.common.Settings;
 import dev.slipstream.common.compat.RowChecksums;
-import dev.slipstream.shuffle.serial.ShuffleSerializer;
-import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Counters;
+import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.ShuffleSerializer;
 import dev.slipstream.shuffle.store.OutputStore;
-import dev.slipstream.shuffle.store.ShuffleFiles;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.IOException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.spark.SparkEnv;

@@ -1,8 +1,8 @@
 package dev.slipstream.shuffle.write;
 
-import dev.slipstream.shuffle.store.BlockEncoding;
-import dev.slipstream.shuffle.store.CountingStream;
-import dev.slipstream.shuffle.store.PartitionedBytes;
+import dev.slipstream.shuffle.format.BlockEncoding;
+import dev.slipstream.shuffle.format.CountingStream;
+import dev.slipstream.shuffle.format.PartitionedBytes;
 import java.io.BufferedOutputStream;
 import java.io.DataOutputStream;
 import java.io.File;

@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.write;
 
-import dev.slipstream.shuffle.store.PartitionedBytes;
-import dev.slipstream.shuffle.store.Runs;
+import dev.slipstream.shuffle.format.PartitionedBytes;
+import dev.slipstream.shuffle.store.arena.Runs;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.Arrays;

@@ -2,17 +2,17 @@ package dev.slipstream.shuffle.read;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Counters;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Counters;
 import dev.slipstream.shuffle.LocalSpark;
-import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.peer.Peer;
 import dev.slipstream.shuffle.store.OutputStore;
 import dev.slipstream.shuffle.store.Outputs;
-import dev.slipstream.shuffle.store.Piece;
-import dev.slipstream.shuffle.store.ShuffleFiles;
 import dev.slipstream.shuffle.store.StoredOutput;
+import dev.slipstream.shuffle.store.arena.Piece;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.transport.ArenaAccess;
-import dev.slipstream.shuffle.transport.Peer;
 import dev.slipstream.shuffle.transport.SteppedAccess;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;

@@ -2,19 +2,19 @@ package dev.slipstream.shuffle.read;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.common.Counters;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Counters;
 import dev.slipstream.rdma.Connection;
 import dev.slipstream.rdma.messages.Links;
 import dev.slipstream.shuffle.LocalSpark;
-import dev.slipstream.shuffle.store.BlockRange;
-import dev.slipstream.shuffle.store.CheckedFiles;
-import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.format.BlockRange;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.peer.Peer;
+import dev.slipstream.shuffle.peer.TwoExecutors;
 import dev.slipstream.shuffle.store.OutputStore;
 import dev.slipstream.shuffle.store.Outputs;
-import dev.slipstream.shuffle.store.ShuffleFiles;
-import dev.slipstream.shuffle.transport.Peer;
-import dev.slipstream.shuffle.transport.TwoExecutors;
+import dev.slipstream.shuffle.store.files.CheckedFiles;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;

@@ -2,8 +2,12 @@ package dev.slipstream.shuffle.store;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.MemoryBudget;
+import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.shuffle.LocalSpark;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.store.arena.Arena;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.IOException;
 import java.util.List;
 import java.util.Random;

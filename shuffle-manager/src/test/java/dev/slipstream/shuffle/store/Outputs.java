@@ -1,6 +1,11 @@
 package dev.slipstream.shuffle.store;
 
-import dev.slipstream.common.MemoryBudget;
+import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.store.arena.Arena;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.store.arena.Piece;
+import dev.slipstream.shuffle.store.arena.Runs;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;

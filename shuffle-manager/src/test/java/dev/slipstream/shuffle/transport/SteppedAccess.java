@@ -1,8 +1,8 @@
 package dev.slipstream.shuffle.transport;
 
-import dev.slipstream.common.Counter;
-import dev.slipstream.shuffle.store.Arena;
-import dev.slipstream.shuffle.store.ArenaLayout;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.shuffle.store.arena.Arena;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;

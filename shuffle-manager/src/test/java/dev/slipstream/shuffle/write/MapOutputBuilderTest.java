@@ -4,11 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.shuffle.LocalSpark;
-import dev.slipstream.shuffle.store.OutputId;
+import dev.slipstream.shuffle.format.OutputId;
 import dev.slipstream.shuffle.store.OutputStore;
 import dev.slipstream.shuffle.store.Outputs;
-import dev.slipstream.shuffle.store.ShuffleFiles;
 import dev.slipstream.shuffle.store.StoredOutput;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slipstream.common.compat.RowChecksums;
 import dev.slipstream.shuffle.LocalSpark;
-import dev.slipstream.shuffle.serial.ShuffleSerializer;
+import dev.slipstream.shuffle.format.ShuffleSerializer;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.util.List;

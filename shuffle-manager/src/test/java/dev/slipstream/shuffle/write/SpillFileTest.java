@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.shuffle.LocalSpark;
-import dev.slipstream.shuffle.store.PartitionedBytes;
-import dev.slipstream.shuffle.store.ShuffleFiles;
+import dev.slipstream.shuffle.format.PartitionedBytes;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;

@@ -1,0 +1,38 @@
+package dev.slipstream.common.conf;
+
+import java.util.OptionalLong;
+import org.apache.spark.SparkConf;
+
+/**
+ * The settings of models and kernels, parsed. {@code docs/settings.md} explains them.
+ *
+ * @param memoryBytes the cap on each device's memory that the user asked for, if any
+ */
+public record GpuSettings(
+    GpuMode mode,
+    OptionalLong memoryBytes,
+    int slotsPerModel,
+    int batchRows,
+    boolean nullAsNan,
+    GpuPrecision precision) {
+  public static final String MODE = "spark.slipstream.gpu.mode";
+  public static final String MEMORY = "spark.slipstream.gpu.memory";
+  public static final String SLOTS = "spark.slipstream.gpu.slotsPerModel";
+
+  /** This one and the next two are read for each query, so a session may change them. */
+  public static final String BATCH_ROWS = "spark.slipstream.sql.batchRows";
+
+  public static final String NULL_AS_NAN = "spark.slipstream.sql.nullAsNaN";
+  public static final String PRECISION = "spark.slipstream.gpu.precision";
+
+  /** Throws an {@link IllegalArgumentException} that names the first setting with a bad value. */
+  public static GpuSettings from(SparkConf conf) {
+    return new GpuSettings(
+        Catalog.GPU_MODE.read(conf),
+        Catalog.GPU_MEMORY.read(conf),
+        Catalog.SLOTS.read(conf),
+        Catalog.BATCH_ROWS.read(conf),
+        Catalog.NULL_AS_NAN.read(conf),
+        Catalog.PRECISION.read(conf));
+  }
+}

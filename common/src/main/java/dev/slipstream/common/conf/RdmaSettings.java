@@ -1,0 +1,58 @@
+package dev.slipstream.common.conf;
+
+import java.time.Duration;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.OptionalInt;
+import org.apache.spark.SparkConf;
+
+/**
+ * The settings of RDMA, parsed. {@code docs/settings.md} explains them. What is empty is chosen.
+ *
+ * @param idleTimeout how long a connection is kept with no read
+ * @param maxPeers how many executors one reads by RDMA, and by how many it is read
+ */
+public record RdmaSettings(
+    boolean allowSoftwareDevices,
+    Duration idleTimeout,
+    int maxPeers,
+    Optional<String> device,
+    OptionalInt port,
+    OptionalInt gidIndex,
+    Optional<String> fabricProvider,
+    Connection connection) {
+  public static final String ALLOW_SOFTWARE_DEVICES = "spark.slipstream.rdma.allowSoftwareDevices";
+  public static final String IDLE_TIMEOUT = "spark.slipstream.rdma.idleTimeout";
+  public static final String MAX_PEERS = "spark.slipstream.rdma.maxPeers";
+  public static final String DEVICE = "spark.slipstream.rdma.device";
+  public static final String PORT = "spark.slipstream.rdma.port";
+  public static final String GID_INDEX = "spark.slipstream.rdma.gidIndex";
+  public static final String FABRIC_PROVIDER = "spark.slipstream.rdma.fabricProvider";
+  public static final String CONNECTION = "spark.slipstream.rdma.connection";
+
+  /** The values of {@link #CONNECTION}. */
+  public enum Connection {
+    AUTO,
+    MANAGED,
+    MANUAL,
+    DATAGRAM;
+
+    @Override
+    public String toString() {
+      return name().toLowerCase(Locale.ROOT);
+    }
+  }
+
+  /** Throws an {@link IllegalArgumentException} that names the first setting with a bad value. */
+  public static RdmaSettings from(SparkConf conf) {
+    return new RdmaSettings(
+        Catalog.ALLOW_SOFTWARE_DEVICES.read(conf),
+        Catalog.IDLE_TIMEOUT.read(conf),
+        Catalog.MAX_PEERS.read(conf),
+        Catalog.DEVICE.read(conf),
+        Catalog.PORT.read(conf),
+        Catalog.GID_INDEX.read(conf),
+        Catalog.FABRIC_PROVIDER.read(conf).map(name -> name.toLowerCase(Locale.ROOT)),
+        Catalog.CONNECTION.read(conf));
+  }
+}

@@ -1,0 +1,161 @@
+package dev.slipstream.common.memory;
+
+import dev.slipstream.common.conf.Settings;
+import java.lang.management.ManagementFactory;
+import java.util.OptionalLong;
+import java.util.function.LongFunction;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.spark.SparkConf;
+
+/**
+ * How much an executor may use outside its heap without being killed. {@code docs/settings.md}
+ * states the rules.
+ *
+ * @param remedy says what the figure comes from, and how to get a budget of so many bytes
+ */
+public record SpareMemory(long bytes, LongFunction<String> remedy) {
+  private static final long MIB = 1 << 20;
+  private static final String OVERHEAD = "spark.executor.memoryOverhead";
+
+  /** What a JVM needs beyond its heap: the least overhead that Spark gives. */
+  private static final long JVM_RESERVE = 384 * MIB;
+
+  private static final Pattern LOCAL_CLUSTER = Pattern.compile("local-cluster\\[\\s*(\\d+).*");
+
+  /** This JVM's view of its host, or of its cgroup where that is smaller. */
+  public record Host(long memoryBytes, int cores, long heapBytes) {
+    public static Host current() {
+      var system =
+          ManagementFactory.getPlatformMXBean(com.sun.management.OperatingSystemMXBean.class);
+      Runtime runtime = Runtime.getRuntime();
+      return new Host(
+          system.getTotalMemorySize(), runtime.availableProcessors(), runtime.maxMemory());
+    }
+  }
+
+  /** An executor's budget: what the user asks for, within three quarters of what is spare. */
+  public static MemoryBudget budget(SparkConf conf, Host host) {
+    Settings settings = Settings.from(conf);
+    OptionalLong asked = settings.memoryBytes();
+    SpareMemory spare =
+        isInContainer(conf)
+            ? inContainer(conf, host)
+            : onSharedHost(
+                conf, asked.isPresent() || settings.shuffleMemoryBytes().isPresent(), host);
+    long most = spare.bytes / 4 * 3;
+    return new MemoryBudget(
+        Math.min(most, asked.orElse(most)),
+        asked.isPresent(),
+        wanted ->
+            asked.isPresent() && asked.getAsLong() <= most
+                ? "raise " + Settings.MEMORY
+                : spare.remedy.apply(wanted));
+  }
+
+  /**
+   * Whether executors are killed past the memory that they asked for, as on YARN and Kubernetes.
+   */
+  public static boolean isInContainer(SparkConf conf) {
+    String master = conf.get("spark.master", "");
+    return !master.startsWith("local") && !master.startsWith("spark://");
+  }
+
+  /** A container's overhead belongs to the user's native code and Python, until some is given. */
+  public static boolean withholdsArena(SparkConf conf) {
+    return isInContainer(conf) && Settings.from(conf).shuffleMemoryBytes().isEmpty();
+  }
+
+  /**
+   * The option that gives a container a budget of so many bytes, and leaves the user's native code
+   * and Python what they have: the overhead less what we hold of it, and at least Spark's default.
+   */
+  public static String overheadOption(SparkConf conf, long budgetBytes, long heldBytes) {
+    long users = Math.max(defaultOverhead(conf), overhead(conf) - heldBytes);
+    long bytes = Math.max(JVM_RESERVE + (budgetBytes + 2) / 3 * 4, users + budgetBytes);
+    return "--conf " + OVERHEAD + "=" + (bytes + MIB - 1) / MIB + "m";
+  }
+
+  private static SpareMemory onSharedHost(SparkConf conf, boolean sizeIsNamed, Host host) {
+    long available = host.memoryBytes;
+    int executors = 1;
+    int withOtherApplications = 1;
+    String master = conf.get("spark.master");
+    Matcher localCluster = LOCAL_CLUSTER.matcher(master);
+    if (localCluster.matches()) {
+      executors = Math.max(1, Integer.parseInt(localCluster.group(1)));
+      withOtherApplications = executors;
+      available -= mebibytes(conf, "spark.driver.memory", "1g") + JVM_RESERVE;
+    } else if (master.startsWith("spark://")) {
+      int cores = Math.max(1, Math.min(host.cores, conf.getInt("spark.cores.max", host.cores)));
+      int executorCores = Math.min(cores, conf.getInt("spark.executor.cores", cores));
+      executors = cores / executorCores;
+      withOtherApplications = host.cores / executorCores;
+    }
+    long footprint =
+        host.heapBytes
+            + Math.max(JVM_RESERVE, host.heapBytes / 10)
+            + offHeap(conf)
+            + mebibytes(conf, "spark.executor.pyspark.memory", "0");
+    // Unless the user names a size, assume that the cores we leave run executors like ours.
+    int sharers = sizeIsNamed ? executors : withOtherApplications;
+    long spare = Math.max(0, available / sharers - footprint);
+    return new SpareMemory(
+        spare,
+        wanted ->
+            "with "
+                + sharers
+                + " executors on this host, each has "
+                + spare / MIB
+                + " MiB beyond its heap and overhead; give them smaller heaps, or run fewer"
+                + " (spark.cores.max) and set "
+                + Settings.SHUFFLE_MEMORY);
+  }
+
+  private static SpareMemory inContainer(SparkConf conf, Host host) {
+    long executorBytes = executorMemory(conf);
+    // Some collectors report a heap without one of its survivor spaces.
+    if (host.heapBytes < executorBytes / 5 * 4 || host.heapBytes > executorBytes + 32 * MIB) {
+      return new SpareMemory(
+          0,
+          wanted ->
+              "its heap is not spark.executor.memory, so the size of its container is unknown");
+    }
+    long overhead = overhead(conf);
+    long beyondHeap = host.memoryBytes - executorBytes - offHeap(conf);
+    return new SpareMemory(
+        Math.max(0, Math.min(overhead, beyondHeap) - JVM_RESERVE),
+        wanted ->
+            "the executor's memory overhead is "
+                + overhead / MIB
+                + " MiB; to have enough, add "
+                + overheadOption(conf, wanted, overhead));
+  }
+
+  public static long executorMemory(SparkConf conf) {
+    return mebibytes(conf, "spark.executor.memory", "1g");
+  }
+
+  private static long overhead(SparkConf conf) {
+    return conf.contains(OVERHEAD) ? mebibytes(conf, OVERHEAD, "0") : defaultOverhead(conf);
+  }
+
+  private static long defaultOverhead(SparkConf conf) {
+    double factor =
+        conf.getDouble(
+            OVERHEAD + "Factor", conf.getDouble("spark.kubernetes.memoryOverheadFactor", 0.1));
+    return Math.max(
+        (long) (executorMemory(conf) * factor) & -MIB,
+        mebibytes(conf, "spark.executor.minMemoryOverhead", "384m"));
+  }
+
+  private static long offHeap(SparkConf conf) {
+    return conf.getBoolean("spark.memory.offHeap.enabled", false)
+        ? conf.getSizeAsBytes("spark.memory.offHeap.size", "0")
+        : 0;
+  }
+
+  private static long mebibytes(SparkConf conf, String key, String defaultValue) {
+    return conf.getSizeAsMb(key, defaultValue) * MIB;
+  }
+}

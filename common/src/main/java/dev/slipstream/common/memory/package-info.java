@@ -1,0 +1,2 @@
+/** Internal. The budget of all memory that Slipstream holds outside the heap. */
+package dev.slipstream.common.memory;

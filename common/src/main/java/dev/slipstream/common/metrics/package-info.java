@@ -1,0 +1,2 @@
+/** Internal. What an executor counts and notes for the driver. */
+package dev.slipstream.common.metrics;

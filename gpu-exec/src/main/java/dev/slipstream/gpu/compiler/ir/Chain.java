@@ -1,0 +1,136 @@
+package dev.slipstream.gpu.compiler.ir;
+
+import dev.slipstream.gpu.compiler.ir.Operation.Pointwise;
+import dev.slipstream.gpu.plan.Argument;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/** Element-wise operators as a program for an accumulator. It is the struct in chain.cuh. */
+public record Chain(List<Instruction> code, List<Operand> operands) {
+  public static final Chain EMPTY = new Chain(List.of(), List.of());
+  public static final int MAX_OPERANDS = 4;
+
+  private static final int MAX_INSTRUCTIONS = 20;
+  private static final int INSTRUCTION_MEMBERS = 4;
+  private static final int REGISTERS = 3;
+  private static final int FIRST_REGISTER = MAX_OPERANDS;
+  private static final int ACCUMULATOR = FIRST_REGISTER + REGISTERS;
+  private static final int IMMEDIATE = ACCUMULATOR + 1;
+
+  record Instruction(Opcode opcode, int source, boolean swapped, float immediate) {}
+
+  public static Chain loading(Buffer buffer) {
+    return new Chain(
+        List.of(new Instruction(Opcode.LOAD, 0, false, 0)), List.of(Operand.whole(buffer)));
+  }
+
+  /**
+   * Assembles operations that read each other's results whole, and whose last makes the chain's.
+   *
+   * @param given what the accumulator holds at the start, if anything
+   * @return empty if they need more instructions, operands or registers than a chain has
+   */
+  public static Optional<Chain> of(List<Pointwise> operations, @Nullable Buffer given) {
+    return new Assembler(operations, given).assemble();
+  }
+
+  public List<Buffer> buffers() {
+    return operands.stream().map(Operand::buffer).toList();
+  }
+
+  @SuppressWarnings("EnumOrdinal")
+  public // The kernel's enum has the same order.
+  Argument.Value argument(Predicate<Buffer> isHalf) {
+    int halves = 0;
+    for (int i = 0; i < operands.size(); i++) {
+      halves |= isHalf.test(operands.get(i).buffer()) ? 1 << i : 0;
+    }
+    Struct struct = new Struct().putInt(code.size()).putInt(halves);
+    for (Instruction each : code) {
+      struct.putInt(each.opcode.ordinal()).putInt(each.source);
+      struct.putInt(each.swapped ? 1 : 0).putFloat(each.immediate);
+    }
+    struct.skip((MAX_INSTRUCTIONS - code.size()) * INSTRUCTION_MEMBERS);
+    for (int i = 0; i < MAX_OPERANDS; i++) {
+      (i < operands.size() ? operands.get(i).layout() : Layout.SCALAR).writeTo(struct);
+    }
+    return struct.argument();
+  }
+
+  private static final class Assembler {
+    private final List<Pointwise> operations;
+    private final List<Instruction> code = new ArrayList<>();
+    private final List<Operand> operands = new ArrayList<>();
+    private final List<Buffer> registers = new ArrayList<>();
+    private @Nullable Buffer accumulator;
+
+    Assembler(List<Pointwise> operations, @Nullable Buffer given) {
+      this.operations = operations;
+      this.accumulator = given;
+    }
+
+    Optional<Chain> assemble() {
+      for (int i = 0; i < operations.size(); i++) {
+        if (accumulator != null && isRead(accumulator, i + 1)) {
+          save(accumulator, i);
+        }
+        Pointwise operation = operations.get(i);
+        List<Operand> arguments = operation.operands();
+        Operand first = arguments.get(0);
+        Operand last = arguments.get(arguments.size() - 1);
+        if (first.buffer() != accumulator && last.buffer() == accumulator) {
+          emit(operation.opcode(), first, true);
+        } else {
+          if (first.buffer() != accumulator) {
+            emit(Opcode.LOAD, first, false);
+          }
+          if (last.equals(first)) {
+            code.add(new Instruction(operation.opcode(), ACCUMULATOR, false, 0));
+          } else {
+            emit(operation.opcode(), last, false);
+          }
+        }
+        accumulator = operation.out();
+      }
+      return code.size() <= MAX_INSTRUCTIONS
+              && operands.size() <= MAX_OPERANDS
+              && registers.size() <= REGISTERS
+          ? Optional.of(new Chain(List.copyOf(code), List.copyOf(operands)))
+          : Optional.empty();
+    }
+
+    private boolean isRead(Buffer buffer, int from) {
+      return operations.stream().skip(from).anyMatch(each -> each.inputs().contains(buffer));
+    }
+
+    private void save(Buffer buffer, int next) {
+      int free = 0;
+      while (free < registers.size() && isRead(registers.get(free), next)) {
+        free++;
+      }
+      if (free == registers.size()) {
+        registers.add(buffer);
+      } else {
+        registers.set(free, buffer);
+      }
+      code.add(new Instruction(Opcode.SAVE, FIRST_REGISTER + free, false, 0));
+    }
+
+    private void emit(Opcode opcode, Operand operand, boolean swapped) {
+      if (operand.isImmediate()) {
+        code.add(new Instruction(opcode, IMMEDIATE, swapped, (float) operand.getDouble(0)));
+      } else if (registers.contains(operand.buffer())) {
+        int source = FIRST_REGISTER + registers.indexOf(operand.buffer());
+        code.add(new Instruction(opcode, source, swapped, 0));
+      } else {
+        if (!operands.contains(operand)) {
+          operands.add(operand);
+        }
+        code.add(new Instruction(opcode, operands.indexOf(operand), swapped, 0));
+      }
+    }
+  }
+}

@@ -1,0 +1,122 @@
+package dev.slipstream.gpu.compiler.ir;
+
+import dev.slipstream.model.onnx.StoredTensor;
+import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Shape;
+import dev.slipstream.model.tensor.Tensor;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+
+/**
+ * A tensor of the model while it compiles. Values of different shapes may share a buffer.
+ *
+ * @param labels set for strings, which the buffer holds as INT64 indexes into this list
+ */
+public record Value(Buffer buffer, Shape shape, List<String> labels) {
+
+  public Value {
+    Shapes.checkRank(shape.rank());
+    if (Shapes.count(shape.toArray()) != buffer.count()) {
+      throw new Refusal(buffer.count() + " elements cannot take the shape " + shape);
+    }
+  }
+
+  public static Value of(Buffer buffer, long... dimensions) {
+    return new Value(buffer, Shape.of(dimensions), List.of());
+  }
+
+  public static Value of(StoredTensor stored) {
+    if (stored instanceof StoredTensor.Unread unread) {
+      throw new Refusal("one of its tensors " + unread.reason());
+    }
+    Tensor tensor = ((StoredTensor.Loaded) stored).tensor();
+    return tensor.type() == ElementType.STRING
+        ? ofStrings(tensor.strings()).reshape(tensor.shape().toArray())
+        : new Value(Buffer.of(tensor), tensor.shape(), List.of());
+  }
+
+  public static Value ofStrings(List<String> strings) {
+    Refusal.unless(!strings.isEmpty(), "a tensor of strings is empty");
+    Value indexes = ofLongs(LongStream.range(0, strings.size()).boxed().toList());
+    return new Value(indexes.buffer, indexes.shape, strings);
+  }
+
+  public static Value ofLongs(List<Long> values) {
+    Buffer buffer = Buffer.constant(ElementType.INT64, values.size());
+    for (int i = 0; i < values.size(); i++) {
+      buffer.setLong(i, values.get(i));
+    }
+    return of(buffer, values.size());
+  }
+
+  public static Value ofFloats(List<Float> values) {
+    Buffer buffer = Buffer.constant(ElementType.FLOAT, values.size());
+    for (int i = 0; i < values.size(); i++) {
+      buffer.setDouble(i, values.get(i));
+    }
+    return of(buffer, values.size());
+  }
+
+  public static Value scalar(ElementType type, double value) {
+    Buffer buffer = Buffer.constant(type, 1);
+    buffer.setDouble(0, value);
+    return of(buffer);
+  }
+
+  public static Value scalar(float value) {
+    return scalar(ElementType.FLOAT, value);
+  }
+
+  public ElementType type() {
+    return labels.isEmpty() ? buffer.type() : ElementType.STRING;
+  }
+
+  public long[] dimensions() {
+    return shape.toArray();
+  }
+
+  public int rank() {
+    return shape.rank();
+  }
+
+  public int count() {
+    return buffer.count();
+  }
+
+  public Value reshape(long... dimensions) {
+    return movedTo(buffer, dimensions);
+  }
+
+  /** A value made of this one's elements. */
+  public Value movedTo(Buffer other, long... dimensions) {
+    return new Value(other, Shape.of(dimensions), labels);
+  }
+
+  public Operand broadcastTo(long[] dimensions) {
+    return new Operand(buffer, Layout.broadcast(dimensions(), dimensions, 1));
+  }
+
+  public Value requireFloat() {
+    Refusal.unless(type() == ElementType.FLOAT, "it takes FLOAT on the GPU, not " + type());
+    return this;
+  }
+
+  public Value requireIndexes() {
+    Refusal.unless(
+        type() == ElementType.INT64 || type() == ElementType.INT32,
+        "it needs INT32 or INT64, not " + type());
+    return this;
+  }
+
+  /** The integers of a constant. */
+  public long[] longs() {
+    return IntStream.range(0, requireIndexes().count()).mapToLong(buffer::getLong).toArray();
+  }
+
+  /** The one number of a constant. */
+  public double number() {
+    Refusal.unless(count() == 1, "it needs one number, not the shape " + shape);
+    return buffer.getDouble(0);
+  }
+}

@@ -1,0 +1,77 @@
+package dev.slipstream.gpu.compiler.ir;
+
+import dev.slipstream.gpu.plan.Argument;
+import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Tensor;
+import java.nio.ByteBuffer;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.WeakHashMap;
+
+/** Keeps one copy of each constant that a program's plans read. Any thread may use it. */
+public final class WeightPool {
+  private static final int HASHED_BYTES = 1024;
+
+  /** Hashes only the start, since every plan looks up all of a model's weights. */
+  private record Content(ByteBuffer bytes) {
+    @Override
+    public int hashCode() {
+      return bytes.slice(0, Math.min(bytes.limit(), HASHED_BYTES)).hashCode();
+    }
+
+    @Override
+    public boolean equals(Object other) {
+      return other instanceof Content content && bytes.equals(content.bytes);
+    }
+  }
+
+  private final Map<Content, Argument.Weights> weights = new HashMap<>();
+  private final Map<Buffer, Map<Layout, Buffer>> rearranged = new WeakHashMap<>();
+  private final Map<Buffer, Buffer> halved = new WeakHashMap<>();
+
+  /** By the first part, and then by the others, so that a key never holds itself. */
+  private final Map<Buffer, Map<List<Buffer>, Buffer>> joined = new WeakHashMap<>();
+
+  public synchronized Argument.Weights weights(Buffer constant) {
+    Tensor tensor = constant.tensor();
+    return weights.computeIfAbsent(
+        new Content(tensor.bytes()), key -> new Argument.Weights(tensor));
+  }
+
+  /** The bits of a constant's floats as fp16. */
+  public synchronized Buffer halve(Buffer constant) {
+    return halved.computeIfAbsent(
+        constant,
+        key -> {
+          Buffer copy = Buffer.constant(ElementType.INT16, constant.count());
+          for (int i = 0; i < copy.count(); i++) {
+            copy.setLong(i, Float16.narrow((float) constant.getDouble(i)));
+          }
+          return copy;
+        });
+  }
+
+  /** Constants of floats, one after another. */
+  public synchronized Buffer join(List<Buffer> parts) {
+    return joined
+        .computeIfAbsent(parts.get(0), key -> new HashMap<>())
+        .computeIfAbsent(
+            List.copyOf(parts.subList(1, parts.size())),
+            key -> Buffer.of(Tensor.concat(parts.stream().map(Buffer::tensor).toList())));
+  }
+
+  /** A constant's elements in another order, worked out once for all plans. */
+  public synchronized Buffer rearrange(Operand constant) {
+    Buffer source = constant.buffer();
+    return rearranged
+        .computeIfAbsent(source, key -> new HashMap<>())
+        .computeIfAbsent(
+            constant.layout(),
+            key -> {
+              Buffer copy = Buffer.constant(source.type(), source.count());
+              Folding.copy(constant, Operand.whole(copy), copy.count());
+              return copy;
+            });
+  }
+}

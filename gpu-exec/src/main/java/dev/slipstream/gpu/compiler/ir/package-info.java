@@ -1,0 +1,4 @@
+/**
+ * Internal. The compiler's intermediate representation: operations on buffers, and their constants.
+ */
+package dev.slipstream.gpu.compiler.ir;

@@ -1,0 +1,2 @@
+/** Internal. Rewrites operations into fewer and faster ones. */
+package dev.slipstream.gpu.compiler.passes;

@@ -1,2 +1,0 @@
-/** Internal. ONNX Runtime as an engine, and the rules that keep rows apart on any engine. */
-package dev.slipstream.gpu.cpu;

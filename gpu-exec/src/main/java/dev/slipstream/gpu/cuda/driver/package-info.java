@@ -1,0 +1,2 @@
+/** Internal. The raw calls of NVIDIA's driver, and the search for its libraries. */
+package dev.slipstream.gpu.cuda.driver;

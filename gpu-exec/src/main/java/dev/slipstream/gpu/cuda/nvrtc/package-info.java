@@ -1,0 +1,2 @@
+/** Internal. Compiles a user's CUDA source with NVRTC, where that is installed. */
+package dev.slipstream.gpu.cuda.nvrtc;

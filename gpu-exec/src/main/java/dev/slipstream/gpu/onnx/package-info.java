@@ -1,2 +1,0 @@
-/** Internal. Reads ONNX files, with neither Spark nor ONNX Runtime. */
-package dev.slipstream.gpu.onnx;

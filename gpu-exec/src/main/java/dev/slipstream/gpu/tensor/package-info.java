@@ -1,2 +1,0 @@
-/** Internal. The values that pass between Spark, the engines and a model. */
-package dev.slipstream.gpu.tensor;

@@ -1,4 +1,0 @@
-/**
- * Internal. Text embeddings: a sentence-transformers folder, its tokenizer, and batches by length.
- */
-package dev.slipstream.gpu.text;

@@ -1,0 +1,71 @@
+package dev.slipstream.model.cpu;
+
+import dev.slipstream.model.engine.NestedJar;
+import dev.slipstream.natives.NativeFolder;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
+import java.util.zip.ZipEntry;
+import java.util.zip.ZipFile;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Loads our own ONNX Runtime, which the build has renamed so that it does not clash with a user's.
+ */
+final class OrtClassLoader extends NestedJar {
+  static final String BRIDGE_PACKAGE = "dev.slipstream.model.cpu.ort.";
+
+  private static final String JAR = "onnxruntime";
+
+  /** The build's name for {@code onnxruntime.native.path}. */
+  private static final String LIBRARY_FOLDER_PROPERTY = "slipstream.ort.lib.path";
+
+  private static @Nullable ClassLoader shared;
+
+  private final ZipFile jar;
+
+  private OrtClassLoader(ZipFile jar) {
+    super(JAR, jar, List.of("ai/onnxruntime/", BRIDGE_PACKAGE.replace('.', '/')));
+    this.jar = jar;
+  }
+
+  /** It lives as long as the JVM. Outside the plugin's jar, it is the ordinary loader. */
+  static synchronized ClassLoader shared() throws IOException {
+    if (shared == null) {
+      Optional<ZipFile> nested = NestedJar.open(JAR);
+      shared =
+          nested.isEmpty()
+              ? OrtClassLoader.class.getClassLoader()
+              : new OrtClassLoader(nested.get()).prepared();
+    }
+    return shared;
+  }
+
+  /** Left alone, ONNX Runtime unpacks its libraries in {@code java.io.tmpdir}. */
+  private OrtClassLoader prepared() throws IOException {
+    Optional<Path> chosen = NativeFolder.chosen();
+    if (chosen.isEmpty() || !com.sun.jna.Platform.isLinux()) {
+      return this;
+    }
+    Path folder =
+        Files.createTempDirectory(Files.createDirectories(chosen.get()), "slipstream-onnxruntime");
+    folder.toFile().deleteOnExit();
+    String processor = System.getProperty("os.arch").replace("amd64", "x64");
+    String prefix = "ai/onnxruntime/native/linux-" + processor + "/";
+    for (ZipEntry entry : Collections.list(jar.entries())) {
+      if (entry.getName().startsWith(prefix) && !entry.isDirectory()) {
+        Path file = folder.resolve(entry.getName().substring(prefix.length()));
+        file.toFile().deleteOnExit();
+        try (InputStream library = jar.getInputStream(entry)) {
+          Files.copy(library, file);
+        }
+      }
+    }
+    System.setProperty(LIBRARY_FOLDER_PROPERTY, folder.toString());
+    return this;
+  }
+}

@@ -1,0 +1,161 @@
+package dev.slipstream.model.onnx;
+
+import dev.slipstream.model.onnx.proto.AttributeProto;
+import dev.slipstream.model.onnx.proto.AttributeProto.AttributeType;
+import dev.slipstream.model.onnx.proto.GraphProto;
+import dev.slipstream.model.onnx.proto.NodeProto;
+import dev.slipstream.model.onnx.proto.SparseTensorProto;
+import dev.slipstream.model.onnx.proto.TensorProto;
+import dev.slipstream.model.onnx.proto.TensorShapeProto;
+import dev.slipstream.model.onnx.proto.TypeProto;
+import dev.slipstream.model.onnx.proto.ValueInfoProto;
+import dev.slipstream.model.tensor.Shape;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** Reads ONNX's GraphProto, and the nodes, attributes and types in it. */
+final class GraphReader {
+
+  private final TensorReader tensors;
+  private final List<Inlining.Name> calls = new ArrayList<>();
+  private int nodeCount;
+
+  GraphReader(SideFiles sideFiles) {
+    tensors = new TensorReader(sideFiles);
+  }
+
+  /** The standard domain has two spellings. */
+  static String domain(String written) {
+    return written.equals("ai.onnx") ? "" : written;
+  }
+
+  Graph graph(GraphProto graph) throws IOException {
+    Limits.PORTS.check(graph.getOutputCount());
+    List<Node> nodes = nodes(graph.getNodeList());
+    Map<String, StoredTensor> initializers = new LinkedHashMap<>();
+    for (TensorProto tensor : graph.getInitializerList()) {
+      initializers.put(tensor.getName(), tensors.read(tensor));
+    }
+    for (SparseTensorProto sparse : graph.getSparseInitializerList()) {
+      initializers.put(sparse.getValues().getName(), tensors.readSparse(sparse));
+    }
+    List<ValueInfo> inputs =
+        values(graph.getInputList()).stream()
+            .filter(input -> !initializers.containsKey(input.name()))
+            .toList();
+    Limits.PORTS.check(inputs.size());
+    return new Graph(
+        nodes, Collections.unmodifiableMap(initializers), inputs, values(graph.getOutputList()));
+  }
+
+  /** What each node calls that has been read since this was last asked, in subgraphs too. */
+  List<Inlining.Name> takeCalls() {
+    List<Inlining.Name> taken = List.copyOf(calls);
+    calls.clear();
+    return taken;
+  }
+
+  List<Node> nodes(List<NodeProto> protos) throws IOException {
+    nodeCount += protos.size();
+    Limits.NODES.check(nodeCount);
+    List<Node> nodes = new ArrayList<>();
+    for (NodeProto node : protos) {
+      String domain = domain(node.getDomain());
+      calls.add(new Inlining.Name(domain, node.getOpType(), node.getOverload()));
+      nodes.add(
+          new Node(
+              node.getName(),
+              domain,
+              node.getOpType(),
+              List.copyOf(node.getInputList()),
+              List.copyOf(node.getOutputList()),
+              attributes(node.getAttributeList())));
+    }
+    return List.copyOf(nodes);
+  }
+
+  Map<String, Attribute> attributes(List<AttributeProto> protos) throws IOException {
+    Map<String, Attribute> attributes = new LinkedHashMap<>();
+    for (AttributeProto attribute : protos) {
+      attributes.put(attribute.getName(), attribute(attribute));
+    }
+    return Collections.unmodifiableMap(attributes);
+  }
+
+  private Attribute attribute(AttributeProto proto) throws IOException {
+    // Read whatever type the attribute claims, so that no side file goes unlisted.
+    List<StoredTensor> held = new ArrayList<>();
+    for (TensorProto tensor : withOne(proto.getTensorsList(), proto.hasT(), proto.getT())) {
+      held.add(tensors.read(tensor));
+    }
+    for (SparseTensorProto sparse :
+        withOne(proto.getSparseTensorsList(), proto.hasSparseTensor(), proto.getSparseTensor())) {
+      held.add(tensors.readSparse(sparse));
+    }
+    List<Graph> graphs = new ArrayList<>();
+    for (GraphProto graph : withOne(proto.getGraphsList(), proto.hasG(), proto.getG())) {
+      graphs.add(graph(graph));
+    }
+    if (!graphs.isEmpty()) {
+      return new Attribute.Graphs(List.copyOf(graphs));
+    }
+    if (!held.isEmpty()) {
+      return new Attribute.Tensors(List.copyOf(held));
+    }
+    return proto.getRefAttrName().isEmpty() ? plain(proto) : new Attribute.Other();
+  }
+
+  private static Attribute plain(AttributeProto proto) {
+    return switch (proto.getType() == AttributeType.UNDEFINED
+        ? typeOfContent(proto)
+        : proto.getType()) {
+      case FLOAT -> new Attribute.Floats(List.of(proto.getF()));
+      case FLOATS -> new Attribute.Floats(proto.getFloatsList());
+      case INT -> new Attribute.Integers(List.of(proto.getI()));
+      case INTS -> new Attribute.Integers(proto.getIntsList());
+      case STRING -> new Attribute.Strings(List.of(proto.getS()));
+      case STRINGS -> new Attribute.Strings(List.copyOf(proto.getStringsList()));
+      default -> new Attribute.Other();
+    };
+  }
+
+  /** The oldest files state no type. Each type is numbered one below the field that holds it. */
+  private static AttributeType typeOfContent(AttributeProto proto) {
+    return proto.getAllFields().keySet().stream()
+        .map(field -> AttributeType.forNumber(field.getNumber() - 1))
+        .filter(type -> type != null && type != AttributeType.UNDEFINED)
+        .findFirst()
+        .orElse(AttributeType.UNDEFINED);
+  }
+
+  private static <T> List<T> withOne(List<T> many, boolean hasOne, T one) {
+    return hasOne ? Stream.concat(many.stream(), Stream.of(one)).toList() : many;
+  }
+
+  private static List<ValueInfo> values(List<ValueInfoProto> protos) throws IOException {
+    List<ValueInfo> values = new ArrayList<>();
+    for (ValueInfoProto value : protos) {
+      TypeProto.Tensor tensor = value.getType().getTensorType();
+      values.add(
+          new ValueInfo(
+              value.getName(),
+              tensor.getElemType(),
+              tensor.hasShape() ? Optional.of(shape(tensor.getShape())) : Optional.empty()));
+    }
+    return List.copyOf(values);
+  }
+
+  private static Shape shape(TensorShapeProto shape) throws IOException {
+    Limits.RANK.check(shape.getDimCount());
+    return new Shape(
+        shape.getDimList().stream()
+            .map(size -> size.hasDimValue() ? Math.max(Shape.ANY, size.getDimValue()) : Shape.ANY)
+            .toList());
+  }
+}

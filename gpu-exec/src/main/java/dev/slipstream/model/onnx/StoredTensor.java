@@ -1,0 +1,12 @@
+package dev.slipstream.model.onnx;
+
+import dev.slipstream.model.tensor.Tensor;
+
+/** A tensor in a model's file: an initializer, or an attribute's value. */
+public sealed interface StoredTensor {
+  /** One whose values are at hand. */
+  record Loaded(Tensor tensor) implements StoredTensor {}
+
+  /** One whose values are not. The reason completes "the tensor ...". */
+  record Unread(String reason) implements StoredTensor {}
+}

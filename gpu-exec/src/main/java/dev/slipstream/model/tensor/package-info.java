@@ -1,0 +1,2 @@
+/** Internal. The values that pass between Spark, the engines and a model. */
+package dev.slipstream.model.tensor;

@@ -1,0 +1,86 @@
+package dev.slipstream.sql;
+
+import dev.slipstream.common.compat.LinkageCheck;
+import dev.slipstream.common.compat.Pairing;
+import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.sql.engine.Callee;
+import dev.slipstream.sql.expressions.Calls;
+import dev.slipstream.sql.expressions.Predict;
+import dev.slipstream.sql.expressions.QuerySettings;
+import dev.slipstream.sql.rules.AggregateInputs;
+import dev.slipstream.sql.rules.CallBatching;
+import dev.slipstream.sql.rules.OneVersion;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+import org.apache.spark.sql.SparkSessionExtensions;
+import org.apache.spark.sql.catalyst.FunctionIdentifier;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.ExpressionInfo;
+import org.apache.spark.sql.catalyst.rules.Rule;
+import org.apache.spark.sql.execution.ColumnarRule;
+import org.apache.spark.sql.execution.SparkPlan;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import scala.Tuple3;
+import scala.runtime.BoxedUnit;
+
+/**
+ * Adds {@code onnx_predict}, {@code embed_text} and the rules that batch them. The plugin lists
+ * this in {@code spark.sql.extensions}.
+ */
+public final class SlipstreamExtensions
+    implements scala.Function1<SparkSessionExtensions, BoxedUnit> {
+  private static final Logger LOG = LoggerFactory.getLogger(SlipstreamExtensions.class);
+
+  /** The rules see every query, so on a Spark that they do not link with they would fail all. */
+  private static final Optional<String> FAULT =
+      Pairing.current().mismatch().or(() -> LinkageCheck.whyNot("sql"));
+
+  @Override
+  public BoxedUnit apply(SparkSessionExtensions extensions) {
+    if (FAULT.isPresent()) {
+      LOG.warn("Slipstream's SQL functions are left out: {}", FAULT.get());
+    } else {
+      inject(extensions);
+    }
+    return BoxedUnit.UNIT;
+  }
+
+  private static void addFunction(
+      SparkSessionExtensions extensions,
+      String name,
+      String usage,
+      Function<List<Expression>, Expression> call) {
+    extensions.injectFunction(
+        new Tuple3<>(
+            new FunctionIdentifier(name),
+            new ExpressionInfo(
+                Predict.class.getName(), null, name, usage, "", "", "", "", "", "", "java_udf"),
+            arguments -> call.apply(Seqs.toList(arguments))));
+  }
+
+  private static void inject(SparkSessionExtensions extensions) {
+    QuerySettings.registerWithSpark();
+    addFunction(
+        extensions,
+        Callee.Model.FUNCTION,
+        "_FUNC_(model_path, input, ...[, absent => 'missing' | 'zero']) - Runs an ONNX model on each row, on the GPU if it can.",
+        Calls::onnxPredict);
+    addFunction(
+        extensions,
+        Callee.Text.FUNCTION,
+        "_FUNC_(model_folder, text[, pooling => 'mean' | 'cls']) - Embeds a text with a sentence-transformers model, on the GPU if it can.",
+        Calls::embedText);
+    extensions.injectCheckRule(session -> OneVersion::check);
+    extensions.injectOptimizerRule(session -> new AggregateInputs());
+    extensions.injectColumnar(
+        session ->
+            new ColumnarRule() {
+              @Override
+              public Rule<SparkPlan> preColumnarTransitions() {
+                return new CallBatching();
+              }
+            });
+  }
+}

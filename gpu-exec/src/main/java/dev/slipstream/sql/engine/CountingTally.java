@@ -1,0 +1,31 @@
+package dev.slipstream.sql.engine;
+
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Counters;
+import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.model.engine.Tally;
+
+/** Adds an engine's counts to the executor's, and passes them on to the operator's. */
+record CountingTally(Counters counters, Tally operator) implements Tally {
+  @Override
+  public void add(Tally.Stat stat, long amount) {
+    operator.add(stat, amount);
+    switch (stat) {
+      case GPU_ROWS -> counters.add(Counter.GPU_ROWS, amount);
+      case CPU_ROWS -> counters.add(Counter.CPU_ROWS, amount);
+      case CAPTURES -> counters.add(Counter.GRAPH_CAPTURES, amount);
+      case REPLAYS -> counters.add(Counter.GRAPH_REPLAYS, amount);
+      default -> {}
+    }
+  }
+
+  @Override
+  public void ranOnCpu(Tally.CpuReason reason, long rows) {
+    operator.ranOnCpu(reason, rows);
+  }
+
+  @Override
+  public void leftGpu(String why) {
+    counters.journal().fellBack(Fallbacks.MODEL_ON_CPU, why);
+  }
+}

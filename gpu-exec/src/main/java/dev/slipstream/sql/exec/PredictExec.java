@@ -1,0 +1,130 @@
+package dev.slipstream.sql.exec;
+
+import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.common.compat.UnaryPlanNode;
+import dev.slipstream.sql.expressions.Predict;
+import dev.slipstream.sql.expressions.QuerySettings;
+import java.util.List;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.AttributeSet;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.SortOrder;
+import org.apache.spark.sql.catalyst.plans.physical.Partitioning;
+import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.metric.SQLMetric;
+import org.jspecify.annotations.Nullable;
+import scala.collection.immutable.Seq;
+import scala.reflect.ClassTag;
+
+/** Adds a call's answer to each row, in batches. Rows keep their order. */
+public final class PredictExec extends UnaryPlanNode {
+  private static final long serialVersionUID = 1;
+
+  private final Predict call;
+  private final Expression guard;
+  private final Attribute answer;
+  private final Seq<Attribute> kept;
+  private final SparkPlan child;
+  private final PredictMetrics tally;
+
+  /**
+   * Public, since Catalyst copies a node by reflection.
+   *
+   * @param guard where this is not true the inputs are not evaluated, and the answer is null
+   * @param kept the child's columns that later operators need
+   */
+  public PredictExec(
+      Predict call, Expression guard, Attribute answer, Seq<Attribute> kept, SparkPlan child) {
+    this.call = call;
+    this.guard = guard;
+    this.answer = answer;
+    this.kept = kept;
+    this.child = child;
+    tally = new PredictMetrics(org.apache.spark.SparkContext$.MODULE$.getActive());
+  }
+
+  @Override
+  public RDD<InternalRow> doExecute() {
+    var scoring =
+        new Scoring.Factory(
+            call,
+            guard,
+            child.output().toList(),
+            kept,
+            answer,
+            QuerySettings.current().batchRows(),
+            tally);
+    return child.execute().mapPartitionsWithEvaluator(scoring, ClassTag.apply(InternalRow.class));
+  }
+
+  @Override
+  public scala.collection.immutable.Map<String, SQLMetric> metrics() {
+    return tally.byKey();
+  }
+
+  @Override
+  public Seq<Attribute> output() {
+    return Scoring.withAnswer(kept, answer);
+  }
+
+  @Override
+  public AttributeSet producedAttributes() {
+    return AttributeSet.apply(answer);
+  }
+
+  @Override
+  public Partitioning outputPartitioning() {
+    return child.outputPartitioning();
+  }
+
+  @Override
+  public Seq<SortOrder> outputOrdering() {
+    return child.outputOrdering().toList();
+  }
+
+  @Override
+  public Seq<SparkPlan> children() {
+    return Seqs.of(List.of(child));
+  }
+
+  @Override
+  public SparkPlan child() {
+    return child;
+  }
+
+  @Override
+  public SparkPlan withNewChildInternal(SparkPlan newChild) {
+    return new PredictExec(call, guard, answer, kept, newChild);
+  }
+
+  private List<Object> fields() {
+    return List.of(call, guard, answer, kept, child);
+  }
+
+  @Override
+  public int productArity() {
+    return fields().size();
+  }
+
+  @Override
+  public Object productElement(int index) {
+    return fields().get(index);
+  }
+
+  @Override
+  public boolean canEqual(Object other) {
+    return other instanceof PredictExec;
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof PredictExec node && fields().equals(node.fields());
+  }
+
+  @Override
+  public int hashCode() {
+    return fields().hashCode();
+  }
+}

@@ -1,0 +1,186 @@
+package dev.slipstream.sql.files;
+
+import dev.slipstream.model.text.EncoderFolder;
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URI;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkFiles;
+
+/** Finds and reads a model's files, on the driver. */
+public final class ModelFiles {
+  /** One array holds a file. */
+  private static final long MAX_BYTES = Integer.MAX_VALUE - 16;
+
+  private final FileSystem system;
+  private final Path model;
+  private long sideBytes;
+
+  private ModelFiles(Path model, FileSystem system) {
+    this.model = model;
+    this.system = system;
+  }
+
+  private ModelFiles(Path model, Configuration hadoop) throws IOException {
+    this.model = model;
+    FileSystem found = model.getFileSystem(hadoop);
+    // A stale .crc file would make an overwritten model unreadable.
+    system = found instanceof org.apache.hadoop.fs.LocalFileSystem local ? local.getRaw() : found;
+  }
+
+  /**
+   * With no scheme, the path is tried among Spark's files, then on this host, then on the default
+   * file system.
+   */
+  public static ModelFiles find(String text, SparkConf conf, Configuration hadoop)
+      throws IOException {
+    if (text.matches("(?s)[A-Za-z][A-Za-z0-9+.-]*:/.*")) {
+      int colon = text.indexOf(':');
+      ModelFiles typed =
+          new ModelFiles(
+              new Path(text.substring(0, colon).toLowerCase(Locale.ROOT) + text.substring(colon)),
+              hadoop);
+      // Hadoop takes a percent sign as it is, but a URI from a library is escaped.
+      return !text.contains("%") || typed.system.exists(typed.model)
+          ? typed
+          : new ModelFiles(new Path(URI.create(text)), hadoop);
+    }
+    List<File> local =
+        new File(text).isAbsolute()
+            ? List.of(new File(text))
+            : List.of(new File(SparkFiles.getRootDirectory(), text), new File(text));
+    for (File file : local) {
+      if (file.exists()) {
+        return new ModelFiles(new Path(file.toURI()), hadoop);
+      }
+    }
+    // In client mode, YARN gives these files to the executors only.
+    for (String listed : conf.get("spark.yarn.dist.files", "").split(",", -1)) {
+      if (listed.endsWith("/" + text) || listed.endsWith("#" + text)) {
+        return new ModelFiles(new Path(URI.create(listed.replaceFirst("#.*", ""))), hadoop);
+      }
+    }
+    return new ModelFiles(
+        new Path(null, null, text.contains(":") && !text.startsWith("/") ? "./" + text : text),
+        hadoop);
+  }
+
+  /** Where the path is a folder, a file in it. */
+  public ModelFiles inside(String relativePath) {
+    return new ModelFiles(new Path(model, new Path(null, null, "./" + relativePath)), system);
+  }
+
+  /** An encoder's folder, and the path of its ONNX file within it if the user's path says that. */
+  public record InFolder(ModelFiles folder, Optional<String> model) {}
+
+  /** The path may name the folder, the {@code onnx} folder within that, or the ONNX file. */
+  public InFolder asEncoder() throws IOException {
+    boolean isFile = !system.getFileStatus(model).isDirectory();
+    if (isFile && !model.getName().toLowerCase(Locale.ROOT).endsWith(".onnx")) {
+      throw new IOException("it is a file; name the folder that has tokenizer.json");
+    }
+    // From text, which drops a slash at the end.
+    Path whole = new Path(system.makeQualified(model).toString());
+    Path folder = isFile ? whole.getParent() : whole;
+    ModelFiles named = new ModelFiles(folder, system);
+    if (folder.getName().equalsIgnoreCase("onnx")) {
+      ModelFiles above = new ModelFiles(folder.getParent(), system);
+      if (EncoderFolder.belongsTo(named.asFolder(), above.asFolder())) {
+        String file = isFile ? model.getName() : EncoderFolder.MODEL;
+        return new InFolder(above, Optional.of(folder.getName() + "/" + file));
+      }
+    }
+    return new InFolder(named, Optional.of(model.getName()).filter(any -> isFile));
+  }
+
+  public EncoderFolder.Source asFolder() {
+    return new EncoderFolder.Source() {
+      @Override
+      public boolean has(String file) throws IOException {
+        Path path = inside(file).model;
+        // A link to nothing, as a download that broke off leaves it, must not pass for a default.
+        return system.exists(path)
+            || (isLocal()
+                && java.nio.file.Files.isSymbolicLink(new File(path.toUri().getPath()).toPath()));
+      }
+
+      @Override
+      public byte[] read(String file) throws IOException {
+        return inside(file).readModel();
+      }
+    };
+  }
+
+  byte[] readModel() throws IOException {
+    return read(model);
+  }
+
+  byte[] readSideFile(String relativePath) throws IOException {
+    Path file = new Path(model.getParent(), new Path(null, null, "./" + relativePath));
+    if (isLocal()) {
+      requireBesideModel(file);
+    }
+    sideBytes += system.getFileStatus(file).getLen();
+    long limit = Runtime.getRuntime().maxMemory() / 4 * 3;
+    if (sideBytes > limit) {
+      throw new IOException(
+          "its side files have over %d MiB in all, three quarters of spark.driver.memory"
+              .formatted(limit >> 20));
+    }
+    return read(file);
+  }
+
+  /**
+   * The model may be a link too, as in a cache of downloads. Then its target's folder counts as
+   * well.
+   */
+  private void requireBesideModel(Path file) throws IOException {
+    File modelFile = new File(model.toUri().getPath()).getAbsoluteFile();
+    var target = new File(file.toUri().getPath()).getCanonicalFile().toPath();
+    if (!target.startsWith(modelFile.getParentFile().getCanonicalPath())
+        && !target.startsWith(modelFile.getCanonicalFile().getParent())) {
+      throw new IOException(
+          "its side file " + file + " links to " + target + ", outside the model's folder");
+    }
+  }
+
+  private boolean isLocal() {
+    return "file".equals(system.getUri().getScheme());
+  }
+
+  private byte[] read(Path file) throws IOException {
+    FileStatus status = system.getFileStatus(file);
+    if (status.isDirectory()) {
+      throw new IOException(file + " is a folder, not a file");
+    }
+    // Opening a named pipe would wait for ever.
+    if (isLocal() && !new File(file.toUri().getPath()).isFile()) {
+      throw new IOException(file + " is not a regular file");
+    }
+    long limit = Math.min(MAX_BYTES, Runtime.getRuntime().maxMemory() / 4);
+    if (status.getLen() > limit) {
+      throw new IOException(
+          file
+              + " has "
+              + (status.getLen() >> 20)
+              + " MiB; the limit is 2 GiB and a quarter of spark.driver.memory, here "
+              + (limit >> 20)
+              + " MiB");
+    }
+    byte[] bytes = new byte[(int) status.getLen()];
+    try (InputStream in = system.open(file)) {
+      if (in.readNBytes(bytes, 0, bytes.length) < bytes.length || in.read() >= 0) {
+        throw new IOException(file + " changed while it was read");
+      }
+    }
+    return bytes;
+  }
+}

@@ -1,0 +1,169 @@
+package dev.slipstream.gpu.compiler;
+
+import dev.slipstream.gpu.compiler.ir.Value;
+import dev.slipstream.gpu.cuda.CudaContext;
+import dev.slipstream.gpu.cuda.CudaDevice;
+import dev.slipstream.gpu.cuda.CudaModule;
+import dev.slipstream.gpu.cuda.CudaStream;
+import dev.slipstream.gpu.cuda.DeviceMemory;
+import dev.slipstream.gpu.cuda.Dim3;
+import dev.slipstream.gpu.cuda.KernelLaunch;
+import dev.slipstream.gpu.cuda.PinnedMemory;
+import dev.slipstream.gpu.cuda.TestGpu;
+import dev.slipstream.gpu.cuda.cublas.Blas;
+import dev.slipstream.gpu.plan.Argument;
+import dev.slipstream.gpu.plan.Plan;
+import dev.slipstream.gpu.plan.Program;
+import dev.slipstream.gpu.plan.Step;
+import dev.slipstream.gpu.plan.UnsupportedModelException;
+import dev.slipstream.model.onnx.ModelWriter;
+import dev.slipstream.model.onnx.OnnxModel;
+import dev.slipstream.model.onnx.StoredTensor;
+import dev.slipstream.model.tensor.Tensor;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/** Launches plans one step after another, with no graph. */
+final class PlanRunner implements AutoCloseable {
+  private final CudaContext context;
+  private final CudaStream stream;
+  private final CudaModule module;
+  private final Optional<Blas> blas;
+
+  PlanRunner() throws IOException, UnsupportedModelException {
+    CudaDevice device = TestGpu.assumeAvailable().device(0);
+    Program empty = OnnxProgram.of(OnnxModel.parse(new ModelWriter(20).bytes()));
+    byte[] image = empty.image(device.computeCapability());
+    context = device.retainContext();
+    stream = context.newStream();
+    module = context.loadModule(image);
+    blas = Blas.whyUnavailable().isEmpty() ? Optional.of(Blas.open(stream)) : Optional.empty();
+  }
+
+  static Plan plan(OnnxModel model, List<Tensor> inputs) throws UnsupportedModelException {
+    return OnnxProgram.of(model).plan(inputs.stream().map(Tensor::shape).toList());
+  }
+
+  /** Checks a plan with our own products, and again with cuBLAS's if it has any for it. */
+  void check(Plan plan, List<Tensor> inputs, List<Tensor> expected, double tolerance, Object of) {
+    Tensors.assertClose(run(plan, inputs, false), expected, tolerance, of);
+    if (blas.isPresent() && plan.steps().stream().anyMatch(Step.MatrixProduct.class::isInstance)) {
+      Tensors.assertClose(run(plan, inputs, true), expected, tolerance, "cuBLAS's run of " + of);
+    }
+  }
+
+  /** Throws {@link IndexOutOfBoundsException} if a kernel sets the error flag. */
+  List<Tensor> run(Plan plan, List<Tensor> inputs, boolean withBlas) {
+    try (Memory memory = new Memory(plan.arenaBytes())) {
+      for (int i = 0; i < inputs.size(); i++) {
+        stream.upload(inputs.get(i).bytes(), memory.arena, plan.inputs().get(i).offset());
+      }
+      plan.errorFlag().ifPresent(at -> stream.fill(memory.arena, at, Integer.BYTES, (byte) 0));
+      plan.steps().forEach(step -> launch(step, memory, withBlas));
+      ByteBuffer arena = memory.download();
+      if (plan.errorFlag().stream().anyMatch(at -> arena.getInt((int) at) != 0)) {
+        throw new IndexOutOfBoundsException("a kernel set the error flag");
+      }
+      return plan.outputs().stream().map(output -> read(output, arena)).toList();
+    }
+  }
+
+  private void launch(Step step, Memory memory, boolean withBlas) {
+    if (step instanceof Step.MatrixProduct p && withBlas) {
+      long a = memory.address(p.a());
+      long b = memory.address(p.b());
+      long c = memory.address(p.c());
+      if (p.storage() == Step.Storage.FLOATS) {
+        blas.orElseThrow()
+            .multiply(a, p.transposeA(), b, p.transposeB(), c, p.m(), p.n(), p.k(), p.alpha());
+      } else {
+        blas.orElseThrow()
+            .multiplyHalves(
+                a, b, c, p.storage() == Step.Storage.HALVES, p.m(), p.n(), p.k(), p.alpha());
+      }
+      return;
+    }
+    Step.Kernel kernel = step instanceof Step.MatrixProduct p ? p.ours() : (Step.Kernel) step;
+    List<ByteBuffer> arguments =
+        kernel.arguments().stream()
+            .map(
+                argument ->
+                    argument instanceof Argument.Value value
+                        ? value.bytes()
+                        : KernelLaunch.argument(memory.address((Argument.Pointer) argument)))
+            .toList();
+    stream.launch(
+        module
+            .function(kernel.name())
+            .prepare(dim3(kernel.grid()), dim3(kernel.block()), kernel.sharedBytes(), arguments));
+  }
+
+  private static Dim3 dim3(Step.Extent extent) {
+    return new Dim3(extent.x(), extent.y(), extent.z());
+  }
+
+  private static Tensor read(Plan.Binding output, ByteBuffer arena) {
+    Tensor tensor =
+        Tensor.of(
+            output.type(),
+            output.shape(),
+            arena.slice((int) output.offset(), (int) output.bytes()));
+    if (output.labels().isEmpty()) {
+      return tensor;
+    }
+    return Tensor.ofStrings(
+        output.shape(),
+        Arrays.stream(Value.of(new StoredTensor.Loaded(tensor)).longs())
+            .mapToObj(index -> output.labels().get((int) index))
+            .toList());
+  }
+
+  @Override
+  public void close() {
+    blas.ifPresent(Blas::close);
+    module.close();
+    stream.close();
+    context.close();
+  }
+
+  /** The arena and weights of one run. */
+  private final class Memory implements AutoCloseable {
+    private final DeviceMemory arena;
+    private final Map<Tensor, DeviceMemory> weights = new IdentityHashMap<>();
+
+    Memory(long arenaBytes) {
+      arena = context.allocate(arenaBytes);
+    }
+
+    long address(Argument.Pointer pointer) {
+      return pointer instanceof Argument.InArena place
+          ? arena.address() + place.offset()
+          : weights.computeIfAbsent(((Argument.Weights) pointer).tensor(), this::upload).address();
+    }
+
+    private DeviceMemory upload(Tensor tensor) {
+      DeviceMemory memory = context.allocate(tensor.bytes().remaining());
+      stream.upload(tensor.bytes(), memory, 0);
+      return memory;
+    }
+
+    ByteBuffer download() {
+      try (PinnedMemory host = context.allocatePinned(arena.size())) {
+        stream.copy(arena, 0, host, 0, arena.size());
+        stream.synchronize();
+        return ByteBuffer.allocate((int) arena.size()).put(host.bytes());
+      }
+    }
+
+    @Override
+    public void close() {
+      weights.values().forEach(DeviceMemory::close);
+      arena.close();
+    }
+  }
+}

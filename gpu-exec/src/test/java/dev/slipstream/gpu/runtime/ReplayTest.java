@@ -1,0 +1,213 @@
+package dev.slipstream.gpu.runtime;
+
+import static dev.slipstream.model.engine.Tally.Stat.BATCHES;
+import static dev.slipstream.model.engine.Tally.Stat.CAPTURES;
+import static dev.slipstream.model.engine.Tally.Stat.COMPUTE_NANOS;
+import static dev.slipstream.model.engine.Tally.Stat.COPY_NANOS;
+import static dev.slipstream.model.engine.Tally.Stat.GPU_ROWS;
+import static dev.slipstream.model.engine.Tally.Stat.PADDING_ROWS;
+import static dev.slipstream.model.engine.Tally.Stat.REPLAYS;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slipstream.common.conf.GpuMode;
+import dev.slipstream.gpu.cuda.TestGpu;
+import dev.slipstream.gpu.kernels.Count;
+import dev.slipstream.gpu.kernels.KernelPlanner;
+import dev.slipstream.gpu.kernels.KernelProgram;
+import dev.slipstream.gpu.kernels.Launch;
+import dev.slipstream.gpu.plan.Plan;
+import dev.slipstream.gpu.plan.Program;
+import dev.slipstream.gpu.plan.UnsupportedModelException;
+import dev.slipstream.gpu.runtime.bucket.Buckets;
+import dev.slipstream.gpu.runtime.device.Launching;
+import dev.slipstream.model.engine.Engine;
+import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Shape;
+import dev.slipstream.model.tensor.Tensor;
+import java.util.List;
+import java.util.OptionalLong;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+
+@ExtendWith(TestGpu.class)
+@Tag(TestGpu.BUNDLED)
+class ReplayTest {
+  @Test
+  void capturesOncePerBucketOverManyTasksAndGivesFreshAnswers() {
+    try (TestExecutor executor = TestExecutor.withSlots(4)) {
+      for (int task = 0; task < 20; task++) {
+        for (int rows : new int[] {1, 5, 8, 100}) {
+          executor.run(Affine.by(2), rows);
+        }
+      }
+      assertThat(executor.count(CAPTURES)).isEqualTo(3);
+      assertThat(executor.count(REPLAYS)).isEqualTo(77);
+      assertThat(executor.count(BATCHES)).isEqualTo(80);
+      assertThat(executor.count(GPU_ROWS)).isEqualTo(20 * 114);
+      assertThat(executor.count(PADDING_ROWS)).isEqualTo(20 * (3 + 28));
+      assertThat(executor.count(COPY_NANOS)).isPositive();
+      assertThat(executor.count(COMPUTE_NANOS)).isPositive();
+    }
+  }
+
+  @Test
+  void capturesOnceInEachSlot() {
+    Affine affine = Affine.by(3);
+    try (TestExecutor executor = TestExecutor.withSlots(3)) {
+      for (int round = 0; round < 5; round++) {
+        try (Engine task = executor.task(affine)) {
+          IntStream.range(0, 7)
+              .mapToObj(i -> affine.submit(task, 16, executor.counts))
+              .toList()
+              .forEach(Affine.Submitted::check);
+        }
+      }
+      assertThat(executor.count(CAPTURES)).isEqualTo(3);
+      assertThat(executor.count(REPLAYS)).isEqualTo(32);
+    }
+  }
+
+  @Test
+  void aReplayIsOneGraphLaunchAndUploadsOnlyTheRows() {
+    Affine affine = Affine.of(2, 4, 1 << 20);
+    long uploadedBefore = TestGpu.count("bytes to device");
+    try (TestExecutor executor = TestExecutor.withSlots(2)) {
+      executor.run(affine, 8);
+      long launches = TestGpu.count("cuLaunchKernel");
+      long graphLaunches = TestGpu.count("cuGraphLaunch");
+      long allocations = TestGpu.count("cuMemAlloc");
+      for (int task = 0; task < 10; task++) {
+        executor.run(affine, 8);
+      }
+      assertThat(TestGpu.count("cuLaunchKernel")).isEqualTo(launches);
+      assertThat(TestGpu.count("cuMemAlloc")).isEqualTo(allocations);
+      assertThat(TestGpu.count("cuGraphLaunch")).isEqualTo(graphLaunches + 10);
+      assertThat(TestGpu.count("bytes to device") - uploadedBefore).isEqualTo((1 << 20) + 11 * 128);
+    }
+  }
+
+  @Test
+  void aSecondBatchIsQueuedWhileTheFirstIsUnderWay() {
+    Affine affine = Affine.by(2);
+    try (TestExecutor executor = TestExecutor.withSlots(2);
+        Engine task = executor.task(affine)) {
+      Affine.Submitted first = affine.submit(task, 8, Tally.NONE);
+      long waits = TestGpu.count("cuStreamSynchronize");
+      Affine.Submitted second = affine.submit(task, 8, Tally.NONE);
+      assertThat(TestGpu.count("cuStreamSynchronize")).isEqualTo(waits);
+      second.check();
+      first.check();
+    }
+  }
+
+  @Test
+  void splitsALargeBatch() {
+    try (TestExecutor executor = TestExecutor.withSlots(2)) {
+      executor.run(Affine.by(2), 3 * Buckets.MAX_ROWS + 5);
+      assertThat(executor.count(BATCHES)).isEqualTo(4);
+      assertThat(executor.count(PADDING_ROWS)).isEqualTo(3);
+    }
+  }
+
+  @Test
+  void plainLaunchingCapturesNothing() {
+    Engines.Options options =
+        new Engines.Options(GpuMode.REQUIRED, OptionalLong.empty(), 1, true, List.of(), 1);
+    try (TestExecutor executor = new TestExecutor(options, Launching.PLAIN)) {
+      for (int task = 0; task < 3; task++) {
+        executor.run(Affine.by(2), 9);
+      }
+      assertThat(executor.count(BATCHES)).isEqualTo(3);
+      assertThat(executor.count(CAPTURES) + executor.count(REPLAYS)).isZero();
+    }
+  }
+
+  @Test
+  void padsWithARealRowAndClearsTheErrorFlagForEachBatch() {
+    try (TestExecutor executor = TestExecutor.withSlots(1);
+        Engine task = executor.engines.forKernels(lookup(10, 20, 30), List.of())) {
+      Engine.Pending bad = task.submit(List.of(longs(1, 4, 2)), Tally.NONE);
+      // This takes the only slot, and so meets the other batch's error, which is not its own.
+      Engine.Pending good = task.submit(List.of(longs(3, 1, 2)), Tally.NONE);
+      assertThat(good.get().get(0).bytes()).isEqualTo(longs(30, 10, 20).bytes());
+      assertThatThrownBy(bad::get)
+          .isInstanceOf(IllegalArgumentException.class)
+          .hasMessageContainingAll("executor_lookup", "out of range");
+    }
+  }
+
+  @Test
+  void turnsIndexesIntoLabels() {
+    KernelProgram lookup = lookup(1, 0, 2);
+    Program labelled = withLabels(new KernelPlanner(lookup), List.of("no", "yes"));
+    try (TestExecutor executor = TestExecutor.withSlots(1);
+        Engine task =
+            executor.engines.forProgram("l", lookup.signature(), () -> labelled, List.of())) {
+      assertThat(task.submit(List.of(longs(1, 2, 1)), Tally.NONE).get().get(0).strings())
+          .containsExactly("yes", "no", "yes");
+      assertThatThrownBy(() -> task.submit(List.of(longs(3)), Tally.NONE).get())
+          .hasMessageContaining("label 2, but has 2 labels");
+    }
+  }
+
+  @Test
+  void refusesInputsThatAreNotThePrograms() {
+    Affine affine = Affine.by(2);
+    try (TestExecutor executor = TestExecutor.withSlots(1);
+        Engine task = executor.task(affine)) {
+      assertThatThrownBy(() -> affine.submit(task, longs(1), Tally.NONE))
+          .hasMessageContaining("takes [FLOAT], but was given [INT64 [1]]");
+      assertThatThrownBy(() -> affine.submit(task, Affine.wholeNumbers(2, 4), Tally.NONE))
+          .hasMessageContainingAll("[?, 3]", ", 4]");
+      assertThatThrownBy(() -> affine.submit(task, 0, Tally.NONE))
+          .hasMessageContaining("one or more");
+      affine.submit(task, 2, Tally.NONE).check();
+    }
+  }
+
+  private static KernelProgram lookup(long... table) {
+    return Affine.builder()
+        .input("position", KernelProgram.Type.LONG)
+        .output("found", KernelProgram.Type.LONG)
+        .constant("table", table)
+        .launch(
+            Launch.of("executor_lookup")
+                .grid(Count.rows().dividedBy(32))
+                .block(32)
+                .buffer("position")
+                .buffer("table")
+                .buffer("found")
+                .intValue(table.length)
+                .count(Count.rows())
+                .errorFlag())
+        .build();
+  }
+
+  private static Program withLabels(Program program, List<String> labels) {
+    return new Program() {
+      @Override
+      public byte[] image(int computeCapability) throws UnsupportedModelException {
+        return program.image(computeCapability);
+      }
+
+      @Override
+      public Plan plan(List<Shape> shapes) throws UnsupportedModelException {
+        Plan plan = program.plan(shapes);
+        Plan.Binding out = plan.outputs().get(0);
+        List<Plan.Binding> outputs =
+            List.of(new Plan.Binding(out.type(), out.shape(), out.offset(), labels));
+        return new Plan(plan.arenaBytes(), plan.inputs(), outputs, plan.steps(), plan.errorFlag());
+      }
+    };
+  }
+
+  private static Tensor longs(long... values) {
+    Tensor tensor = Tensor.zeros(ElementType.INT64, Shape.of(values.length));
+    tensor.bytes().asLongBuffer().put(values);
+    return tensor;
+  }
+}

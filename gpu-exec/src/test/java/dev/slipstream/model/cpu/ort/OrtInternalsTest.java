@@ -1,0 +1,53 @@
+package dev.slipstream.model.cpu.ort;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import ai.onnxruntime.OrtEnvironment;
+import ai.onnxruntime.OrtException;
+import ai.onnxruntime.OrtSession;
+import dev.slipstream.model.onnx.ModelText;
+import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Shape;
+import dev.slipstream.model.tensor.Tensor;
+import java.nio.file.Path;
+import java.util.OptionalLong;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Pins what we use of ONNX Runtime that it does not promise to keep. */
+class OrtInternalsTest {
+  private static final int LIMIT_BYTES = 1 << 20;
+
+  @TempDir Path folder;
+
+  @Test
+  void isTheVersionThatWasChecked() throws OrtException {
+    assertThat(Environment.get().java().getVersion())
+        .as(
+            "After an upgrade, see whether the Java API can now do the work of NativeApi, and whether"
+                + " Hazards still lists the nodes that crash it. Then change the version here.")
+        .isEqualTo("1.29.0");
+  }
+
+  @Test
+  void aFullArenaSaysSoInTheWordsThatWeLookFor() throws Exception {
+    Path file = ModelText.write(folder, "in x FLOAT ?,1; y = Relu x; out y FLOAT");
+    OrtEnvironment environment = Environment.get().java();
+    try (OrtSession.SessionOptions options = new OrtSession.SessionOptions();
+        Feed feed = new Feed(environment)) {
+      options.addConfigEntry("session.use_env_allocators", "1");
+      feed.add("x", Tensor.zeros(ElementType.FLOAT, Shape.of(LIMIT_BYTES, 1)));
+      try (Arena arena =
+          Arena.open(
+              Environment.get(),
+              OptionalLong.of(LIMIT_BYTES),
+              () -> environment.createSession(file.toString(), options))) {
+        assertThatThrownBy(() -> Run.of(arena.session(), feed, false))
+            .message()
+            .containsPattern(SessionMemory.ARENA_IS_FULL);
+        assertThat(arena.usage().heldBytes()).isBetween(0L, (long) LIMIT_BYTES);
+      }
+    }
+  }
+}

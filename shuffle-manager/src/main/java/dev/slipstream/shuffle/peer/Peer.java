@@ -1,0 +1,57 @@
+package dev.slipstream.shuffle.peer;
+
+import dev.slipstream.shuffle.transport.ArenaAccess;
+import dev.slipstream.shuffle.transport.PeerArena;
+import dev.slipstream.shuffle.transport.rendezvous.RemoteFiles;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What can be had from an executor without asking it. All else comes by Spark's own fetch.
+ *
+ * @param arena null if its memory cannot be read one-sidedly
+ * @param localDirs where to open its shuffle files; empty if they are not to be opened
+ * @param lifetime if there is no arena, how long it is remembered
+ * @param rdmaFailed whether RDMA should work, and did not
+ * @param successor who answers at its port now, if it has ended and another has taken that
+ */
+public record Peer(
+    @Nullable PeerArena arena,
+    List<String> localDirs,
+    Duration lifetime,
+    boolean rdmaFailed,
+    @Nullable String successor) {
+  private static final Duration AFTER_FAILURE = Duration.ofSeconds(30);
+  private static final Duration USUAL = Duration.ofMinutes(10);
+
+  /** A peer that has not been met. */
+  public static final Peer STRANGER = new Peer(null, List.of(), AFTER_FAILURE, false, null);
+
+  public static Peer reached(ArenaAccess access, List<String> localDirs) {
+    return new Peer(new PeerArena(access), localDirs, USUAL, false, null);
+  }
+
+  public static Peer unreached(List<String> localDirs, boolean rdmaFailed) {
+    return new Peer(null, localDirs, USUAL, rdmaFailed, null);
+  }
+
+  static Peer replacedBy(String successor) {
+    return new Peer(null, List.of(), AFTER_FAILURE, false, successor);
+  }
+
+  /** Null unless output that is not in its arena can be had by RDMA. */
+  public @Nullable RemoteFiles files() {
+    return arena == null || arena.access().hasFailed() ? null : arena.access().files();
+  }
+
+  boolean isObsolete(Duration age) {
+    return arena != null ? arena.access().isObsolete() : age.compareTo(lifetime) > 0;
+  }
+
+  void close() {
+    if (arena != null) {
+      arena.access().close();
+    }
+  }
+}

@@ -1,0 +1,84 @@
+package dev.slipstream.shuffle.store.arena;
+
+import dev.slipstream.shuffle.format.OutputId;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.OptionalLong;
+
+/**
+ * Where things are in an arena. All follows from its size, so that is all a peer must be told.
+ * Numbers in the arena are little-endian, and places are offsets from its start.
+ *
+ * <pre>
+ *  0          +--------------------------------------------------------------+
+ *             | token, 16 bytes                                              |
+ *  4096       +--------------------------------------------------------------+
+ *             | segment table, 256 times: RDMA key (8), its complement (8)   |
+ *  8192       +--------------------------------------------------------------+
+ *             | directory: buckets of 8 slots; see Slot                      |
+ *  dataOffset +--------------------------------------------------------------+
+ *             | runs and manifests, wherever there was room                  |
+ *  size       +--------------------------------------------------------------+
+ * </pre>
+ *
+ * A segment is the unit in which pages are committed and registered. Runs may cross segments.
+ */
+public record ArenaLayout(long size) {
+  /** Changes whenever anything that a peer reads does. */
+  public static final int VERSION = 2;
+
+  public static final long MIN_SIZE = 4L << 20;
+  public static final long MAX_SIZE = 1L << 40;
+  public static final int TOKEN_OFFSET = 0;
+  public static final int TOKEN_BYTES = 16;
+  static final int MAX_SEGMENTS = 256;
+  public static final int KEY_TABLE_OFFSET = 4096;
+  static final int KEY_ENTRY_BYTES = 16;
+  public static final int KEY_TABLE_BYTES = MAX_SEGMENTS * KEY_ENTRY_BYTES;
+  public static final int SLOTS_PER_BUCKET = 8;
+  public static final int BUCKET_BYTES = SLOTS_PER_BUCKET * Slot.BYTES;
+  private static final int DIRECTORY_OFFSET = 8192;
+
+  public ArenaLayout {
+    if (size < MIN_SIZE || size > MAX_SIZE) {
+      throw new IllegalArgumentException("an arena cannot have " + size + " bytes");
+    }
+  }
+
+  public long segmentBytes() {
+    return Math.max(MIN_SIZE, Long.highestOneBit((size - 1) / MAX_SEGMENTS) << 1);
+  }
+
+  public int segmentOf(long offset) {
+    return (int) (offset / segmentBytes());
+  }
+
+  /** A slot for each 16 KiB of the arena, and at most 256 Ki of them. */
+  public int buckets() {
+    return (int) Math.min(size / (SLOTS_PER_BUCKET * 16 * 1024), 32 * 1024);
+  }
+
+  public long bucketOffset(OutputId id) {
+    return DIRECTORY_OFFSET + (long) Math.floorMod(id.hash(), buckets()) * BUCKET_BYTES;
+  }
+
+  public long dataOffset() {
+    return DIRECTORY_OFFSET + (long) buckets() * BUCKET_BYTES;
+  }
+
+  public boolean contains(long offset, long length) {
+    return offset >= 0 && length >= 0 && offset <= size - length;
+  }
+
+  /** The key in an entry of the segment table; none if it is unset or was read half-written. */
+  public static OptionalLong segmentKey(ByteBuffer table, int segment) {
+    long key = table.getLong(segment * KEY_ENTRY_BYTES);
+    boolean whole = table.getLong(segment * KEY_ENTRY_BYTES + Long.BYTES) == ~key;
+    return whole ? OptionalLong.of(key) : OptionalLong.empty();
+  }
+
+  /** Bytes copied from an arena, ready to be parsed. */
+  public static ByteBuffer wrap(byte[] bytes) {
+    return ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
+  }
+}

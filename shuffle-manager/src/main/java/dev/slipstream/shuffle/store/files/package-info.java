@@ -1,0 +1,2 @@
+/** Internal. Writes and reads Spark's own shuffle files. */
+package dev.slipstream.shuffle.store.files;

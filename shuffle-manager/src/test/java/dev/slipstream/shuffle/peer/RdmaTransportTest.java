@@ -1,0 +1,238 @@
+package dev.slipstream.shuffle.peer;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slipstream.common.conf.RdmaSettings;
+import dev.slipstream.common.conf.Transport;
+import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.Journal;
+import dev.slipstream.natives.SharedMemory;
+import dev.slipstream.rdma.Connection;
+import dev.slipstream.rdma.Device;
+import dev.slipstream.rdma.messages.Links;
+import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.store.Outputs;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.transport.ArenaAccess;
+import dev.slipstream.shuffle.transport.ArenaDescriptor;
+import dev.slipstream.shuffle.transport.PeerArena;
+import dev.slipstream.shuffle.transport.ReadList;
+import dev.slipstream.shuffle.transport.rendezvous.OwnBlocks;
+import dev.slipstream.shuffle.transport.shm.LocalAccess;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Random;
+import java.util.concurrent.TimeUnit;
+import org.apache.spark.SparkConf;
+import org.apache.spark.storage.BlockManagerId;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/** A meeting and its reads, in one process. A subclass runs the same on a real verbs stack. */
+class RdmaTransportTest {
+  private static final BlockManagerId READER = TwoExecutors.READER;
+  private static final BlockManagerId OWNER = TwoExecutors.OWNER;
+  private static final OwnBlocks NO_FILES =
+      blocks -> {
+        throw new NoSuchFileException(blocks.toString());
+      };
+
+  private final Random random = new Random(1);
+  private OutputStore store;
+  private ArenaDescriptor offer;
+  TwoExecutors two;
+
+  Device openDevice() throws IOException {
+    return Links.overTcp(Connection.MANAGED);
+  }
+
+  @BeforeEach
+  void start() throws IOException {
+    two = new TwoExecutors(openDevice(), openDevice(), new SparkConf(false), NO_FILES);
+    store = two.store;
+    offer = two.offer;
+  }
+
+  @AfterEach
+  void stop() {
+    if (two != null) {
+      two.close();
+    }
+  }
+
+  private Peer meet(Transport transport) {
+    return two.meeting(transport).meet(READER, OWNER);
+  }
+
+  private long admitted() {
+    return TwoExecutors.gauge(two.owner, "rdma.connections");
+  }
+
+  private ReadList range(long offset, int length) {
+    ReadList reads = new ReadList();
+    reads.add(offset, length);
+    return reads;
+  }
+
+  private void assertArenaBytes(byte[] copy, long offset) {
+    assertThat(ByteBuffer.wrap(copy)).isEqualTo(store.arena().memory().view(offset, copy.length));
+  }
+
+  @Test
+  void autoPrefersSharedMemoryAndThenRdma() {
+    Peer near = meet(Transport.AUTO);
+    assertThat(near.arena().access().counter()).isEqualTo(Counter.READ_SHM);
+    near.close();
+    ArenaDescriptor elsewhere =
+        new ArenaDescriptor(
+            offer.layout(),
+            offer.token(),
+            new SharedMemory.Location(offer.location().processId(), 0, "elsewhere"),
+            offer.rdma());
+    two.reception =
+        new Reception(new Card("app", "2", List.of("/dir"), elsewhere), two.owner, NO_FILES);
+    assertThat(meet(Transport.AUTO).arena().access().counter())
+        .isEqualTo(Counter.valueOf("READ_" + two.reader.transport().name()));
+  }
+
+  @Test
+  void readsAcrossSegmentsThatWereRegisteredAfterTheMeeting() throws IOException {
+    PeerArena arena = two.meet().arena();
+    OutputId id = new OutputId(1, 2);
+    Outputs.put(store, id, Outputs.blocks(random, 9 << 20), 2);
+    assertThat(arena.find(1, List.of(id, new OutputId(1, 3)))).containsOnlyKeys(2L);
+    assertArenaBytes(arena.access().read(range(3 << 20, 5 << 20 | 77)), 3 << 20);
+  }
+
+  @Test
+  void moreReadsThanBuffersNeitherMixNorBlock() throws IOException {
+    Outputs.put(store, new OutputId(1, 2), Outputs.blocks(random, 1 << 20), 1);
+    ArenaAccess access = two.meet().arena().access();
+    access.start(range(0, 1000)).cancel();
+    List<ArenaAccess.Pending> pending = new ArrayList<>();
+    for (int index = 0; index < 5; index++) {
+      pending.add(access.start(range(100_000L * (index + 1), 5000)));
+    }
+    for (int index = 4; index >= 0; index--) {
+      byte[] copy = new byte[5000];
+      pending.get(index).finish(copy);
+      assertArenaBytes(copy, 100_000L * (index + 1));
+    }
+  }
+
+  @Test
+  void anUnregisteredSegmentIsAnErrorThatSparesTheConnection() throws IOException {
+    two.segmentsAllowed.set(0);
+    Outputs.put(store, new OutputId(1, 2), Outputs.blocks(random, 5 << 20), 1);
+    ArenaAccess access = two.meet().arena().access();
+    assertThatThrownBy(() -> access.read(range(4 << 20, 10)))
+        .hasMessageContaining("could not register segment 1");
+    assertThatThrownBy(() -> access.read(range(12 << 20, 10)))
+        .hasMessageContaining("outside the arena");
+    assertArenaBytes(access.read(range(1 << 20, 10)), 1 << 20);
+  }
+
+  @Test
+  void onlyTheTokenAdmitsAReader() throws IOException {
+    ArenaDescriptor guessed =
+        new ArenaDescriptor(offer.layout(), "00".repeat(16), offer.location(), offer.rdma());
+    assertThatThrownBy(
+            () ->
+                two.upload(
+                    OWNER, Reception.helloId(5), Reception.hello(guessed, "1", new byte[36])))
+        .hasMessageContaining("token");
+    assertThatThrownBy(() -> two.fetch(OWNER, Reception.answerId(5)))
+        .hasMessageContaining("no reader was admitted");
+    assertThatThrownBy(() -> two.upload(OWNER, Reception.helloId(5), new byte[2000]))
+        .hasMessageContaining("at most");
+    assertThat(admitted()).isZero();
+  }
+
+  @Test
+  void reconnectionsDoNotPileUp() throws IOException {
+    for (int round = 0; round < 30; round++) {
+      two.meet();
+    }
+    assertThat(admitted()).isEqualTo(1);
+  }
+
+  @Test
+  void aReaderIsKeptWhileItReadsAndDroppedWhenItFallsSilent() throws Exception {
+    long step = RdmaSettings.from(new SparkConf(false)).idleTimeout().toNanos() * 3 / 4;
+    ArenaAccess access = two.meet().arena().access();
+    two.answers.drainPermits();
+    for (int round = 0; round < 5; round++) {
+      two.clockNanos.addAndGet(step);
+      two.owner.sweep();
+      assertThat(access.isObsolete()).isFalse();
+      assertArenaBytes(access.read(range(0, 16)), 0);
+      assertThat(two.answers.tryAcquire(Links.PATIENCE.toSeconds(), TimeUnit.SECONDS)).isTrue();
+    }
+    two.clockNanos.addAndGet(2 * step);
+    two.owner.sweep();
+    assertThat(access.isObsolete()).isTrue();
+    assertThat(admitted()).isEqualTo(1);
+    two.clockNanos.addAndGet(step);
+    two.owner.sweep();
+    assertThat(admitted()).isZero();
+  }
+
+  @Test
+  void theBuffersCountAgainstTheBudgetUntilTheyAreFreed() {
+    assertThat(two.budget.usedBytes(MemoryBudget.Use.RDMA)).isBetween(24L << 20, 26L << 20);
+    stop();
+    assertThat(two.budget.usedBytes(MemoryBudget.Use.RDMA)).isZero();
+  }
+
+  @Test
+  void memoryWithAnotherTokenIsNotRead() {
+    store.arena().memory().view(ArenaLayout.TOKEN_OFFSET, 8).putLong(0);
+    assertThat(meet(Transport.AUTO).arena()).isNull();
+  }
+
+  @Test
+  void aPeersArenaAddsNothingToOurAddressSpace() throws IOException {
+    Outputs.put(store, new OutputId(1, 2), Outputs.blocks(random, 2 << 20), 1);
+    try (ArenaAccess access = LocalAccess.open(offer)) {
+      assertArenaBytes(access.read(range(0, 2 << 20)), 0);
+      assertThat(Files.readString(Path.of("/proc/self/maps")))
+          .as("only the owner's mapping")
+          .containsOnlyOnce(offer.location().name());
+    }
+  }
+
+  @Test
+  void aDeadOwnersMemoryIsLetGo() throws IOException {
+    try (Peers peers =
+        new Peers(
+            new Meeting(
+                "app",
+                two,
+                Transport.SHM,
+                new HostRules(true, false),
+                null,
+                Optional.empty(),
+                new Journal()),
+            Peer.STRANGER,
+            Links.PATIENCE)) {
+      ArenaAccess access =
+          peers.reach(READER, List.of(OWNER), () -> {}).get(OWNER).arena().access();
+      peers.sweep();
+      assertArenaBytes(access.read(range(0, 16)), 0);
+      two.owner.close();
+      store.close();
+      peers.sweep();
+      assertThatThrownBy(() -> access.read(range(0, 16))).hasMessageContaining("no longer open");
+    }
+  }
+}

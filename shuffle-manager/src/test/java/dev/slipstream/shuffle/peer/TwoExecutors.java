@@ -1,0 +1,115 @@
+package dev.slipstream.shuffle.peer;
+
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.conf.Transport;
+import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.common.metrics.Journal;
+import dev.slipstream.rdma.Device;
+import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.store.Outputs;
+import dev.slipstream.shuffle.transport.ArenaDescriptor;
+import dev.slipstream.shuffle.transport.rdma.RdmaService;
+import dev.slipstream.shuffle.transport.rendezvous.OwnBlocks;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.LongSupplier;
+import org.apache.spark.SparkConf;
+import org.apache.spark.network.client.StreamCallbackWithID;
+import org.apache.spark.storage.BlockId;
+import org.apache.spark.storage.BlockManagerId;
+import scala.Option;
+
+/** An owner and a reader in one process, with a device each and a courier between them. */
+public final class TwoExecutors implements Courier, AutoCloseable {
+  static final BlockManagerId READER = BlockManagerId.apply("1", "host", 1, Option.empty());
+  static final BlockManagerId OWNER = BlockManagerId.apply("2", "host", 2, Option.empty());
+
+  final MemoryBudget budget = MemoryBudget.unlimited();
+  final AtomicLong clockNanos = new AtomicLong();
+  final AtomicInteger segmentsAllowed = new AtomicInteger(100);
+  final Semaphore answers = new Semaphore(0);
+  final RdmaService owner;
+  final RdmaService reader;
+  public final OutputStore store;
+  final ArenaDescriptor offer;
+  Reception reception;
+
+  public TwoExecutors(Device owners, Device readers, SparkConf conf, OwnBlocks blocks)
+      throws IOException {
+    Settings settings = Settings.from(conf.setIfMissing(Settings.PEER_TIMEOUT, "60s"));
+    owner = new RdmaService(owners, 1, settings, budget, clockNanos::get);
+    reader = new RdmaService(readers, 1, settings, budget, clockNanos::get);
+    store =
+        Outputs.newStore(
+            12,
+            (address, length) ->
+                segmentsAllowed.getAndDecrement() > 0
+                    ? owner.register(address, length)
+                    : OptionalLong.empty());
+    offer = ArenaDescriptor.of(store.arena(), owner.locate(store.arena()));
+    reception = new Reception(new Card("app", "2", List.of("/dir"), offer), owner, blocks);
+  }
+
+  @Override
+  public byte[] fetch(BlockManagerId peer, BlockId block) throws IOException {
+    byte[] answer = reception.answer(block).nioByteBuffer().array();
+    answers.release();
+    return answer;
+  }
+
+  @Override
+  public void upload(BlockManagerId peer, BlockId block, byte[] bytes) throws IOException {
+    StreamCallbackWithID receiver = reception.receive(block);
+    receiver.onData("", ByteBuffer.wrap(bytes));
+    receiver.onComplete("");
+  }
+
+  Meeting meeting(Transport transport) {
+    return new Meeting(
+        "app",
+        this,
+        transport,
+        new HostRules(true, false),
+        reader,
+        Optional.empty(),
+        new Journal());
+  }
+
+  /** Meets by RDMA. */
+  public Peer meet() {
+    return meetAs(READER.executorId());
+  }
+
+  Peer meetAs(String readerId) {
+    return meeting(reader.transport())
+        .meet(BlockManagerId.apply(readerId, "host", 1, Option.empty()), OWNER);
+  }
+
+  /** The owner closes all its connections. */
+  public void dropReaders() {
+    clockNanos.addAndGet(Duration.ofDays(3).toNanos());
+    owner.sweep();
+  }
+
+  static long gauge(RdmaService service, String name) {
+    Map<String, LongSupplier> gauges = new HashMap<>();
+    service.publish(gauges::put);
+    return gauges.get(name).getAsLong();
+  }
+
+  @Override
+  public void close() {
+    reader.close();
+    owner.close();
+    store.close();
+  }
+}

@@ -1,0 +1,94 @@
+package dev.slipstream.shuffle.peer;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slipstream.rdma.BufferPool;
+import dev.slipstream.rdma.Device;
+import dev.slipstream.rdma.DeviceOptions;
+import dev.slipstream.rdma.Endpoint;
+import dev.slipstream.rdma.EndpointOptions;
+import dev.slipstream.rdma.Region;
+import dev.slipstream.rdma.RemoteRegion;
+import dev.slipstream.rdma.Request;
+import dev.slipstream.rdma.messages.Links;
+import dev.slipstream.rdma.verbs.VerbsProvider;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.function.LongFunction;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+
+/** Runs in the guest, alone on its device. */
+@Tag("verbs")
+class VerbsTransportTest extends RdmaTransportTest {
+  @Override
+  Device openDevice() throws IOException {
+    return Links.overVerbs();
+  }
+
+  /** What the kernel holds, less the one queue pair that it keeps for itself. */
+  private static int inKernel(String kind) throws IOException {
+    Process rdma = new ProcessBuilder("rdma", "resource", "show", "rxe0").start();
+    String output = new String(rdma.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+    Matcher count = Pattern.compile(" " + kind + " (\\d+)").matcher(output);
+    assertThat(count.find()).as(output).isTrue();
+    return Integer.parseInt(count.group(1)) - (Set.of("qp", "cq", "pd").contains(kind) ? 1 : 0);
+  }
+
+  @Test
+  void theKernelHoldsNothingOfOldConnectionsOrAfterClosing() throws IOException {
+    for (int round = 0; round < 10; round++) {
+      two.meet().close();
+    }
+    two.meet();
+    assertThat(inKernel("qp")).isEqualTo(2);
+    two.close();
+    for (String kind : List.of("qp", "cq", "mr")) {
+      assertThat(inKernel(kind)).as(kind).isZero();
+    }
+  }
+
+  @Test
+  void theTokenAndTheKeyAllowNoWriteAndNoReadBeyondTheArena() throws IOException {
+    long start = two.offer.rdma().address();
+    long end = start + two.offer.layout().segmentBytes();
+    LongFunction<RemoteRegion> at =
+        address -> new RemoteRegion(address, two.offer.rdma().firstKey(), 8);
+    DeviceOptions writer =
+        DeviceOptions.builder().allowSoftware(true).allowRemoteWrites(true).build();
+    try (Device device = new VerbsProvider().open(writer);
+        BufferPool pool = new BufferPool(device, 1, 8, Region.Access.LOCAL_WRITE);
+        BufferPool.Buffer local = pool.tryLease()) {
+      postOnce(device, new Request().read(at.apply(end - 8), 0).local(local, 0, 8));
+      List<Request> forbidden = new ArrayList<>();
+      for (long address : new long[] {start - 1, end - 7, end, local.address(), 0}) {
+        forbidden.add(new Request().read(at.apply(address), 0));
+      }
+      forbidden.add(new Request().write(at.apply(start + ArenaLayout.TOKEN_OFFSET), 0));
+      for (Request request : forbidden) {
+        assertThatThrownBy(() -> postOnce(device, request.local(local, 0, 8)))
+            .hasMessageMatching(".*remote (access|invalid request) error.*");
+      }
+    }
+    two.meet().arena().access().prove(two.offer.tokenBytes());
+  }
+
+  /** A refused request ends its connection, so each gets its own. */
+  private void postOnce(Device device, Request request) throws IOException {
+    try (Endpoint endpoint = device.createEndpoint(EndpointOptions.depths(1, 0))) {
+      two.upload(
+          TwoExecutors.OWNER,
+          Reception.helloId(1),
+          Reception.hello(two.offer, "9", endpoint.offer()));
+      endpoint.connect(two.fetch(TwoExecutors.OWNER, Reception.answerId(1)), Links.PATIENCE);
+      endpoint.await(endpoint.post(request), Links.PATIENCE);
+    }
+  }
+}

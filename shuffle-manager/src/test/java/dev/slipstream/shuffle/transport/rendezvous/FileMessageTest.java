@@ -1,0 +1,60 @@
+package dev.slipstream.shuffle.transport.rendezvous;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slipstream.shuffle.format.BlockRange;
+import dev.slipstream.shuffle.format.OutputId;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+
+class FileMessageTest {
+  private static FileMessage.Open open(int ranges) {
+    BlockRange range = new BlockRange(new OutputId(1, 1L << 40), 2, 5);
+    return new FileMessage.Open(7, ByteBuffer.allocate(16), Collections.nCopies(ranges, range));
+  }
+
+  private final List<FileMessage> samples =
+      List.of(
+          open(3),
+          new FileMessage.More(8),
+          new FileMessage.Cancel(9),
+          new FileMessage.Slice(-1, true, ByteBuffer.allocate(30).position(9)),
+          new FileMessage.Refusal(1, "pas ici, désolé"));
+
+  @Test
+  void roundTrip() throws IOException {
+    for (FileMessage message : samples) {
+      assertThat(FileMessage.decode(message.encode())).isEqualTo(message);
+    }
+  }
+
+  @Test
+  void refusesOnePastItsLimits() throws IOException {
+    assertThat(FileMessage.decode(open(48).encode())).isEqualTo(open(48));
+    assertThatThrownBy(() -> FileMessage.decode(open(49).encode())).hasMessageContaining("1 to 48");
+    assertThatThrownBy(() -> FileMessage.decode(ByteBuffer.allocate(FileMessage.MAX_BYTES + 1)))
+        .hasMessageContaining("9 to 524288 bytes");
+  }
+
+  @Test
+  void damageIsAnIoExceptionOrAWellFormedMessage() {
+    Random random = new Random(1);
+    for (int round = 0; round < 50_000; round++) {
+      byte[] whole = samples.get(round % samples.size()).encode().array();
+      byte[] bytes = Arrays.copyOf(whole, round % 2 == 0 ? whole.length : 1 + random.nextInt(100));
+      bytes[random.nextInt(bytes.length)] = (byte) random.nextInt();
+      try {
+        FileMessage message = FileMessage.decode(ByteBuffer.wrap(bytes));
+        assertThat(FileMessage.decode(message.encode())).isEqualTo(message);
+      } catch (IOException e) {
+        assertThat(e.getMessage()).isNotBlank();
+      }
+    }
+  }
+}
