@@ -1,4 +1,4 @@
-/* The news of a listener and its connections, from either provider. Listener mirrors it. */
+/* The events of a listener and its connections, from either provider. ConnectionListener mirrors it. */
 #ifndef SLIPSTREAM_CONNECTIONS_H
 #define SLIPSTREAM_CONNECTIONS_H
 
@@ -6,14 +6,14 @@
 
 enum { TICKET_BYTES = 16 };
 
-enum news { NEWS_NONE, NEWS_REQUEST, NEWS_ADDRESS, NEWS_ROUTE, NEWS_CONNECTED, NEWS_ENDED };
+enum event_kind { EVENT_NONE, EVENT_REQUEST, EVENT_ADDRESS, EVENT_ROUTE, EVENT_CONNECTED, EVENT_ENDED };
 
 struct event {
-  uint64_t request; /* with NEWS_REQUEST: to be accepted or rejected */
-  int32_t endpoint, news;
+  uint64_t request; /* with EVENT_REQUEST: to be accepted or rejected */
+  int32_t endpoint, kind;
   uint8_t ticket[TICKET_BYTES];
   char cause[96];
 };
-_Static_assert(sizeof(struct event) == 128, "Listener.EVENT_BYTES");
+_Static_assert(sizeof(struct event) == 128, "ConnectionListener.EVENT_BYTES");
 
 #endif

@@ -111,7 +111,7 @@ static int read_failure(struct device *device, struct event *out) {
   struct fi_eq_err_entry failure = {0};
   ssize_t status = fi_eq_readerr(device->events, &failure, 0);
   if (status < 0) return status;
-  out->news = NEWS_ENDED;
+  out->kind = EVENT_ENDED;
   out->endpoint = failure.fid ? (uintptr_t)failure.fid->context : 0;
   snprintf(out->cause, sizeof out->cause, "%s", fi_strerror(abs(failure.err)));
   return 0;
@@ -122,7 +122,7 @@ int slipstream_next_event(struct device *device, struct event *out) {
   _Alignas(struct fi_eq_cm_entry) char buffer[sizeof(struct fi_eq_cm_entry) + 256];
   const struct fi_eq_cm_entry *entry = (const void *)buffer;
   uint32_t type;
-  *out = (struct event){.news = NEWS_NONE};
+  *out = (struct event){.kind = EVENT_NONE};
   ssize_t length = fi_eq_read(device->events, &type, buffer, sizeof buffer, 0);
   if (length == -FI_EAVAIL) return read_failure(device, out);
   if (length == -FI_EAGAIN) {
@@ -131,11 +131,11 @@ int slipstream_next_event(struct device *device, struct event *out) {
   }
   if (length < 0) return length;
   if (type == FI_CONNREQ) {
-    out->news = NEWS_REQUEST;
+    out->kind = EVENT_REQUEST;
     out->request = (uintptr_t)entry->info;
     if ((size_t)length >= sizeof *entry + TICKET_BYTES) memcpy(out->ticket, entry->data, TICKET_BYTES);
   } else if (type == FI_CONNECTED || type == FI_SHUTDOWN) {
-    out->news = type == FI_CONNECTED ? NEWS_CONNECTED : NEWS_ENDED;
+    out->kind = type == FI_CONNECTED ? EVENT_CONNECTED : EVENT_ENDED;
     out->endpoint = (uintptr_t)entry->fid->context;
     snprintf(out->cause, sizeof out->cause, "the peer closed it, or is gone");
   }

@@ -117,7 +117,7 @@ static enum status status_from(int error) {
   }
 }
 
-static int read_failure(struct endpoint *endpoint, struct harvest *out) {
+static int read_failure(struct endpoint *endpoint, struct completion_batch *out) {
   struct fi_cq_err_entry failure = {0};
   ssize_t count = fi_cq_readerr(endpoint->cq, &failure, 0);
   if (count < 1) return count == -FI_EAGAIN ? 0 : count;
@@ -134,9 +134,9 @@ static int read_failure(struct endpoint *endpoint, struct harvest *out) {
 }
 
 /* Makes progress, also on what peers have asked for. Returns how many completions it wrote. */
-int slipstream_poll(struct endpoint *endpoint, struct harvest *out) {
-  struct fi_cq_data_entry all[MAX_HARVEST];
-  ssize_t count = fi_cq_read(endpoint->cq, all, MAX_HARVEST);
+int slipstream_poll(struct endpoint *endpoint, struct completion_batch *out) {
+  struct fi_cq_data_entry all[MAX_COMPLETIONS];
+  ssize_t count = fi_cq_read(endpoint->cq, all, MAX_COMPLETIONS);
   if (count == -FI_EAVAIL) return read_failure(endpoint, out);
   const struct fi_info *info = endpoint->device->info;
   int writes_use_receives = (info->mode | info->rx_attr->mode) & FI_RX_CQ_DATA ? 1 : 0;

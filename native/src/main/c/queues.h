@@ -1,11 +1,11 @@
-/* The records that dev.slipstream.rdma.engine trades with every provider. Its Layout mirrors them. */
+/* The records that dev.slipstream.rdma.engine trades with every provider. Its WorkRequestLayout mirrors them. */
 #ifndef SLIPSTREAM_QUEUES_H
 #define SLIPSTREAM_QUEUES_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MAX_PIECES = 16, MAX_HARVEST = 32, CAUSE_BYTES = 128 };
+enum { MAX_PIECES = 16, MAX_COMPLETIONS = 32, CAUSE_BYTES = 128 };
 
 enum access { ACCESS_LOCAL_WRITE, ACCESS_REMOTE_READ, ACCESS_REMOTE_WRITE };
 
@@ -37,7 +37,7 @@ struct request {
   uint32_t operation, flags, immediate, length, count, padding;
   struct piece pieces[]; /* or, with FLAG_INLINE, the data itself */
 };
-_Static_assert(sizeof(struct request) == 64, "Layout.PIECES");
+_Static_assert(sizeof(struct request) == 64, "WorkRequestLayout.PIECES");
 
 struct completion {
   uint64_t id; /* 0 if it belongs to no request */
@@ -45,11 +45,11 @@ struct completion {
 };
 
 /* What one poll found. Only the last completion can be a failure, which `cause` describes. */
-struct harvest {
+struct completion_batch {
   char cause[CAUSE_BYTES];
-  struct completion completions[MAX_HARVEST];
+  struct completion completions[MAX_COMPLETIONS];
 };
-_Static_assert(sizeof(struct harvest) == 896, "Harvest.BYTES");
+_Static_assert(sizeof(struct completion_batch) == 896, "CompletionBatch.BYTES");
 
 static inline const struct request *request_at(const struct request *first, int stride, int index) {
   return (const struct request *)((const char *)first + (size_t)stride * index);

@@ -1,6 +1,6 @@
 /*
  * Connects the queue pairs of verbs.c through rdma_cm. They stay ours, so that they get our access
- * rights, which are fewer than librdmacm's. ManagerLibrary mirrors these signatures. A call that
+ * rights, which are fewer than librdmacm's. RdmaCmLibrary mirrors these signatures. A call that
  * can fail returns a negative errno.
  */
 #include <rdma/rdma_cma.h>
@@ -64,16 +64,16 @@ int slipstream_listen(const uint8_t ip[16], const char *device, int port, uint64
   return 0;
 }
 
-static enum news news_of(enum rdma_cm_event_type type) {
+static enum event_kind kind_of(enum rdma_cm_event_type type) {
   switch (type) {
-    case RDMA_CM_EVENT_CONNECT_REQUEST: return NEWS_REQUEST;
-    case RDMA_CM_EVENT_ADDR_RESOLVED: return NEWS_ADDRESS;
-    case RDMA_CM_EVENT_ROUTE_RESOLVED: return NEWS_ROUTE;
+    case RDMA_CM_EVENT_CONNECT_REQUEST: return EVENT_REQUEST;
+    case RDMA_CM_EVENT_ADDR_RESOLVED: return EVENT_ADDRESS;
+    case RDMA_CM_EVENT_ROUTE_RESOLVED: return EVENT_ROUTE;
     case RDMA_CM_EVENT_CONNECT_RESPONSE:
-    case RDMA_CM_EVENT_ESTABLISHED: return NEWS_CONNECTED;
+    case RDMA_CM_EVENT_ESTABLISHED: return EVENT_CONNECTED;
     case RDMA_CM_EVENT_ADDR_CHANGE:
-    case RDMA_CM_EVENT_TIMEWAIT_EXIT: return NEWS_NONE;
-    default: return NEWS_ENDED;
+    case RDMA_CM_EVENT_TIMEWAIT_EXIT: return EVENT_NONE;
+    default: return EVENT_ENDED;
   }
 }
 
@@ -82,8 +82,8 @@ int slipstream_next_event(struct rdma_cm_id *listener, struct event *out) {
   if (rdma_get_cm_event(listener->channel, &event)) return last_error();
   *out = (struct event){.request = (uintptr_t)event->id,
                         .endpoint = (uintptr_t)event->id->context,
-                        .news = news_of(event->event)};
-  if (out->news == NEWS_REQUEST && event->param.conn.private_data_len >= TICKET_BYTES) {
+                        .kind = kind_of(event->event)};
+  if (out->kind == EVENT_REQUEST && event->param.conn.private_data_len >= TICKET_BYTES) {
     memcpy(out->ticket, event->param.conn.private_data, TICKET_BYTES);
   }
   snprintf(out->cause, sizeof out->cause, "%s, status %d", rdma_event_str(event->event), event->status);
@@ -91,7 +91,7 @@ int slipstream_next_event(struct rdma_cm_id *listener, struct event *out) {
   return 0;
 }
 
-/* The caller's steps are resolve_address, resolve_route, call and establish, each after its news. */
+/* The caller's steps are resolve_address, resolve_route, call and establish, each after its event. */
 int slipstream_resolve_address(struct rdma_cm_id *listener, int endpoint, const uint8_t own_ip[16],
                                const uint8_t peer_ip[16], int peer_port, struct rdma_cm_id **out) {
   struct sockaddr_storage own = socket_address(own_ip, 0), peer = socket_address(peer_ip, peer_port);

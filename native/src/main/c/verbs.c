@@ -144,7 +144,7 @@ int slipstream_next_completed(struct device *device) {
   return (int)(uintptr_t)id;
 }
 
-/* Returns the id of an endpoint that broke, or 0 for other news; -EIO if the whole device did. */
+/* Returns the id of an endpoint that broke, or 0 for other events; -EIO if the whole device did. */
 int slipstream_next_fault(struct device *device, char cause[CAUSE_BYTES]) {
   struct ibv_async_event event;
   if (ibv_get_async_event(device->context, &event)) return last_error();
@@ -346,9 +346,9 @@ static enum status status_from(enum ibv_wc_status status) {
 }
 
 /* Returns how many completions it wrote. Those after a failure say nothing new, and are dropped. */
-int slipstream_poll(struct endpoint *endpoint, struct harvest *out) {
-  struct ibv_wc all[MAX_HARVEST];
-  int count = ibv_poll_cq(endpoint->cq, MAX_HARVEST, all);
+int slipstream_poll(struct endpoint *endpoint, struct completion_batch *out) {
+  struct ibv_wc all[MAX_COMPLETIONS];
+  int count = ibv_poll_cq(endpoint->cq, MAX_COMPLETIONS, all);
   for (int i = 0; i < count; i++) {
     struct completion *completion = &out->completions[i];
     *completion = (struct completion){.id = all[i].wr_id};

@@ -1,7 +1,7 @@
 #include "block.cuh"
 #include "chain.cuh"
 
-// In the order of Reduction.java.
+// In the order of ReductionKind.java.
 enum Reduction : int {
   REDUCE_SUM, REDUCE_MEAN, REDUCE_SUM_SQUARE, REDUCE_L1, REDUCE_L2, REDUCE_PRODUCT, REDUCE_MAX,
   REDUCE_MIN

@@ -1,7 +1,7 @@
 #include "block.cuh"
 #include "chain.cuh"
 
-// In the order of Normalization.java.
+// In the order of NormalizationKind.java.
 enum Normalization : int { SOFTMAX, LOG_SOFTMAX, LAYER_NORM, BY_L1, BY_L2, BY_MAX };
 
 constexpr int ROW_ELEMENTS_PER_THREAD = 4;

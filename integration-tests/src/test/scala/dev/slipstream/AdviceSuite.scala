@@ -10,7 +10,7 @@ import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Sparks._
 import dev.slipstream.harness.SparkApplication
-import dev.slipstream.rdma.engine.Sysfs
+import dev.slipstream.rdma.engine.RdmaSysfs
 
 /** Follows the files of `conf/` and the log's advice, as a user would. `YarnSuite` does so on YARN. */
 class AdviceSuite extends AnyFunSuite {
@@ -36,7 +36,7 @@ class AdviceSuite extends AnyFunSuite {
 
   for ((file, transport) <- Seq("roce-infiniband.conf" -> "verbs", "efa.conf" -> "fabric")) {
     test(s"$file stops the application with the cause where there is no such card") {
-      assume(!Sysfs.hasCard, "this host has a card")
+      assume(!RdmaSysfs.hasCard, "this host has a card")
       val ours = Outcome.ofClass(following(file), "dev.slipstream.smoke.Smoke", Nil, 5)
       assert(ours.status != 0)
       assert(ours.driverLog.contains(s"${Outcome.Transport}=$transport cannot work: "))

@@ -55,7 +55,7 @@ class FaultSuite extends AnyFunSuite {
     }
   }
 
-  test("an owner that is stopped before the meeting is read by TCP when it goes on") {
+  test("an owner that is stopped before the handshake is read by TCP when it goes on") {
     ours.assertExpectedRows("stopped-unmet")
     assert(ours.executorLogs.contains("by tcp: it has not answered in"))
     assert(ours.number("stopped-unmet", "stage.failedTasks") == 0)

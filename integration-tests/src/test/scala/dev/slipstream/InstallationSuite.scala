@@ -12,7 +12,7 @@ import org.scalatest.funsuite.AnyFunSuite
 import dev.slipstream.Sparks._
 import dev.slipstream.Surroundings.{allows, MountNamespace}
 import dev.slipstream.harness.SparkApplication
-import dev.slipstream.common.compat.Build
+import dev.slipstream.common.compat.BuildInfo
 
 /** Installations that are wrong or unusual. The job finishes in each, and the log says what is amiss. */
 class InstallationSuite extends AnyFunSuite {
@@ -21,7 +21,7 @@ class InstallationSuite extends AnyFunSuite {
   private def scratch(name: String) = Files.createDirectories(Outcome.Target.resolve(name))
 
   private def plugin(application: SparkApplication, jar: Path) =
-    application.withJar(jar).set("spark.plugins", Build.PLUGIN)
+    application.withJar(jar).set("spark.plugins", BuildInfo.PLUGIN)
 
   private def withFirst(application: SparkApplication, paths: Path*) =
     application
@@ -44,13 +44,13 @@ class InstallationSuite extends AnyFunSuite {
     Outcome.assumeFull()
     val log = smoke(plugin(application("3.5-unset", "3.5"), jarFor("3.5")), WithModel).driverLog
     assert(log.contains(s"${Stock}Spark 3.5 makes its shuffle manager"))
-    assert(log.contains(s"--conf spark.shuffle.manager=${Build.SHUFFLE_MANAGER}"))
+    assert(log.contains(s"--conf spark.shuffle.manager=${BuildInfo.SHUFFLE_MANAGER}"))
   }
 
   test("Spark 3.5 with no class path for executors gives that line") {
     Outcome.assumeFull()
     val ours = plugin(application("3.5-no-class-path", "3.5"), jarFor("3.5"))
-    val log = smoke(ours.set("spark.shuffle.manager", Build.SHUFFLE_MANAGER)).driverLog
+    val log = smoke(ours.set("spark.shuffle.manager", BuildInfo.SHUFFLE_MANAGER)).driverLog
     assert(log.contains("--conf spark.executor.extraClassPath="))
   }
 
@@ -90,7 +90,7 @@ class InstallationSuite extends AnyFunSuite {
     }
     val ours = installed(application("other-version", "4.3"), "4.3")
     val log = smoke(ours.set("spark.executor.extraClassPath", other.toString)).driverLog
-    assert(log.contains(s"has Slipstream ${Build.CURRENT.version} and an executor has 9.9.9"))
+    assert(log.contains(s"has Slipstream ${BuildInfo.CURRENT.version} and an executor has 9.9.9"))
   }
 
   test("it runs behind a user's older JNA, ONNX Runtime and protobuf") {

@@ -44,7 +44,7 @@ class IsolationSuite extends AnyFunSuite {
   }
 
   test(
-    "an executor that takes the process id of a dead one is met anew, and the old memory let go"
+    "an executor that takes the process id of a dead one gets a new handshake, and the old memory let go"
   ) {
     ours.assertExpectedRows("taken-process-id")
     assert(ours("taken-process-id", "processIds") == ours("met", "processIds"))

@@ -11,12 +11,12 @@ import org.scalatest.funsuite.AnyFunSuite
 import dev.slipstream.Sparks.{assertReadByShm, jarFor, Models, QuickStart}
 import dev.slipstream.Surroundings.{freePort, script}
 import dev.slipstream.harness.SparkApplication
-import dev.slipstream.common.compat.Build
+import dev.slipstream.common.compat.BuildInfo
 
 /** A user's ways in, with conda-forge's whole Spark and a standalone master with two workers. */
 class RoutesSuite extends AnyFunSuite with BeforeAndAfterAll {
   private val Model = Models.resolve("linear-regression/model.onnx").toString
-  private val Plugin = Seq("--conf", s"spark.plugins=${Build.PLUGIN}")
+  private val Plugin = Seq("--conf", s"spark.plugins=${BuildInfo.PLUGIN}")
   private val Distinct = "SELECT count(DISTINCT id) FROM range(0, 12345, 1, 6)"
   private var daemons = List.empty[Daemon]
 
@@ -109,7 +109,7 @@ class RoutesSuite extends AnyFunSuite with BeforeAndAfterAll {
   test("spark-sql, beside another plugin and another SQL extension") {
     val jars = Seq(jarFor("4.1"), Outcome.Target.resolve("test-jobs.jar")).mkString(",")
     val others = Seq(
-      s"spark.plugins=dev.slipstream.jobs.OtherPlugin,${Build.PLUGIN}",
+      s"spark.plugins=dev.slipstream.jobs.OtherPlugin,${BuildInfo.PLUGIN}",
       "spark.sql.extensions=dev.slipstream.jobs.OtherExtensions"
     ).flatMap(Seq("--conf", _))
     val query =

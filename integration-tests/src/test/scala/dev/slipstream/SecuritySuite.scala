@@ -61,10 +61,10 @@ class SecuritySuite extends AnyFunSuite {
       assert(ours.total("stage.failedTasks") == 0)
     }
 
-    test(s"under $name a peer gets the card with the secret, and nothing without it") {
+    test(s"under $name a peer gets the descriptor with the secret, and nothing without it") {
       val ours = outcome()
-      assert(ours("intruder", "cardWithSecret") == "allowed")
-      assert(ours("intruder", "cardWithNoSecret").startsWith("refused"))
+      assert(ours("intruder", "descriptorWithSecret") == "allowed")
+      assert(ours("intruder", "descriptorWithNoSecret").startsWith("refused"))
       assert(ours("intruder", "helloWithNoToken").contains("does not have this executor's token"))
     }
   }

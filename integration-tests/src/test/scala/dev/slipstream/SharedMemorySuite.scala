@@ -11,7 +11,7 @@ class SharedMemorySuite extends EqualToStock {
     assert(ours.executorLogs.contains("by shm"))
   }
 
-  test("an owner answers one request from its peer, for its card") {
+  test("an owner answers one request from its peer, for its descriptor") {
     assert(ours.total("shuffle.requestsServed") == 2)
   }
 

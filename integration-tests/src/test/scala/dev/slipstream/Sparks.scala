@@ -7,7 +7,7 @@ import scala.jdk.CollectionConverters._
 import org.scalatest.Assertions._
 
 import dev.slipstream.harness.SparkApplication
-import dev.slipstream.common.compat.Build
+import dev.slipstream.common.compat.BuildInfo
 
 /** The versions of Spark and Java that `bin/test` installs, and the application that runs on all. */
 object Sparks {
@@ -56,10 +56,10 @@ object Sparks {
 
   /** Adds what the docs say that this Spark needs. */
   def installed(application: SparkApplication, spark: String): SparkApplication = {
-    application.withJar(jarFor(spark)).set("spark.plugins", Build.PLUGIN)
+    application.withJar(jarFor(spark)).set("spark.plugins", BuildInfo.PLUGIN)
     if (spark == "3.5") {
       application
-        .set("spark.shuffle.manager", Build.SHUFFLE_MANAGER)
+        .set("spark.shuffle.manager", BuildInfo.SHUFFLE_MANAGER)
         .set("spark.executor.extraClassPath", jarFor(spark).toString)
     }
     application

@@ -10,7 +10,7 @@ import dev.slipstream.Outcome.{Memory, Transport, stock, withPlugin}
 import dev.slipstream.Surroundings.{allows, script, MountNamespace}
 import dev.slipstream.harness.SparkApplication
 import dev.slipstream.jobs.Job
-import dev.slipstream.rdma.engine.Sysfs
+import dev.slipstream.rdma.engine.RdmaSysfs
 
 /** What the plugin does with settings and hosts that keep it from running as usual. */
 class StartUpSuite extends AnyFunSuite {
@@ -80,7 +80,7 @@ class StartUpSuite extends AnyFunSuite {
     val application = withPlugin("no-card")
       .set("spark.master", "local-cluster[1,1,2048]")
       .set("spark.executor.extraJavaOptions", "-Xlog:class+load:stderr")
-    assume(!Sysfs.hasCard, "this host has a card")
+    assume(!RdmaSysfs.hasCard, "this host has a card")
     val logs = succeeding(application).executorLogs
     val loaded =
       Seq("VerbsProvider", "FabricLibrary").filter(name => logs.contains(s".$name source"))

@@ -43,7 +43,7 @@ class VerbsSuite extends InGuest {
     }
   }
 
-  test("an owner answers only the two requests of each meeting") {
+  test("an owner answers only the two requests of each handshake") {
     assert(("link-first" +: ordinary).map(ours.number(_, "shuffle.requestsServed")).sum == 4)
   }
 

@@ -9,7 +9,7 @@ import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Sparks.{assertReadByShm, jarFor, QuickStart}
 import dev.slipstream.harness.SparkApplication.ROOT
-import dev.slipstream.common.compat.Build
+import dev.slipstream.common.compat.BuildInfo
 
 /** PySpark on a real YARN, whose node kills a container that passes its physical or virtual memory. */
 class YarnSuite extends AnyFunSuite {
@@ -19,7 +19,7 @@ class YarnSuite extends AnyFunSuite {
 
   private def conf(settings: String*): Seq[String] = settings.flatMap(Seq("--conf", _))
 
-  private val Plugin = conf(s"spark.plugins=${Build.PLUGIN}")
+  private val Plugin = conf(s"spark.plugins=${BuildInfo.PLUGIN}")
 
   /** A job exits with 0 although executors were killed, so this reads the node's log. */
   private def run(executors: Int, options: Seq[String], arguments: String*): Run = {

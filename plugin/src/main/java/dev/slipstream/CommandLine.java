@@ -1,9 +1,9 @@
 package dev.slipstream;
 
-import dev.slipstream.cli.Doctor;
-import dev.slipstream.cli.Explain;
-import dev.slipstream.common.compat.Build;
-import dev.slipstream.rdma.link.Link;
+import dev.slipstream.cli.DoctorCommand;
+import dev.slipstream.cli.ExplainCommand;
+import dev.slipstream.common.compat.BuildInfo;
+import dev.slipstream.rdma.link.LinkCommand;
 import java.io.PrintWriter;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
@@ -29,11 +29,11 @@ public final class CommandLine {
     List<String> rest = Stream.of(arguments).skip(1).toList();
     System.exit(
         switch (command) {
-          case "doctor" -> Doctor.run(rest, out, err);
-          case "link" -> Link.run(rest, out, err);
-          case "explain" -> Explain.run(rest, out, err);
+          case "doctor" -> DoctorCommand.run(rest, out, err);
+          case "link" -> LinkCommand.run(rest, out, err);
+          case "explain" -> ExplainCommand.run(rest, out, err);
           case "--version" -> {
-            out.println(Build.CURRENT.jarName());
+            out.println(BuildInfo.CURRENT.jarName());
             yield 0;
           }
           case "--help", "-h", "help" -> {

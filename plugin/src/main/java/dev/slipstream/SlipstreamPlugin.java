@@ -8,11 +8,11 @@ import org.apache.spark.api.plugin.SparkPlugin;
 public final class SlipstreamPlugin implements SparkPlugin {
   @Override
   public DriverPlugin driverPlugin() {
-    return new OnDriver();
+    return new SlipstreamDriverPlugin();
   }
 
   @Override
   public ExecutorPlugin executorPlugin() {
-    return new OnExecutor();
+    return new SlipstreamExecutorPlugin();
   }
 }

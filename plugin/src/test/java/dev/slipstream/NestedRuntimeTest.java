@@ -7,13 +7,13 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import com.sun.jna.NativeLibrary;
 import com.sun.jna.Platform;
 import dev.slipstream.model.cpu.CpuEngine;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
-import dev.slipstream.model.text.Encoder;
+import dev.slipstream.model.text.EncoderConfig;
 import dev.slipstream.model.text.Tokenizer;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -30,13 +30,13 @@ class NestedRuntimeTest {
   @Test
   void scoresWithoutTheUsersClassesOrLibraries() throws Exception {
     System.setProperty(USERS_LIBRARIES, "/the/users/own/version");
-    try (Engine engine = CpuEngine.open(MODEL, OnnxModel.load(MODEL), 1)) {
+    try (InferenceEngine engine = CpuEngine.open(MODEL, OnnxModel.load(MODEL), 1)) {
       List<Tensor> inputs =
           List.of(
               Tensor.ofStrings(Shape.of(2, 1), List.of("Oslo", "東京")),
               Tensor.ofStrings(Shape.of(2, 1), List.of("paid", "free")),
               Tensor.zeros(ElementType.FLOAT, Shape.of(2, 1)));
-      assertThat(engine.submit(inputs, Tally.NONE).get().get(0).strings())
+      assertThat(engine.submit(inputs, EngineMetrics.NONE).get().get(0).strings())
           .containsExactly("stays", "leaves");
       String session = "ai.onnxruntime.OrtSession";
       assertThat(engine.getClass().getClassLoader().loadClass(session))
@@ -52,7 +52,8 @@ class NestedRuntimeTest {
         Files.readAllBytes(Path.of("../gpu-exec/src/test/resources/encoders/bert/tokenizer.json"));
     try (Tokenizer tokenizer =
         Tokenizer.open(
-            json, new Encoder(List.of(), "", Encoder.Pooling.MEAN, true, 5, false, ""))) {
+            json,
+            new EncoderConfig(List.of(), "", EncoderConfig.Pooling.MEAN, true, 5, false, ""))) {
       assertThat(tokenizer.idsOf("one two three four")).hasSize(5).startsWith(0).endsWith(2);
     }
     ClassLoader nested = Tokenizer.loader();

@@ -11,18 +11,18 @@ import java.util.stream.Stream;
 public final class Benchmark {
   static final Path JAR = SparkApplication.ROOT.resolve("benchmarks/target/benchmarks.jar");
 
-  private final Options options;
-  private final Results results;
+  private final BenchmarkOptions options;
+  private final BenchmarkResults results;
 
-  private Benchmark(Options options) {
+  private Benchmark(BenchmarkOptions options) {
     this.options = options;
-    results = new Results(options.master, options.scale);
+    results = new BenchmarkResults(options.master, options.scale);
   }
 
   public static void main(String[] arguments) throws IOException, InterruptedException {
-    Options options;
+    BenchmarkOptions options;
     try {
-      options = Options.parse(List.of(arguments));
+      options = BenchmarkOptions.parse(List.of(arguments));
       if (!options.isLocal() && !Files.isExecutable(usersSubmit())) {
         throw new IllegalArgumentException(
             "a cluster needs SPARK_HOME, set to the Spark 4 that you submit with");
@@ -34,12 +34,12 @@ public final class Benchmark {
     }
     if (!options.isLocal()) {
       // A cluster's manager chooses the local folders.
-      new Benchmark(options).run(Contender.TUNED);
+      new Benchmark(options).run(SparkSetup.TUNED);
       return;
     }
     Path tmpfs = Files.createTempDirectory(Path.of("/dev/shm"), "slipstream-benchmark");
     try {
-      new Benchmark(options).run(Contender.TUNED.with("spark.local.dir", tmpfs.toString()));
+      new Benchmark(options).run(SparkSetup.TUNED.with("spark.local.dir", tmpfs.toString()));
     } finally {
       SparkApplication.delete(tmpfs);
     }
@@ -50,24 +50,24 @@ public final class Benchmark {
         .toAbsolutePath();
   }
 
-  private void run(Contender tuned) throws IOException, InterruptedException {
-    for (Part part : options.parts) {
-      Contest contest = new Contest();
-      if (part == Part.TPCH) {
+  private void run(SparkSetup tuned) throws IOException, InterruptedException {
+    for (BenchmarkPart part : options.parts) {
+      SetupComparison comparison = new SetupComparison();
+      if (part == BenchmarkPart.TPCH) {
         // In an application of its own, so that no contender is warmed by it.
-        contest.run(
+        comparison.run(
             "tpch: data",
-            application(part, Contender.STOCK, "data"),
-            new Schedule(0, 0),
+            application(part, SparkSetup.STOCK, "data"),
+            new JobSchedule(0, 0),
             List.of());
       }
       int number = 0;
-      for (Part.Heat heat : part.heats(tuned, options.peers, options.scale)) {
+      for (BenchmarkPart.ApplicationRun run : part.runs(tuned, options.peers, options.scale)) {
         SparkApplication application =
-            application(part, heat.contender(), Integer.toString(number++));
-        contest.run(heat.contender().name(), application, part.schedule, heat.jobs());
+            application(part, run.contender(), Integer.toString(number++));
+        comparison.run(run.contender().name(), application, part.schedule, run.jobs());
       }
-      results.add(part, contest);
+      results.add(part, comparison);
       // After each part, so that a later failure loses nothing.
       results.writeTo(options.out);
     }
@@ -76,7 +76,7 @@ public final class Benchmark {
         "%nAll results are equal. results.json and results.svg are in %s%n", options.out);
   }
 
-  private SparkApplication application(Part part, Contender contender, String name)
+  private SparkApplication application(BenchmarkPart part, SparkSetup contender, String name)
       throws IOException {
     SparkApplication application =
         new SparkApplication(options.out.resolve("logs/" + part.label() + "-" + name))
@@ -86,7 +86,7 @@ public final class Benchmark {
     if (!options.isLocal()) {
       application.submittedBy(usersSubmit()).withJar(tpchJar());
     }
-    if (part == Part.TPCH) {
+    if (part == BenchmarkPart.TPCH) {
       application.set(JobTimer.TPCH_FOLDER, options.tpchFolder());
     }
     application.set(options.settings).set(contender.settings());

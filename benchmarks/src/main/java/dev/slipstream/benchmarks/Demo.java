@@ -15,7 +15,7 @@ public final class Demo {
   private static final String STOCK = "Stock Spark";
   private static final String SLIPSTREAM = "Slipstream";
 
-  private final Contest contest = new Contest();
+  private final SetupComparison comparison = new SetupComparison();
   private final String scale;
   private final List<String> jobs;
 
@@ -27,11 +27,12 @@ public final class Demo {
   public static void main(String[] arguments) throws IOException, InterruptedException {
     switch (arguments[0]) {
       case "shm" ->
-          new Demo("0.3", List.of(Jobs.LINEITEM, "q3", "q9", "q18")).compare("shm", Map.of());
+          new Demo("0.3", List.of(BenchmarkJobs.LINEITEM, "q3", "q9", "q18"))
+              .compare("shm", Map.of());
       case "device" ->
-          new Demo("0.05", List.of(Jobs.LINEITEM, "q3"))
+          new Demo("0.05", List.of(BenchmarkJobs.LINEITEM, "q3"))
               .compare("verbs", Map.of("spark.slipstream.shuffle.transport", "verbs"));
-      case "guest" -> new Demo("0.005", List.of(Jobs.LINEITEM)).checkInGuest();
+      case "guest" -> new Demo("0.005", List.of(BenchmarkJobs.LINEITEM)).checkInGuest();
       default -> throw new IllegalArgumentException("no such demo: " + arguments[0]);
     }
     scoreModel();
@@ -57,16 +58,19 @@ public final class Demo {
   private void compare(String transport, Map<String, String> settings)
       throws IOException, InterruptedException {
     generateData();
-    contest.run(STOCK, application("stock"), new Schedule(2, 3), jobs);
-    contest.run(
-        SLIPSTREAM, application("slipstream").withPlugin().set(settings), new Schedule(2, 3), jobs);
+    comparison.run(STOCK, application("stock"), new JobSchedule(2, 3), jobs);
+    comparison.run(
+        SLIPSTREAM,
+        application("slipstream").withPlugin().set(settings),
+        new JobSchedule(2, 3),
+        jobs);
 
     System.out.printf("%nThe rows are equal. Medians of 3 runs, after 2 warm-ups:%n%n");
     System.out.printf(
         "%-22s %8s %11s %9s  %s%n", "", "stock", SLIPSTREAM, "speed-up", "bytes by transport");
     for (String job : jobs) {
-      double stock = contest.median(STOCK, job);
-      double ours = contest.median(SLIPSTREAM, job);
+      double stock = comparison.median(STOCK, job);
+      double ours = comparison.median(SLIPSTREAM, job);
       System.out.printf(
           Locale.ROOT,
           "%-22s %6.2f s %9.2f s %8.2fx  %s%n",
@@ -74,7 +78,7 @@ public final class Demo {
           stock,
           ours,
           stock / ours,
-          contest.bytesByTransport(SLIPSTREAM, job));
+          comparison.bytesByTransport(SLIPSTREAM, job));
     }
     requireBytesBy(transport);
   }
@@ -83,15 +87,16 @@ public final class Demo {
     System.out.println(
         "This host has no RDMA device, so Slipstream runs in an emulated guest with Soft-RoCE. That takes some minutes.");
     generateData();
-    contest.run(STOCK, application("stock"), new Schedule(0, 1), jobs);
+    comparison.run(STOCK, application("stock"), new JobSchedule(0, 1), jobs);
     SparkApplication guest =
         application("slipstream")
             .withPlugin()
             .set("spark.slipstream.shuffle.transport", "verbs")
             .inGuest();
-    contest.run(SLIPSTREAM, guest, new Schedule(0, 1), jobs);
+    comparison.run(SLIPSTREAM, guest, new JobSchedule(0, 1), jobs);
     System.out.printf("%nThe rows are equal. Emulated times say nothing about speed.%n");
-    jobs.forEach(job -> System.out.println(job + ": " + contest.bytesByTransport(SLIPSTREAM, job)));
+    jobs.forEach(
+        job -> System.out.println(job + ": " + comparison.bytesByTransport(SLIPSTREAM, job)));
     requireBytesBy("verbs");
   }
 
@@ -102,10 +107,10 @@ public final class Demo {
             + scale
             + ", on two executors of one core and 2 GiB each. Broadcast joins are off, since at this scale they would replace most shuffles.");
     if (!Files.exists(dataFolder().resolve("region/_SUCCESS"))) {
-      contest.run(
+      comparison.run(
           "Data",
           application("data").set("spark.master", "local[*]"),
-          new Schedule(0, 0),
+          new JobSchedule(0, 0),
           List.of());
     }
   }
@@ -124,7 +129,7 @@ public final class Demo {
   }
 
   private void requireBytesBy(String transport) {
-    if (jobs.stream().allMatch(job -> contest.bytesRead(SLIPSTREAM, job, transport) == 0)) {
+    if (jobs.stream().allMatch(job -> comparison.bytesRead(SLIPSTREAM, job, transport) == 0)) {
       throw new IllegalStateException(
           "no bytes came by "
               + transport

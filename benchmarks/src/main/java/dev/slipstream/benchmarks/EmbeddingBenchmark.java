@@ -17,7 +17,7 @@ public final class EmbeddingBenchmark {
   private EmbeddingBenchmark() {}
 
   public static void main(String[] arguments) throws IOException, InterruptedException {
-    BesidePySpark contest = new BesidePySpark("embedding", Path.of(arguments[0]));
+    PySparkComparison contest = new PySparkComparison("embedding", Path.of(arguments[0]));
     contest.runPython("prepare", contest.dataFolder(), Integer.toString(TEXTS), arguments[1]);
     contest.timeBoth(EmbeddingTimer.class, WARM_UPS, RUNS);
     List<String> ours = List.of(EmbeddingTimer.LAYOUT);

@@ -1,7 +1,7 @@
 package dev.slipstream.benchmarks;
 
 import dev.slipstream.harness.ExecutorProbe;
-import dev.slipstream.harness.Footprint;
+import dev.slipstream.harness.MemoryFootprint;
 import dev.slipstream.harness.SparkApplication;
 import dev.slipstream.harness.Tpch;
 import java.lang.management.ManagementFactory;
@@ -16,7 +16,7 @@ import org.apache.spark.sql.SparkSession;
 
 /**
  * The Spark application that times jobs: {@code SCHEDULE JOB...}. It knows nothing of the plugin
- * but its metrics, and reports to {@link Contest} in lines of tab-separated fields.
+ * but its metrics, and reports to {@link SetupComparison} in lines of tab-separated fields.
  */
 public final class JobTimer {
   static final String SCALE = "spark.benchmark.scale";
@@ -31,26 +31,29 @@ public final class JobTimer {
   static final String FOOTPRINT = "footprint";
   static final String DRIVER_HEAP = "driverHeapBytes";
 
-  /** Reported as a job: from the start of the driver's JVM to the result of {@link Jobs#TINY}. */
+  /**
+   * Reported as a job: from the start of the driver's JVM to the result of {@link
+   * BenchmarkJobs#TINY}.
+   */
   static final String START_TO_RESULT = "start-to-result";
 
   private static final long CLEAN_UP_MILLIS = 300;
 
   private final SparkSession spark;
-  private final Schedule schedule;
+  private final JobSchedule schedule;
   private final double scale;
-  private final Costs costs;
+  private final TaskCosts costs;
 
-  private JobTimer(SparkSession spark, Schedule schedule) {
+  private JobTimer(SparkSession spark, JobSchedule schedule) {
     this.spark = spark;
     this.schedule = schedule;
     scale = spark.sparkContext().getConf().getDouble(SCALE, 1);
-    costs = Costs.of(spark.sparkContext());
+    costs = TaskCosts.of(spark.sparkContext());
   }
 
   public static void main(String[] arguments) throws Exception {
     try (SparkSession spark = SparkSession.builder().getOrCreate()) {
-      new JobTimer(spark, Schedule.parse(arguments[0]))
+      new JobTimer(spark, JobSchedule.parse(arguments[0]))
           .run(List.of(arguments).subList(1, arguments.length));
     }
   }
@@ -67,7 +70,7 @@ public final class JobTimer {
     for (int pass = 1; pass <= schedule.warmUps(); pass++) {
       report(PROGRESS, "warm-up " + pass + " of " + schedule.warmUps());
       for (String job : warmUpJobs) {
-        Jobs.run(spark, job.replace(Jobs.TENFOLD, ""), scale);
+        BenchmarkJobs.run(spark, job.replace(BenchmarkJobs.TENFOLD, ""), scale);
         cleanUp();
       }
     }
@@ -77,7 +80,7 @@ public final class JobTimer {
       }
     }
     if (context.master().equals(SparkApplication.LOCAL_CLUSTER)) {
-      ExecutorProbe.onEach(context, () -> Footprint.ofThisProcess().fields())
+      ExecutorProbe.onEach(context, () -> MemoryFootprint.ofThisProcess().fields())
           .forEach(fields -> report(FOOTPRINT, fields));
     }
   }
@@ -85,9 +88,9 @@ public final class JobTimer {
   private void time(String job) throws Exception {
     Map<String, Long> before = costs.soFar();
     long startNanos = System.nanoTime();
-    String digest = Jobs.run(spark, job, scale);
+    String digest = BenchmarkJobs.run(spark, job, scale);
     report(RUN, job, (System.nanoTime() - startNanos) / 1e9, digest);
-    if (job.equals(Jobs.TINY)) {
+    if (job.equals(BenchmarkJobs.TINY)) {
       report(RUN, START_TO_RESULT, ManagementFactory.getRuntimeMXBean().getUptime() / 1e3, digest);
     }
     costs

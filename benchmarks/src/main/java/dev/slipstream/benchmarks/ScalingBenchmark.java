@@ -1,6 +1,6 @@
 package dev.slipstream.benchmarks;
 
-import dev.slipstream.harness.Footprint;
+import dev.slipstream.harness.MemoryFootprint;
 import dev.slipstream.harness.SparkApplication;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -19,8 +19,8 @@ public final class ScalingBenchmark {
   private ScalingBenchmark() {}
 
   public static void main(String[] arguments) throws IOException, InterruptedException {
-    Contest contest = new Contest();
-    for (String size : List.of("", Jobs.TENFOLD)) {
+    SetupComparison comparison = new SetupComparison();
+    for (String size : List.of("", BenchmarkJobs.TENFOLD)) {
       for (String contender : CONTENDERS) {
         SparkApplication application =
             new SparkApplication(FOLDER.resolve(contender + size))
@@ -29,22 +29,23 @@ public final class ScalingBenchmark {
           // Room for the larger size, so that both take the same way.
           application.withPlugin().set("spark.slipstream.shuffle.memory", "4g");
         }
-        List<String> jobs = Jobs.SHUFFLES.stream().map(job -> job + size).toList();
-        contest.run(contender + size, application, new Schedule(2, size.isEmpty() ? 3 : 1), jobs);
+        List<String> jobs = BenchmarkJobs.SHUFFLES.stream().map(job -> job + size).toList();
+        comparison.run(
+            contender + size, application, new JobSchedule(2, size.isEmpty() ? 3 : 1), jobs);
       }
     }
     System.out.printf(
         "%nAll results are equal.%n%-36s %8s %8s %8s%n", "", "usual", "tenfold", "growth");
     for (String contender : CONTENDERS) {
-      String larger = contender + Jobs.TENFOLD;
-      for (String job : Jobs.SHUFFLES) {
+      String larger = contender + BenchmarkJobs.TENFOLD;
+      for (String job : BenchmarkJobs.SHUFFLES) {
         printRow(
             contender + ", " + job + ", s",
-            contest.median(contender, job),
-            contest.median(larger, job + Jobs.TENFOLD));
+            comparison.median(contender, job),
+            comparison.median(larger, job + BenchmarkJobs.TENFOLD));
       }
-      Footprint usual = contest.footprint(contender);
-      Footprint tenfold = contest.footprint(larger);
+      MemoryFootprint usual = comparison.footprint(contender);
+      MemoryFootprint tenfold = comparison.footprint(larger);
       if (usual.arenaBytes() > 0) {
         printRow(contender + ", arena, MiB", usual.arenaBytes() / MIB, tenfold.arenaBytes() / MIB);
       }

@@ -17,7 +17,7 @@ public final class ScoringBenchmark {
   private ScoringBenchmark() {}
 
   public static void main(String[] arguments) throws IOException, InterruptedException {
-    BesidePySpark contest = new BesidePySpark("scoring", Path.of(arguments[0]));
+    PySparkComparison contest = new PySparkComparison("scoring", Path.of(arguments[0]));
     System.out.println("Writing the model and " + ROWS + " rows.");
     contest.runPython("prepare", contest.dataFolder(), Integer.toString(ROWS));
     contest.timeBoth(ScoringTimer.class, WARM_UPS, RUNS);
@@ -28,7 +28,7 @@ public final class ScoringBenchmark {
     printSpeedUp("\nEach on its better table, Slipstream", contest, ScoringTimer.LAYOUTS);
   }
 
-  private static void printSpeedUp(String label, BesidePySpark contest, List<String> layouts) {
+  private static void printSpeedUp(String label, PySparkComparison contest, List<String> layouts) {
     System.out.printf(
         Locale.ROOT, "%s: %.2fx PySpark's best tuning%n", label, contest.speedUp(layouts, layouts));
   }

@@ -10,8 +10,8 @@ import org.junit.jupiter.api.Test;
 class TpchTest {
   @Test
   void sparkReadsEachAsOneQuery() throws Exception {
-    assertThat(Jobs.TPCH).hasSize(22);
-    for (String name : Jobs.TPCH) {
+    assertThat(BenchmarkJobs.TPCH).hasSize(22);
+    for (String name : BenchmarkJobs.TPCH) {
       assertThat(new CatalystSqlParser().parsePlan(Tpch.query(name)))
           .as(name)
           .isNotInstanceOf(Command.class);

@@ -1,15 +1,15 @@
 package dev.slipstream.sql;
 
 import dev.slipstream.common.compat.LinkageCheck;
-import dev.slipstream.common.compat.Pairing;
-import dev.slipstream.common.compat.Seqs;
-import dev.slipstream.sql.engine.Callee;
-import dev.slipstream.sql.expressions.Calls;
-import dev.slipstream.sql.expressions.Predict;
+import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.common.compat.SparkVersionCheck;
+import dev.slipstream.sql.engine.CallTarget;
+import dev.slipstream.sql.expressions.FunctionBuilders;
+import dev.slipstream.sql.expressions.PredictExpression;
 import dev.slipstream.sql.expressions.QuerySettings;
-import dev.slipstream.sql.rules.AggregateInputs;
-import dev.slipstream.sql.rules.CallBatching;
-import dev.slipstream.sql.rules.OneVersion;
+import dev.slipstream.sql.rules.BatchModelCalls;
+import dev.slipstream.sql.rules.CheckModelVersions;
+import dev.slipstream.sql.rules.PullCallsOutOfAggregates;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -35,7 +35,7 @@ public final class SlipstreamExtensions
 
   /** The rules see every query, so on a Spark that they do not link with they would fail all. */
   private static final Optional<String> FAULT =
-      Pairing.current().mismatch().or(() -> LinkageCheck.whyNot("sql"));
+      SparkVersionCheck.current().mismatch().or(() -> LinkageCheck.whyNot("sql"));
 
   @Override
   public BoxedUnit apply(SparkSessionExtensions extensions) {
@@ -56,30 +56,40 @@ public final class SlipstreamExtensions
         new Tuple3<>(
             new FunctionIdentifier(name),
             new ExpressionInfo(
-                Predict.class.getName(), null, name, usage, "", "", "", "", "", "", "java_udf"),
-            arguments -> call.apply(Seqs.toList(arguments))));
+                PredictExpression.class.getName(),
+                null,
+                name,
+                usage,
+                "",
+                "",
+                "",
+                "",
+                "",
+                "",
+                "java_udf"),
+            arguments -> call.apply(ScalaCollections.toList(arguments))));
   }
 
   private static void inject(SparkSessionExtensions extensions) {
     QuerySettings.registerWithSpark();
     addFunction(
         extensions,
-        Callee.Model.FUNCTION,
+        CallTarget.Model.FUNCTION,
         "_FUNC_(model_path, input, ...[, absent => 'missing' | 'zero']) - Runs an ONNX model on each row, on the GPU if it can.",
-        Calls::onnxPredict);
+        FunctionBuilders::onnxPredict);
     addFunction(
         extensions,
-        Callee.Text.FUNCTION,
+        CallTarget.Text.FUNCTION,
         "_FUNC_(model_folder, text[, pooling => 'mean' | 'cls']) - Embeds a text with a sentence-transformers model, on the GPU if it can.",
-        Calls::embedText);
-    extensions.injectCheckRule(session -> OneVersion::check);
-    extensions.injectOptimizerRule(session -> new AggregateInputs());
+        FunctionBuilders::embedText);
+    extensions.injectCheckRule(session -> CheckModelVersions::check);
+    extensions.injectOptimizerRule(session -> new PullCallsOutOfAggregates());
     extensions.injectColumnar(
         session ->
             new ColumnarRule() {
               @Override
               public Rule<SparkPlan> preColumnarTransitions() {
-                return new CallBatching();
+                return new BatchModelCalls();
               }
             });
   }

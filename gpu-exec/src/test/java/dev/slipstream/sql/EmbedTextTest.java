@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuSettings;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.text.Encoders;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -52,9 +52,9 @@ class EmbedTextTest {
     return floats;
   }
 
-  private static ScoringSession.Result checkRows(
+  private static ScoringSession.QueryResult checkRows(
       ScoringSession session, String path, String name, double error) throws IOException {
-    ScoringSession.Result result =
+    ScoringSession.QueryResult result =
         session.run("SELECT id, embed_text('" + path + "', body) FROM docs");
     float[][] expected = Encoders.expected(name);
     assertThat(result.rows())
@@ -146,9 +146,9 @@ class EmbedTextTest {
     try (ScoringSession session = new ScoringSession(GpuMode.REQUIRED)) {
       addTexts(session);
       String path = Encoders.folder("bert").toString();
-      ScoringSession.Result first = checkRows(session, path, "bert", 1e-4);
-      assertThat(first.count(Tally.Stat.REPLAYS)).isPositive();
-      assertThat(first.count(Tally.Stat.CPU_ROWS)).isZero();
+      ScoringSession.QueryResult first = checkRows(session, path, "bert", 1e-4);
+      assertThat(first.count(EngineMetrics.Stat.REPLAYS)).isPositive();
+      assertThat(first.count(EngineMetrics.Stat.CPU_ROWS)).isZero();
 
       String raw =
           "SELECT onnx_predict('"

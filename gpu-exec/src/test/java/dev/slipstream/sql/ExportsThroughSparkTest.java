@@ -7,7 +7,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuSettings;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.stream.IntStream;
@@ -43,9 +43,9 @@ class ExportsThroughSparkTest {
     return Stream.of(ScoringSession.MODELS.toFile().list()).sorted();
   }
 
-  void assertWhereItRan(String model, ScoringSession.Result result) {
-    assertThat(result.count(Tally.Stat.CPU_ROWS)).isEqualTo(result.rows().size());
-    assertThat(result.count(Tally.CpuReason.GPU_OFF)).isPositive();
+  void assertWhereItRan(String model, ScoringSession.QueryResult result) {
+    assertThat(result.count(EngineMetrics.Stat.CPU_ROWS)).isEqualTo(result.rows().size());
+    assertThat(result.count(EngineMetrics.CpuReason.GPU_OFF)).isPositive();
   }
 
   @ParameterizedTest
@@ -60,7 +60,7 @@ class ExportsThroughSparkTest {
         GpuSettings.NULL_AS_NAN,
         "true",
         () -> {
-          ScoringSession.Result result =
+          ScoringSession.QueryResult result =
               session.run(
                   "SELECT to_json(struct(@" + model + "(inputs) AS answer, outputs)) FROM cases");
           assertThat(result.rows()).hasSizeGreaterThan(30);

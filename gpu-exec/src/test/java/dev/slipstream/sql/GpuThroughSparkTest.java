@@ -9,7 +9,7 @@ import dev.slipstream.gpu.cuda.TestGpu;
 import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.runtime.KernelExampleTest;
 import dev.slipstream.gpu.sql.GpuFunctions;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
 import java.nio.charset.StandardCharsets;
 import java.util.Set;
 import org.junit.jupiter.api.BeforeAll;
@@ -40,12 +40,13 @@ class GpuThroughSparkTest extends ExportsThroughSparkTest {
   }
 
   @Override
-  void assertWhereItRan(String model, ScoringSession.Result result) {
+  void assertWhereItRan(String model, ScoringSession.QueryResult result) {
     assertThat(result.rowsScored()).isEqualTo(result.rows().size());
     if (ON_THE_GPU.contains(model)) {
-      assertThat(result.count(Tally.Stat.GPU_ROWS)).isEqualTo(result.rows().size());
+      assertThat(result.count(EngineMetrics.Stat.GPU_ROWS)).isEqualTo(result.rows().size());
     } else if (model.equals("forest")) {
-      assertThat(result.count(Tally.CpuReason.UNSUPPORTED_MODEL)).isEqualTo(result.rows().size());
+      assertThat(result.count(EngineMetrics.CpuReason.UNSUPPORTED_MODEL))
+          .isEqualTo(result.rows().size());
     }
   }
 
@@ -56,12 +57,12 @@ class GpuThroughSparkTest extends ExportsThroughSparkTest {
         GpuSettings.BATCH_ROWS,
         "16",
         () -> {
-          ScoringSession.Result first = session.run(query);
-          ScoringSession.Result second = session.run(query);
-          assertThat(first.count(Tally.Stat.CAPTURES)).isEqualTo(2);
-          assertThat(second.count(Tally.Stat.CAPTURES)).isZero();
-          assertThat(second.count(Tally.Stat.REPLAYS)).isEqualTo(2 * 2560 / 16);
-          assertThat(second.count(Tally.Stat.GPU_ROWS)).isEqualTo(2 * 2560);
+          ScoringSession.QueryResult first = session.run(query);
+          ScoringSession.QueryResult second = session.run(query);
+          assertThat(first.count(EngineMetrics.Stat.CAPTURES)).isEqualTo(2);
+          assertThat(second.count(EngineMetrics.Stat.CAPTURES)).isZero();
+          assertThat(second.count(EngineMetrics.Stat.REPLAYS)).isEqualTo(2 * 2560 / 16);
+          assertThat(second.count(EngineMetrics.Stat.GPU_ROWS)).isEqualTo(2 * 2560);
           assertThat(second.rows()).isEqualTo(first.rows());
         });
   }
@@ -71,9 +72,9 @@ class GpuThroughSparkTest extends ExportsThroughSparkTest {
     KernelProgram program =
         KernelExampleTest.outlier(new String(TestGpu.testKernels(), StandardCharsets.UTF_8));
     GpuFunctions.register(session.spark, "outlier", program);
-    ScoringSession.Result result = session.run("SELECT string(outlier(array(11, 14, 34)))");
+    ScoringSession.QueryResult result = session.run("SELECT string(outlier(array(11, 14, 34)))");
     assertThat(result.rows().get(0).get(0)).isEqualTo("{1, -3.0}");
-    assertThat(result.count(Tally.Stat.GPU_ROWS)).isOne();
+    assertThat(result.count(EngineMetrics.Stat.GPU_ROWS)).isOne();
   }
 
   @Test
@@ -88,7 +89,8 @@ class GpuThroughSparkTest extends ExportsThroughSparkTest {
                       session.run(
                           "SELECT @k-means(if(id % 128 = 20, slice(x, 1, 1), x)) FROM " + ROWS))
               .hasMessageContaining("a row has 1");
-          assertThat(session.run("SELECT @k-means(x) FROM " + ROWS).count(Tally.Stat.GPU_ROWS))
+          assertThat(
+                  session.run("SELECT @k-means(x) FROM " + ROWS).count(EngineMetrics.Stat.GPU_ROWS))
               .isEqualTo(2560);
         });
   }

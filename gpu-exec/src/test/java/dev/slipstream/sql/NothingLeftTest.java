@@ -8,7 +8,7 @@ import com.sun.jna.Platform;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.onnx.Proto;
 import java.io.File;
 import java.io.IOException;
@@ -79,11 +79,13 @@ class NothingLeftTest {
     int modelVersion = 5;
     Files.write(file, new Proto().add(modelVersion, version).bytes(), StandardOpenOption.APPEND);
     String call = "onnx_predict('" + file + "', array_repeat(float(%s), 16))[0]";
-    ScoringSession.Result result =
+    ScoringSession.QueryResult result =
         session.run(
             "SELECT double(%s + transform(array(id), i -> %s)[0]) FROM range(1, 3, 1, 1)"
                 .formatted(call.formatted("id"), call.formatted("i")));
-    assertThat(result.count(mode == GpuMode.OFF ? Tally.Stat.CPU_ROWS : Tally.Stat.GPU_ROWS))
+    assertThat(
+            result.count(
+                mode == GpuMode.OFF ? EngineMetrics.Stat.CPU_ROWS : EngineMetrics.Stat.GPU_ROWS))
         .isEqualTo(2);
     return result.rows().get(0).getDouble(0);
   }

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.within;
 
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuSettings;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.onnx.ModelWriter;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
@@ -89,11 +89,11 @@ class QueryShapesTest {
       })
   void givesTheRowsOfTheKnownAnswers(int batchedRows, String query) {
     String exact = query.replaceAll("\\bF\\b", "round(double(F), 2)");
-    ScoringSession.Result result = session.run(exact.replaceAll("\\bF\\b", F));
+    ScoringSession.QueryResult result = session.run(exact.replaceAll("\\bF\\b", F));
     assertThat(rounded(result.rows()))
         .isEqualTo(rounded(session.run(exact.replaceAll("\\bF\\b", "y")).rows()));
     assertThat(result.rowsScored()).isEqualTo(batchedRows);
-    assertThat(result.count(Tally.Stat.BATCHES)).isLessThanOrEqualTo(6);
+    assertThat(result.count(EngineMetrics.Stat.BATCHES)).isLessThanOrEqualTo(6);
   }
 
   @Test
@@ -122,7 +122,7 @@ class QueryShapesTest {
   @Test
   void modelsChainAndKeepTheOrderOfRows() {
     String chain = "@linear-regression(concat(@pca(x), @pca(x)))";
-    ScoringSession.Result result =
+    ScoringSession.QueryResult result =
         session.run("SELECT id, " + chain + " - transform(array(x), x -> " + chain + ")[0] FROM t");
     assertThat(result.rows()).extracting(row -> row.getLong(0)).isSorted();
     assertThat(result.rows()).hasSize(300).allMatch(row -> Math.abs(row.getFloat(1)) < 1e-4);
@@ -137,11 +137,11 @@ class QueryShapesTest {
         ElementType.INT64);
     Path model = Files.write(folder.resolve("negate.onnx"), negate.bytes());
     String rows = "SELECT sequence(id, id + int(id / 4) % 3) x FROM range(0, 24, 1, 1)";
-    ScoringSession.Result result =
+    ScoringSession.QueryResult result =
         session.run(
             "SELECT onnx_predict('" + model + "', x) = transform(x, v -> -v) FROM (" + rows + ")");
     assertThat(result.rows()).hasSize(24).allMatch(row -> row.getBoolean(0));
-    assertThat(result.count(Tally.Stat.BATCHES)).isEqualTo(6);
+    assertThat(result.count(EngineMetrics.Stat.BATCHES)).isEqualTo(6);
   }
 
   @Test

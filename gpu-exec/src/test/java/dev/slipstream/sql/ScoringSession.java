@@ -1,12 +1,12 @@
 package dev.slipstream.sql;
 
 import com.codahale.metrics.MetricRegistry;
-import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuSettings;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.common.metrics.Counters;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.common.metrics.ExecutorCounters;
+import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.sql.engine.ExecutorEngines;
 import dev.slipstream.sql.exec.PredictExec;
 import java.nio.file.Path;
@@ -33,13 +33,13 @@ final class ScoringSession implements AutoCloseable {
   final SparkSession spark;
 
   /** The rows of a query, and the metrics of its batching operators. */
-  record Result(List<Row> rows, Map<String, Long> metrics) {
+  record QueryResult(List<Row> rows, Map<String, Long> metrics) {
     long count(Enum<?> metric) {
       return metrics.getOrDefault(metric.name(), 0L);
     }
 
     long rowsScored() {
-      return count(Tally.Stat.GPU_ROWS) + count(Tally.Stat.CPU_ROWS);
+      return count(EngineMetrics.Stat.GPU_ROWS) + count(EngineMetrics.Stat.CPU_ROWS);
     }
   }
 
@@ -69,7 +69,7 @@ final class ScoringSession implements AutoCloseable {
         query.replaceAll("@([a-z-]+)\\(", "onnx_predict('" + MODELS + "/$1/model.onnx', "));
   }
 
-  Result run(String query) {
+  QueryResult run(String query) {
     Dataset<Row> result = sql(query);
     List<Row> rows = result.collectAsList();
     Map<String, Long> metrics = new HashMap<>();
@@ -77,13 +77,13 @@ final class ScoringSession implements AutoCloseable {
         new AdaptiveSparkPlanHelper() {}.collectWithSubqueries(
             result.queryExecution().executedPlan(),
             scala.PartialFunction$.MODULE$.<SparkPlan, SparkPlan>fromFunction(node -> node));
-    for (SparkPlan node : Seqs.toList(nodes)) {
+    for (SparkPlan node : ScalaCollections.toList(nodes)) {
       if (node instanceof PredictExec) {
         CollectionConverters.asJava(node.metrics())
             .forEach((name, metric) -> metrics.merge(name, metric.value(), Long::sum));
       }
     }
-    return new Result(rows, metrics);
+    return new QueryResult(rows, metrics);
   }
 
   Object value(String query) {
@@ -120,7 +120,7 @@ final class ScoringSession implements AutoCloseable {
 
     @Override
     public void init(PluginContext context, Map<String, String> fromDriver) {
-      engines = ExecutorEngines.start(context, BUDGET, new Counters(new MetricRegistry()));
+      engines = ExecutorEngines.start(context, BUDGET, new ExecutorCounters(new MetricRegistry()));
     }
 
     @Override

@@ -70,7 +70,7 @@ object FaultJobs {
 
   private val stoppedOwner = Job("stopped-owner") { session =>
     val spark = session.sparkContext
-    // They meet here. The next shuffle's directory and indexes are still unknown to them.
+    // Their handshake is here. The next shuffle's directory and indexes are still unknown to them.
     digest(Cluster.onTwoExecutors(shuffle(records(spark, 1), 8)))
     val input = records(spark, 500)
     val read = shuffle(input, 5).coalesce(1).mapPartitions { unread =>

@@ -7,7 +7,7 @@ import java.nio.file.{Files, Path}
 import scala.jdk.CollectionConverters._
 import scala.util.Try
 
-import dev.slipstream.harness.Footprint
+import dev.slipstream.harness.MemoryFootprint
 
 /** What the calling process holds of the system's. */
 object Holdings {
@@ -32,6 +32,6 @@ object Holdings {
       .asScala
       .map(_.getMemoryUsed)
       .sum,
-    "nativeBytes" -> Footprint.ofThisProcess().privateBytes
+    "nativeBytes" -> MemoryFootprint.ofThisProcess().privateBytes
   )
 }

@@ -13,12 +13,12 @@ import org.apache.spark.network.util.{MapConfigProvider, TransportConf}
 import org.apache.spark.slipstream.SparkInternals
 import org.apache.spark.storage.{BlockManagerId, ShuffleDataBlockId}
 
-import dev.slipstream.common.compat.BlockTransfers
+import dev.slipstream.common.compat.SparkBlockTransfers
 import dev.slipstream.jobs.faults.Signals
 
 /** The driver plays a peer that wants more from one of its own executors than it should get. */
 object SecurityJobs {
-  private val CardId = s"shuffle_${Int.MaxValue}_0_0"
+  private val DescriptorId = s"shuffle_${Int.MaxValue}_0_0"
 
   private def outcome(attempt: => Any): String =
     Try(attempt).fold(cause => s"refused: ${withNoFrames(cause)}", _ => "allowed")
@@ -31,7 +31,7 @@ object SecurityJobs {
     Using.Manager { use =>
       val conf = new TransportConf("shuffle", MapConfigProvider.EMPTY)
       val clients = use(use(new TransportContext(conf, new NoOpRpcHandler)).createClientFactory())
-      val request = new OpenBlocks(applicationId, owner.executorId, Array(CardId))
+      val request = new OpenBlocks(applicationId, owner.executorId, Array(DescriptorId))
       use(clients.createClient(owner.host, owner.port)).sendRpcSync(request.toByteBuffer, 20000)
     }.get: Unit
 
@@ -52,9 +52,11 @@ object SecurityJobs {
     val service = SparkEnv.get.blockManager.blockTransferService
     Using.resource(new RandomAccessFile(arenaOf(process), "rw")) { arena =>
       Map(
-        "cardWithSecret" -> outcome(SparkInternals.fetch(owner, CardId)),
-        "cardWithNoSecret" -> outcome(askWithNoSecret(spark.applicationId, owner)),
-        "helloWithNoToken" -> outcome(BlockTransfers.upload(service, owner, hello, new Array(64))),
+        "descriptorWithSecret" -> outcome(SparkInternals.fetch(owner, DescriptorId)),
+        "descriptorWithNoSecret" -> outcome(askWithNoSecret(spark.applicationId, owner)),
+        "helloWithNoToken" -> outcome(
+          SparkBlockTransfers.upload(service, owner, hello, new Array(64))
+        ),
         "read" -> outcome(arena.readLong()),
         "grow" -> outcome(arena.setLength(arena.length + 1)),
         "write" -> outcome { arena.seek(0); arena.write(0) },

@@ -90,7 +90,8 @@ public final class SharedMemory implements AutoCloseable {
     try {
       Libc.strerror(0);
     } catch (LinkageError e) {
-      throw new IOException("cannot call the C library through JNA: " + e + NativeFolder.ADVICE, e);
+      throw new IOException(
+          "cannot call the C library through JNA: " + e + NativeLibraryFolder.ADVICE, e);
     }
   }
 

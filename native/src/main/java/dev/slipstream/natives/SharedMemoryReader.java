@@ -50,7 +50,8 @@ public final class SharedMemoryReader implements AutoCloseable {
   public void read(long offset, byte[] into, int start, int length) throws IOException {
     Objects.checkFromIndexSize(start, length, into.length);
     use.readLock().lock();
-    try (NativeBlock window = new NativeBlock(Math.min(length + 1L, WINDOW_BYTES))) {
+    try (CloseableNativeMemory window =
+        new CloseableNativeMemory(Math.min(length + 1L, WINDOW_BYTES))) {
       if (closed) {
         throw new IOException("the peer's memory is no longer open");
       }
@@ -64,7 +65,7 @@ public final class SharedMemoryReader implements AutoCloseable {
     }
   }
 
-  private int fill(NativeBlock window, long offset, int length) throws IOException {
+  private int fill(CloseableNativeMemory window, long offset, int length) throws IOException {
     long count;
     do {
       count = Libc.pread(descriptor, Pointer.nativeValue(window), length, offset);

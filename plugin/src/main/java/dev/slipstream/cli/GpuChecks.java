@@ -1,9 +1,9 @@
 package dev.slipstream.cli;
 
 import dev.slipstream.gpu.compiler.OnnxProgram;
-import dev.slipstream.gpu.cuda.Cuda;
 import dev.slipstream.gpu.cuda.CudaDevice;
-import dev.slipstream.gpu.cuda.cublas.Blas;
+import dev.slipstream.gpu.cuda.CudaDriver;
+import dev.slipstream.gpu.cuda.cublas.CublasHandle;
 import dev.slipstream.gpu.cuda.driver.CudaException;
 import dev.slipstream.gpu.cuda.nvrtc.RuntimeCompiler;
 import java.util.List;
@@ -15,33 +15,35 @@ final class GpuChecks {
 
   private GpuChecks() {}
 
-  static List<Finding> run(HostFiles host) {
-    Cuda cuda;
+  static List<DoctorFinding> run(ProcAndSysFiles host) {
+    CudaDriver cuda;
     List<CudaDevice> devices;
     try {
-      cuda = Cuda.load();
+      cuda = CudaDriver.load();
       devices = cuda.devices();
     } catch (CudaException | LinkageError e) {
       boolean hasCard = host.names("dev").stream().anyMatch(name -> name.matches("nvidia\\d+"));
       return List.of(
-          Finding.of(
+          DoctorFinding.of(
               "CUDA driver",
-              hasCard ? Finding.Status.PROBLEM : Finding.Status.ABSENT,
+              hasCard ? DoctorFinding.Severity.PROBLEM : DoctorFinding.Severity.ABSENT,
               "models run on the CPU: " + e.getMessage(),
               "For a GPU, install NVIDIA's driver, 550 or later. A container needs NVIDIA's runtime."));
     }
     return List.of(
-        Finding.ok("CUDA driver", cuda.toString()),
+        DoctorFinding.ok("CUDA driver", cuda.toString()),
         gpus(devices),
         library(
-            "cuBLAS", Blas.whyUnavailable(), "Install cuBLAS 12 or 13 for faster matrix products."),
+            "cuBLAS",
+            CublasHandle.whyUnavailable(),
+            "Install cuBLAS 12 or 13 for faster matrix products."),
         library(
             "NVRTC",
             RuntimeCompiler.whyUnavailable(),
             "Install NVRTC 12 or 13 to run kernels given as source."));
   }
 
-  static Finding gpus(List<CudaDevice> devices) {
+  static DoctorFinding gpus(List<CudaDevice> devices) {
     List<String> lines =
         devices.stream()
             .map(
@@ -52,7 +54,7 @@ final class GpuChecks {
                             device.name(),
                             device.computeCapability() / 10,
                             device.computeCapability() % 10,
-                            HostFiles.size(device.memoryBytes()),
+                            ProcAndSysFiles.size(device.memoryBytes()),
                             device.uuid()))
             .toList();
     long fit =
@@ -60,27 +62,27 @@ final class GpuChecks {
             .filter(device -> device.computeCapability() >= OnnxProgram.OLDEST_CARD)
             .count();
     if (fit == 0) {
-      return Finding.of(
+      return DoctorFinding.of(
               GPUS,
-              Finding.Status.PROBLEM,
+              DoctorFinding.Severity.PROBLEM,
               "none of compute capability 7.5 or later, so models run on the CPU",
               "Use a T4 or a later card, and see that CUDA_VISIBLE_DEVICES does not hide it.")
           .with(lines);
     }
     if (!OnnxProgram.hasKernels()) {
-      return Finding.of(
+      return DoctorFinding.of(
               GPUS,
-              Finding.Status.PROBLEM,
+              DoctorFinding.Severity.PROBLEM,
               "this jar was built without nvcc, so models run on the CPU",
               "Use a release's jar, or build one with nvcc on the PATH.")
           .with(lines);
     }
-    return Finding.ok(GPUS, fit + " usable").with(lines);
+    return DoctorFinding.ok(GPUS, fit + " usable").with(lines);
   }
 
-  private static Finding library(String name, Optional<String> whyUnavailable, String fix) {
+  private static DoctorFinding library(String name, Optional<String> whyUnavailable, String fix) {
     return whyUnavailable
-        .map(why -> Finding.of(name, Finding.Status.ABSENT, why, fix))
-        .orElseGet(() -> Finding.ok(name, "found"));
+        .map(why -> DoctorFinding.of(name, DoctorFinding.Severity.ABSENT, why, fix))
+        .orElseGet(() -> DoctorFinding.ok(name, "found"));
   }
 }

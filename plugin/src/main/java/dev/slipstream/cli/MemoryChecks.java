@@ -1,6 +1,6 @@
 package dev.slipstream.cli;
 
-import dev.slipstream.natives.Headroom;
+import dev.slipstream.natives.AvailableMemory;
 import dev.slipstream.natives.SharedMemory;
 import dev.slipstream.natives.SharedMemoryReader;
 import java.io.IOException;
@@ -14,24 +14,24 @@ final class MemoryChecks {
 
   private MemoryChecks() {}
 
-  static Finding sharedMemory() {
+  static DoctorFinding sharedMemory() {
     String check = "shared memory";
     try (SharedMemory own = SharedMemory.create("slipstream-doctor", TRIAL_BYTES)) {
       own.commit(0, TRIAL_BYTES);
       try {
         SharedMemoryReader.open(own.location(), TRIAL_BYTES).close();
       } catch (IOException e) {
-        return Finding.of(
+        return DoctorFinding.of(
             check,
-            Finding.Status.PROBLEM,
+            DoctorFinding.Severity.PROBLEM,
             String.valueOf(e.getMessage()),
             "Mount /proc, or executors on this host will read each other by TCP.");
       }
-      return Finding.ok(check, "memfd works; the size of /dev/shm does not matter");
+      return DoctorFinding.ok(check, "memfd works; the size of /dev/shm does not matter");
     } catch (IOException e) {
-      return Finding.of(
+      return DoctorFinding.of(
           check,
-          Finding.Status.BLOCKED,
+          DoctorFinding.Severity.BLOCKED,
           String.valueOf(e.getMessage()),
           String.valueOf(e.getMessage()).contains("noexec")
               ? "Try again with --native-dir FOLDER, on a file system that allows programs."
@@ -39,52 +39,52 @@ final class MemoryChecks {
     }
   }
 
-  static Finding cgroup(HostFiles host) {
-    Headroom headroom = new Headroom(host.root());
+  static DoctorFinding cgroup(ProcAndSysFiles host) {
+    AvailableMemory headroom = new AvailableMemory(host.root());
     OptionalLong limit = headroom.cgroupLimit();
     long free = headroom.bytes();
     String summary =
         (limit.isPresent()
-                ? "the cgroup's limit is " + HostFiles.size(limit.getAsLong())
+                ? "the cgroup's limit is " + ProcAndSysFiles.size(limit.getAsLong())
                 : "no cgroup limit")
-            + (free == Long.MAX_VALUE ? "" : "; " + HostFiles.size(free) + " are free");
+            + (free == Long.MAX_VALUE ? "" : "; " + ProcAndSysFiles.size(free) + " are free");
     return free >= ROOMY_BYTES
-        ? Finding.ok("memory", summary)
-        : Finding.of(
+        ? DoctorFinding.ok("memory", summary)
+        : DoctorFinding.of(
             "memory",
-            Finding.Status.PROBLEM,
+            DoctorFinding.Severity.PROBLEM,
             summary,
             "Map output lives outside the heap, and with so little most goes to files. Give the"
                 + " container more: on YARN and Kubernetes, raise spark.executor.memoryOverhead and set spark.slipstream.shuffle.memory.");
   }
 
-  static Finding memlock(HostFiles host, boolean hasRdma) {
+  static DoctorFinding memlock(ProcAndSysFiles host, boolean hasRdma) {
     String limit = host.field("proc/self/limits", "Max locked memory");
     if (!limit.matches("\\d{1,18}")) {
-      return Finding.ok("memlock", limit.isEmpty() ? "unknown" : "unlimited");
+      return DoctorFinding.ok("memlock", limit.isEmpty() ? "unknown" : "unlimited");
     }
-    String size = HostFiles.size(Long.parseLong(limit));
+    String size = ProcAndSysFiles.size(Long.parseLong(limit));
     if (mayLockAnyAmount(host)) {
-      return Finding.ok("memlock", size + ", which CAP_IPC_LOCK lifts");
+      return DoctorFinding.ok("memlock", size + ", which CAP_IPC_LOCK lifts");
     }
     if (!hasRdma) {
-      return Finding.ok("memlock", size + ", which matters only with an RDMA device");
+      return DoctorFinding.ok("memlock", size + ", which matters only with an RDMA device");
     }
     String hostKibibytes = host.field("proc/meminfo", "MemTotal:");
     if (hostKibibytes.matches("\\d{1,15}")
         && Long.parseLong(limit) >> 9 >= Long.parseLong(hostKibibytes)) {
-      return Finding.ok("memlock", size);
+      return DoctorFinding.ok("memlock", size);
     }
-    return Finding.of(
+    return DoctorFinding.of(
         "memlock",
-        Finding.Status.PROBLEM,
+        DoctorFinding.Severity.PROBLEM,
         size + ", and RDMA locks the whole arena",
         "Set LimitMEMLOCK=infinity in the worker's or node manager's systemd unit, or"
             + " '* - memlock unlimited' in /etc/security/limits.conf. Give a pod the capability IPC_LOCK.");
   }
 
   /** The capability counts only in the first user namespace. */
-  private static boolean mayLockAnyAmount(HostFiles host) {
+  private static boolean mayLockAnyAmount(ProcAndSysFiles host) {
     String capabilities = host.field("proc/self/status", "CapEff:");
     return capabilities.matches("\\p{XDigit}{1,16}")
         && (Long.parseUnsignedLong(capabilities, 16) >> CAP_IPC_LOCK & 1) == 1

@@ -1,10 +1,10 @@
 package dev.slipstream.cli;
 
 import dev.slipstream.common.conf.RdmaSettings;
-import dev.slipstream.rdma.Attributes;
-import dev.slipstream.rdma.Device;
+import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
-import dev.slipstream.rdma.Provider;
+import dev.slipstream.rdma.RdmaDevice;
+import dev.slipstream.rdma.RdmaProvider;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -14,10 +14,10 @@ final class RdmaChecks {
   private static final String DEVICES = "sys/class/infiniband/";
   private static final DeviceOptions ANY = DeviceOptions.builder().allowSoftware(true).build();
 
-  private final HostFiles host;
+  private final ProcAndSysFiles host;
   private final List<String> devices;
 
-  RdmaChecks(HostFiles host) {
+  RdmaChecks(ProcAndSysFiles host) {
     this.host = host;
     devices = host.names(DEVICES);
   }
@@ -33,12 +33,12 @@ final class RdmaChecks {
             .allMatch(device -> host.text(DEVICES + device + "/device/vendor").equals("0x1d0f"));
   }
 
-  Finding devices() {
+  DoctorFinding devices() {
     String check = "RDMA devices";
     if (!hasDevice()) {
-      return Finding.of(
+      return DoctorFinding.of(
           check,
-          Finding.Status.ABSENT,
+          DoctorFinding.Severity.ABSENT,
           "none, so other hosts are read by TCP",
           "If the host has a card, load its driver and ib_uverbs. A pod needs the RDMA device plugin.");
     }
@@ -62,22 +62,22 @@ final class RdmaChecks {
     }
     String names = String.join(", ", devices);
     if (active == 0) {
-      return Finding.of(
+      return DoctorFinding.of(
               check,
-              Finding.Status.PROBLEM,
+              DoctorFinding.Severity.PROBLEM,
               names + ", with no active port",
               "Bring the link up. An InfiniBand port that stays in INIT has no subnet manager (opensm).")
           .with(lines);
     }
     if (host.names("dev/infiniband").stream().noneMatch(name -> name.startsWith("uverbs"))) {
-      return Finding.of(
+      return DoctorFinding.of(
               check,
-              Finding.Status.PROBLEM,
+              DoctorFinding.Severity.PROBLEM,
               names + ", but there is no /dev/infiniband/uverbs*",
               "Run modprobe ib_uverbs. Give a container /dev/infiniband, by the RDMA device plugin.")
           .with(lines);
     }
-    return Finding.ok(check, names).with(lines);
+    return DoctorFinding.ok(check, names).with(lines);
   }
 
   private List<String> gids(String port) {
@@ -99,7 +99,7 @@ final class RdmaChecks {
    *
    * @param isNeeded whether this is the provider that the host's devices call for
    */
-  static Finding provider(Provider provider, boolean isNeeded) {
+  static DoctorFinding provider(RdmaProvider provider, boolean isNeeded) {
     boolean verbs = provider.name().equals("verbs");
     String check = verbs ? "verbs" : "libfabric";
     String install =
@@ -107,7 +107,7 @@ final class RdmaChecks {
             ? "Install rdma-core 35 or later (libibverbs1 and ibverbs-providers, or libibverbs)."
             : "For EFA, install AWS's EFA software, which has libfabric. Other cards need only verbs.";
 
-    try (Device device = provider.open(ANY)) {
+    try (RdmaDevice device = provider.open(ANY)) {
       // Without their addresses, of which each has several.
       List<String> ports =
           provider.list(ANY).stream()
@@ -118,13 +118,13 @@ final class RdmaChecks {
                               verbs ? " GID .*" : "(?<= on )(\\S+) .*", verbs ? "" : "$1"))
               .distinct()
               .toList();
-      Attributes best = device.attributes();
+      DeviceAttributes best = device.attributes();
       if (!best.software()) {
-        return Finding.ok(check, best.description()).with(ports);
+        return DoctorFinding.ok(check, best.description()).with(ports);
       }
-      return Finding.of(
+      return DoctorFinding.of(
               check,
-              isNeeded && !verbs ? Finding.Status.PROBLEM : Finding.Status.ABSENT,
+              isNeeded && !verbs ? DoctorFinding.Severity.PROBLEM : DoctorFinding.Severity.ABSENT,
               "only in software, which auto passes over: it is no faster than TCP",
               isNeeded && !verbs
                   ? install
@@ -133,11 +133,11 @@ final class RdmaChecks {
     } catch (IOException | RuntimeException | LinkageError e) {
       String why = String.valueOf(e.getMessage());
       if (!isNeeded) {
-        return Finding.of(check, Finding.Status.ABSENT, why, "");
+        return DoctorFinding.of(check, DoctorFinding.Severity.ABSENT, why, "");
       }
-      return Finding.of(
+      return DoctorFinding.of(
           check,
-          Finding.Status.PROBLEM,
+          DoctorFinding.Severity.PROBLEM,
           why,
           why.contains("built without")
               ? "Use a release's jar, or build one where the headers are."

@@ -11,7 +11,7 @@ import org.apache.spark.scheduler.SparkListenerExecutorRemoved;
 import org.apache.spark.scheduler.SparkListenerStageCompleted;
 
 /**
- * Tells the ledger of lost executors, and writes it to the event log.
+ * Tells the aggregator of lost executors, and writes it to the event log.
  *
  * <p>It shares the event log's queue, and so its thread, and writes to the log directly: an event
  * that is posted at the application's end comes too late for the bus.
@@ -20,32 +20,34 @@ public final class ReportListener extends SparkListener {
   /** The overview is the large part, so a run of short stages does not repeat it. */
   private static final long OVERVIEW_GAP_NANOS = TimeUnit.SECONDS.toNanos(60);
 
-  private final Ledger ledger;
+  private final ReportAggregator aggregator;
   private final Consumer<SlipstreamEvent> log;
   private final LongSupplier clockNanos;
   private long overviewNanos;
 
-  ReportListener(Ledger ledger, Consumer<SlipstreamEvent> log, LongSupplier clockNanos) {
-    this.ledger = ledger;
+  ReportListener(
+      ReportAggregator aggregator, Consumer<SlipstreamEvent> log, LongSupplier clockNanos) {
+    this.aggregator = aggregator;
     this.log = log;
     this.clockNanos = clockNanos;
     overviewNanos = clockNanos.getAsLong() - OVERVIEW_GAP_NANOS;
   }
 
-  public static void attach(SparkContext spark, Ledger ledger) {
+  public static void attach(SparkContext spark, ReportAggregator aggregator) {
     if (spark.eventLogger().isDefined()) {
       SparkListener logger = spark.eventLogger().get();
       spark
           .listenerBus()
-          .addToEventLogQueue(new ReportListener(ledger, logger::onOtherEvent, System::nanoTime));
+          .addToEventLogQueue(
+              new ReportListener(aggregator, logger::onOtherEvent, System::nanoTime));
     } else {
-      spark.addSparkListener(new ReportListener(ledger, event -> {}, System::nanoTime));
+      spark.addSparkListener(new ReportListener(aggregator, event -> {}, System::nanoTime));
     }
   }
 
   @Override
   public void onExecutorRemoved(SparkListenerExecutorRemoved removed) {
-    ledger.executorLeft(removed.executorId());
+    aggregator.executorLeft(removed.executorId());
   }
 
   @Override
@@ -59,14 +61,14 @@ public final class ReportListener extends SparkListener {
   }
 
   private void write(boolean withOverview) {
-    List<SlipstreamEvent.Stage> stages = ledger.takeChangedStages();
+    List<SlipstreamEvent.Stage> stages = aggregator.takeChangedStages();
     if (withOverview) {
       overviewNanos = clockNanos.getAsLong();
     }
     if (withOverview || !stages.isEmpty()) {
       log.accept(
           new SlipstreamEvent(
-              SlipstreamEvent.FORMAT, stages, withOverview ? ledger.overview() : null));
+              SlipstreamEvent.FORMAT, stages, withOverview ? aggregator.overview() : null));
     }
   }
 }

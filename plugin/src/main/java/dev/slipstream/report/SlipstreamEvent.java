@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  * @param stages each replaces any earlier one of the same attempt
  * @param overview replaces any earlier one
  */
-public record SlipstreamEvent(int format, List<Stage> stages, @Nullable Overview overview)
+public record SlipstreamEvent(
+    int format, List<Stage> stages, @Nullable ApplicationOverview overview)
     implements SparkListenerEvent {
   public static final int FORMAT = 1;
 

@@ -3,8 +3,8 @@ package dev.slipstream.ui;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import dev.slipstream.common.compat.Seqs;
-import dev.slipstream.report.Snapshot;
+import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.report.UiSnapshot;
 import java.io.UncheckedIOException;
 import java.util.List;
 import org.apache.spark.SparkConf;
@@ -31,16 +31,16 @@ public final class HistoryPlugin implements AppHistoryServerPlugin {
 
   @Override
   public Seq<SparkListener> createListeners(SparkConf conf, ElementTrackingStore store) {
-    Replay replay = new Replay();
+    EventLogReplay replay = new EventLogReplay();
     store.onFlush(
         () -> {
           replay.snapshot().ifPresent(snapshot -> store.write(stored(snapshot)));
           return BoxedUnit.UNIT;
         });
-    return Seqs.of(List.of(replay));
+    return ScalaCollections.of(List.of(replay));
   }
 
-  private static Stored stored(Snapshot snapshot) {
+  private static Stored stored(UiSnapshot snapshot) {
     try {
       Stored stored = new Stored();
       stored.json = JSON.writeValueAsString(snapshot);
@@ -55,7 +55,7 @@ public final class HistoryPlugin implements AppHistoryServerPlugin {
     var store = ui.store().store();
     try {
       if (store.count(Stored.class) > 0) {
-        Snapshot snapshot = JSON.readValue(store.read(Stored.class, KEY).json, Snapshot.class);
+        UiSnapshot snapshot = JSON.readValue(store.read(Stored.class, KEY).json, UiSnapshot.class);
         SlipstreamTab.attach(ui, () -> snapshot);
       }
     } catch (Exception e) {

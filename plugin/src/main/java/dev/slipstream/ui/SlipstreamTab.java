@@ -1,7 +1,7 @@
 package dev.slipstream.ui;
 
-import dev.slipstream.common.compat.HtmlPage;
-import dev.slipstream.report.Snapshot;
+import dev.slipstream.common.compat.CompatWebUiPage;
+import dev.slipstream.report.UiSnapshot;
 import java.util.function.Supplier;
 import org.apache.spark.ui.SparkUI;
 import org.apache.spark.ui.SparkUITab;
@@ -12,9 +12,9 @@ public final class SlipstreamTab extends SparkUITab {
     super(ui, "slipstream");
   }
 
-  public static void attach(SparkUI ui, Supplier<Snapshot> source) {
+  public static void attach(SparkUI ui, Supplier<UiSnapshot> source) {
     SlipstreamTab tab = new SlipstreamTab(ui);
-    tab.attachPage(new HtmlPage(tab, () -> Page.render(source.get())));
+    tab.attachPage(new CompatWebUiPage(tab, () -> SlipstreamPage.render(source.get())));
     ui.attachTab(tab);
   }
 }

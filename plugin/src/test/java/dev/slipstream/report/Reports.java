@@ -1,7 +1,7 @@
 package dev.slipstream.report;
 
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.common.metrics.Journal;
+import dev.slipstream.common.metrics.ExecutorEventBuffer;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.Map;
@@ -13,11 +13,11 @@ final class Reports {
 
   private Reports() {}
 
-  static byte[] of(String executor, long arenaUsed, Consumer<Journal.Entries> fill) {
-    Journal.Entries entries = new Journal.Entries();
+  static byte[] of(String executor, long arenaUsed, Consumer<ExecutorEventBuffer.Entries> fill) {
+    ExecutorEventBuffer.Entries entries = new ExecutorEventBuffer.Entries();
     fill.accept(entries);
     try {
-      return new Report(executor, arenaUsed, 100 << 20, entries).encode(VERSION);
+      return new ExecutorReport(executor, arenaUsed, 100 << 20, entries).encode(VERSION);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -27,6 +27,9 @@ final class Reports {
     return of(
         "1",
         0,
-        entries -> entries.counts().put(new Journal.StageId(stage, 0), Map.of(counter, amount)));
+        entries ->
+            entries
+                .counts()
+                .put(new ExecutorEventBuffer.StageId(stage, 0), Map.of(counter, amount)));
   }
 }

@@ -13,13 +13,13 @@ public interface Completion {
     WRITE,
     SEND,
     RECEIVE,
-    /** Of {@link Extension#FETCH_AND_ADD}. */
+    /** Of {@link ProviderExtension#FETCH_AND_ADD}. */
     FETCH_AND_ADD,
-    /** Of {@link Extension#COMPARE_AND_SWAP}. */
+    /** Of {@link ProviderExtension#COMPARE_AND_SWAP}. */
     COMPARE_AND_SWAP,
-    /** Of {@link Extension#WRITE_WITH_IMMEDIATE}, on the side that wrote. */
+    /** Of {@link ProviderExtension#WRITE_WITH_IMMEDIATE}, on the side that wrote. */
     WRITE_WITH_IMMEDIATE,
-    /** Of {@link Extension#WRITE_WITH_IMMEDIATE}, on the side that was written to. */
+    /** Of {@link ProviderExtension#WRITE_WITH_IMMEDIATE}, on the side that was written to. */
     REMOTE_WRITE
   }
 
@@ -37,7 +37,7 @@ public interface Completion {
     FAILED
   }
 
-  /** See {@link Endpoint} for what a handler may do. */
+  /** See {@link RdmaEndpoint} for what a handler may do. */
   @FunctionalInterface
   interface Handler {
     void handle(Completion completion) throws IOException;
@@ -45,7 +45,7 @@ public interface Completion {
 
   Kind kind();
 
-  /** As given to {@link Request#tag}. */
+  /** As given to {@link WorkRequest#tag}. */
   long tag();
 
   Status status();

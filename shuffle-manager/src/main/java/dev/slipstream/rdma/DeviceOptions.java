@@ -24,7 +24,7 @@ public record DeviceOptions(
     OptionalInt port,
     OptionalInt gidIndex,
     Optional<String> fabricProvider,
-    Optional<Connection> connection,
+    Optional<ConnectionMode> connection,
     boolean allowSoftware,
     boolean allowRemoteWrites,
     Optional<ByteBuffer> authKey) {
@@ -41,7 +41,7 @@ public record DeviceOptions(
     private OptionalInt port = OptionalInt.empty();
     private OptionalInt gidIndex = OptionalInt.empty();
     private Optional<String> fabricProvider = Optional.empty();
-    private Optional<Connection> connection = Optional.empty();
+    private Optional<ConnectionMode> connection = Optional.empty();
     private boolean allowSoftware;
     private boolean allowRemoteWrites;
     private Optional<ByteBuffer> authKey = Optional.empty();
@@ -73,7 +73,7 @@ public record DeviceOptions(
       return this;
     }
 
-    public Builder connection(Connection value) {
+    public Builder connection(ConnectionMode value) {
       connection = Optional.of(value);
       return this;
     }

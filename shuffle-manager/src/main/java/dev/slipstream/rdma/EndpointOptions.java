@@ -6,7 +6,7 @@ package dev.slipstream.rdma;
  *
  * @param sendDepth for reads, writes, sends and extensions
  * @param pieces the longest scatter-gather list
- * @param inlineBytes the most data for {@link Request#inline}
+ * @param inlineBytes the most data for {@link WorkRequest#inline}
  */
 public record EndpointOptions(
     int sendDepth, int receiveDepth, int pieces, int inlineBytes, Waiting waiting) {

@@ -13,11 +13,11 @@ public final class ReadBatch {
    */
   public record Read(long remoteAddress, long remoteKey, int length, boolean fenced) {}
 
-  private final Region target;
+  private final MemoryRegion target;
   private final List<Read> reads = new ArrayList<>();
   private long bytes;
 
-  public ReadBatch(Region target) {
+  public ReadBatch(MemoryRegion target) {
     this.target = target;
   }
 
@@ -28,7 +28,7 @@ public final class ReadBatch {
     return this;
   }
 
-  public Region target() {
+  public MemoryRegion target() {
     return target;
   }
 

@@ -4,15 +4,15 @@ package dev.slipstream.rdma;
 public final class WrongStateException extends RdmaException {
   private static final long serialVersionUID = 1;
 
-  private final Endpoint.State state;
+  private final RdmaEndpoint.State state;
 
-  public WrongStateException(Endpoint.State state, String message) {
+  public WrongStateException(RdmaEndpoint.State state, String message) {
     super(message);
     this.state = state;
   }
 
   /** The state that it was in. Devices, regions and pools are only ever closed. */
-  public Endpoint.State state() {
+  public RdmaEndpoint.State state() {
     return state;
   }
 }

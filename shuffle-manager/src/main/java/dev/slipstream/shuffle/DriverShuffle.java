@@ -1,10 +1,10 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.compat.Build;
-import dev.slipstream.common.compat.Pairing;
+import dev.slipstream.common.compat.BuildInfo;
+import dev.slipstream.common.compat.SparkVersionCheck;
 import dev.slipstream.common.conf.Settings;
-import dev.slipstream.common.conf.Transport;
-import dev.slipstream.shuffle.store.eviction.ShuffleLiveness;
+import dev.slipstream.common.conf.TransportType;
+import dev.slipstream.shuffle.store.eviction.IdleShuffleTracker;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.Set;
@@ -25,12 +25,12 @@ public final class DriverShuffle {
   private static final Duration FIRST_EXECUTOR_WAIT = Duration.ofSeconds(60);
 
   private final SparkConf conf;
-  private final Transport transport;
-  private final ShuffleLiveness liveness = new ShuffleLiveness();
+  private final TransportType transport;
+  private final IdleShuffleTracker liveness = new IdleShuffleTracker();
   private final CompletableFuture<Optional<String>> firstFailure = new CompletableFuture<>();
   private final Set<String> logged = ConcurrentHashMap.newKeySet();
 
-  private DriverShuffle(SparkConf conf, Transport transport) {
+  private DriverShuffle(SparkConf conf, TransportType transport) {
     this.conf = conf;
     this.transport = transport;
   }
@@ -43,17 +43,17 @@ public final class DriverShuffle {
    */
   public static Optional<String> selectManager(SparkConf conf, Settings settings) {
     Optional<String> reason =
-        whyNot(conf, settings, () -> Installation.fault(conf, Pairing.current()));
+        whyNot(conf, settings, () -> InstallationCheck.fault(conf, SparkVersionCheck.current()));
     if (reason.isEmpty()) {
-      conf.set(Setups.MANAGER, Build.SHUFFLE_MANAGER);
+      conf.set(ClusterSetup.MANAGER, BuildInfo.SHUFFLE_MANAGER);
     } else {
       LOG.warn(
           "{}: {}",
-          Setups.ownShuffle(conf).isPresent() ? STAYS_IN_CHARGE : "Spark's own shuffle runs",
+          ClusterSetup.ownShuffle(conf).isPresent() ? STAYS_IN_CHARGE : "Spark's own shuffle runs",
           reason.get());
-      if (conf.get(Setups.MANAGER, "").equals(Build.SHUFFLE_MANAGER)) {
+      if (conf.get(ClusterSetup.MANAGER, "").equals(BuildInfo.SHUFFLE_MANAGER)) {
         // Executors may not have our class. One that the driver has made acts as Spark's does.
-        conf.set(Setups.MANAGER, Setups.STOCK_MANAGER);
+        conf.set(ClusterSetup.MANAGER, ClusterSetup.STOCK_MANAGER);
       }
     }
     return reason;
@@ -68,20 +68,20 @@ public final class DriverShuffle {
 
   static Optional<String> whyNot(
       SparkConf conf, Settings settings, Supplier<Optional<String>> installationFault) {
-    Optional<String> ownShuffle = Setups.ownShuffle(conf);
+    Optional<String> ownShuffle = ClusterSetup.ownShuffle(conf);
     if (ownShuffle.isPresent()) {
       return ownShuffle;
     }
     if (!settings.shuffleEnabled()) {
       return Optional.of(Settings.SHUFFLE_ENABLED + " is false");
     }
-    Optional<String> unsupported = Setups.unsupported(conf).or(installationFault);
-    Transport transport = settings.transport();
+    Optional<String> unsupported = ClusterSetup.unsupported(conf).or(installationFault);
+    TransportType transport = settings.transport();
     Optional<String> obstacle =
         switch (transport) {
           case AUTO, TCP -> Optional.empty();
           case SHM -> unsupported;
-          case VERBS, FABRIC -> unsupported.or(() -> Setups.rdmaForbidden(conf));
+          case VERBS, FABRIC -> unsupported.or(() -> ClusterSetup.rdmaForbidden(conf));
         };
     if (obstacle.isPresent()) {
       throw new IllegalArgumentException(cannotWork(transport, obstacle.get()));
@@ -89,13 +89,13 @@ public final class DriverShuffle {
     return unsupported;
   }
 
-  static String cannotWork(Transport transport, String cause) {
+  static String cannotWork(TransportType transport, String cause) {
     return Settings.TRANSPORT + "=" + transport + " cannot work: " + cause;
   }
 
   /** For when all plugins have started, since a later one may have chosen its own manager. */
   public void confirm() {
-    Optional<String> replaced = Setups.ownShuffle(conf);
+    Optional<String> replaced = ClusterSetup.ownShuffle(conf);
     if (replaced.isPresent()) {
       LOG.warn("{}: {}", STAYS_IN_CHARGE, replaced.get());
     } else {
@@ -109,7 +109,7 @@ public final class DriverShuffle {
    * executor. If none comes in time, its tasks will fail with the same cause.
    */
   private void awaitNamedTransport() {
-    boolean executorsMayNotCome = Setups.isOn(conf, "spark.dynamicAllocation.enabled");
+    boolean executorsMayNotCome = ClusterSetup.isOn(conf, "spark.dynamicAllocation.enabled");
     if (!transport.isDemand() || executorsMayNotCome) {
       return;
     }
@@ -122,12 +122,12 @@ public final class DriverShuffle {
     }
   }
 
-  /** Answers a message of {@link DriverLink}. */
+  /** Answers a message of {@link DriverRpcClient}. */
   public @Nullable Object receive(Object message) {
     if (message instanceof int[] shuffleIds) {
       return liveness.idleAmong(shuffleIds);
     }
-    DriverLink.Report report = DriverLink.Report.of((String[]) message);
+    DriverRpcClient.StartReport report = DriverRpcClient.StartReport.of((String[]) message);
     firstFailure.complete(report.failure());
     // A thousand executors that are set up alike have the same thing to say.
     report

@@ -1,12 +1,12 @@
 package dev.slipstream.shuffle;
 
 import dev.slipstream.common.conf.Settings;
-import dev.slipstream.common.conf.Transport;
+import dev.slipstream.common.conf.TransportType;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.common.memory.SpareMemory;
 import dev.slipstream.natives.SharedMemory;
-import dev.slipstream.rdma.Provider;
-import dev.slipstream.rdma.engine.Sysfs;
+import dev.slipstream.rdma.RdmaProvider;
+import dev.slipstream.rdma.engine.RdmaSysfs;
 import dev.slipstream.rdma.fabric.FabricProvider;
 import dev.slipstream.rdma.verbs.VerbsProvider;
 import dev.slipstream.shuffle.store.arena.Arena;
@@ -40,7 +40,7 @@ record ExecutorResources(
 
   static ExecutorResources acquire(
       SparkConf conf, Settings settings, MemoryBudget budget, String hostname) {
-    Transport transport = settings.transport();
+    TransportType transport = settings.transport();
     List<Throwable> passedOver = new ArrayList<>();
     RdmaService rdma = openRdma(conf, settings, budget, hostname, passedOver);
     ArenaCap cap = ArenaCap.of(conf, budget, Runtime.getRuntime().maxMemory());
@@ -60,7 +60,7 @@ record ExecutorResources(
     if (arena == null) {
       warning = warning.map(cause -> new IOException(NO_ARENA + cause.getMessage(), cause));
     }
-    if (transport == Transport.VERBS || transport == Transport.FABRIC) {
+    if (transport == TransportType.VERBS || transport == TransportType.FABRIC) {
       obstacle =
           obstacle.or(
               () -> rdma == null ? Optional.of(passedOver.get(0)) : rdma.registrationFailure());
@@ -97,37 +97,37 @@ record ExecutorResources(
       MemoryBudget budget,
       String hostname,
       List<Throwable> reasons) {
-    Transport transport = settings.transport();
-    if (!transport.allows(Transport.VERBS) && !transport.allows(Transport.FABRIC)) {
+    TransportType transport = settings.transport();
+    if (!transport.allows(TransportType.VERBS) && !transport.allows(TransportType.FABRIC)) {
       reasons.add(new IOException("the transport is " + transport));
-    } else if (transport == Transport.AUTO && Setups.isLocal(conf)) {
+    } else if (transport == TransportType.AUTO && ClusterSetup.isLocal(conf)) {
       reasons.add(new IOException("there are no other executors"));
-    } else if (transport == Transport.AUTO && SpareMemory.withholdsArena(conf)) {
+    } else if (transport == TransportType.AUTO && SpareMemory.withholdsArena(conf)) {
       reasons.add(new IOException(ArenaCap.WITHHELD));
     } else {
-      Setups.rdmaForbidden(conf).map(IOException::new).ifPresent(reasons::add);
+      ClusterSetup.rdmaForbidden(conf).map(IOException::new).ifPresent(reasons::add);
     }
     if (!reasons.isEmpty()) {
       return null;
     }
     String secret =
-        Setups.isOn(conf, "spark.authenticate")
+        ClusterSetup.isOn(conf, "spark.authenticate")
             ? SparkEnv.get().securityManager().getSecretKey()
             : null;
-    RdmaDevices devices = new RdmaDevices(settings, hostname, secret);
-    int cores = Setups.executorCores(conf);
-    for (Transport candidate : List.of(Transport.VERBS, Transport.FABRIC)) {
+    RdmaDeviceSelector devices = new RdmaDeviceSelector(settings, hostname, secret);
+    int cores = ClusterSetup.executorCores(conf);
+    for (TransportType candidate : List.of(TransportType.VERBS, TransportType.FABRIC)) {
       try {
-        if (candidate == Transport.FABRIC
-            && transport == Transport.AUTO
+        if (candidate == TransportType.FABRIC
+            && transport == TransportType.AUTO
             && !settings.rdma().allowSoftwareDevices()
-            && !Sysfs.hasCard()) {
+            && !RdmaSysfs.hasCard()) {
           // Loading libfabric starts all its providers, and changes this process's environment.
           reasons.add(new IOException("this host has no RDMA card"));
         } else if (transport.allows(candidate)) {
           SharedMemory.requireSupport();
-          Provider provider =
-              candidate == Transport.VERBS ? new VerbsProvider() : new FabricProvider();
+          RdmaProvider provider =
+              candidate == TransportType.VERBS ? new VerbsProvider() : new FabricProvider();
           return new RdmaService(devices.open(provider), cores, settings, budget, System::nanoTime);
         }
       } catch (IOException e) {

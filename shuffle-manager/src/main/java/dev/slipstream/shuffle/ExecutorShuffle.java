@@ -1,34 +1,34 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.compat.BlockTransfers;
-import dev.slipstream.common.compat.FileResolver;
+import dev.slipstream.common.compat.CompatBlockResolver;
+import dev.slipstream.common.compat.SparkBlockTransfers;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.common.metrics.Counters;
-import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.common.metrics.ExecutorCounters;
+import dev.slipstream.common.metrics.FallbackKinds;
 import dev.slipstream.shuffle.format.BlockEncoding;
 import dev.slipstream.shuffle.format.BlockRange;
-import dev.slipstream.shuffle.format.OutputId;
-import dev.slipstream.shuffle.format.Serializers;
-import dev.slipstream.shuffle.peer.Addresses;
-import dev.slipstream.shuffle.peer.Card;
-import dev.slipstream.shuffle.peer.Courier;
-import dev.slipstream.shuffle.peer.HostRules;
-import dev.slipstream.shuffle.peer.Meeting;
+import dev.slipstream.shuffle.format.KryoSerializerCache;
+import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.peer.ExecutorAddressResolver;
+import dev.slipstream.shuffle.peer.ExecutorDescriptor;
+import dev.slipstream.shuffle.peer.HandshakeChannel;
+import dev.slipstream.shuffle.peer.HandshakeClient;
+import dev.slipstream.shuffle.peer.HandshakeServer;
+import dev.slipstream.shuffle.peer.HostLocalPolicy;
 import dev.slipstream.shuffle.peer.Peer;
-import dev.slipstream.shuffle.peer.Peers;
-import dev.slipstream.shuffle.peer.Reception;
+import dev.slipstream.shuffle.peer.PeerTable;
 import dev.slipstream.shuffle.read.ReaderBudget;
 import dev.slipstream.shuffle.read.SlipstreamReader;
-import dev.slipstream.shuffle.store.OutputStore;
-import dev.slipstream.shuffle.store.StoredOutput;
+import dev.slipstream.shuffle.store.MapOutputStore;
+import dev.slipstream.shuffle.store.StoredMapOutput;
 import dev.slipstream.shuffle.store.arena.Arena;
-import dev.slipstream.shuffle.store.eviction.Evictor;
-import dev.slipstream.shuffle.store.files.CheckedFiles;
-import dev.slipstream.shuffle.store.files.ShuffleFiles;
-import dev.slipstream.shuffle.transport.shm.LocalAccess;
-import dev.slipstream.shuffle.transport.tcp.BlockServer;
+import dev.slipstream.shuffle.store.eviction.ArenaEvictor;
+import dev.slipstream.shuffle.store.files.ShuffleFileReader;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.transport.shm.SharedMemoryArenaAccess;
+import dev.slipstream.shuffle.transport.tcp.ArenaBlockServer;
 import dev.slipstream.shuffle.write.SlipstreamWriter;
 import java.io.IOException;
 import java.util.List;
@@ -76,30 +76,33 @@ public final class ExecutorShuffle implements AutoCloseable {
 
   private final ExecutorResources resources;
   private final boolean hasShuffleService;
-  private final Counters counters;
-  private final Serializers serializers = new Serializers();
-  private final Reception reception;
+  private final ExecutorCounters counters;
+  private final KryoSerializerCache serializers = new KryoSerializerCache();
+  private final HandshakeServer handshakeServer;
   private final SlipstreamReader.Origin origin;
   private final SlipstreamWriter.@Nullable Destination destination;
-  private final @Nullable BlockServer server;
+  private final @Nullable ArenaBlockServer server;
   private final ScheduledExecutorService upkeep =
       ThreadUtils.newDaemonThreadPoolScheduledExecutor("slipstream-upkeep", 2);
 
   private ExecutorShuffle(
-      PluginContext context, Settings settings, ExecutorResources resources, Counters counters) {
+      PluginContext context,
+      Settings settings,
+      ExecutorResources resources,
+      ExecutorCounters counters) {
     this.resources = resources;
     SparkConf conf = context.conf();
     SparkEnv env = SparkEnv.get();
-    HostRules host = HostRules.of(conf);
+    HostLocalPolicy host = HostLocalPolicy.of(conf);
     hasShuffleService = host.hasShuffleService();
     String applicationId = conf.get("spark.app.id", "");
     this.counters = counters;
     BlockEncoding encoding = new BlockEncoding(conf, env.serializerManager());
-    IndexShuffleBlockResolver files = new FileResolver(conf);
+    IndexShuffleBlockResolver files = new CompatBlockResolver(conf);
     List<String> dirs = List.of(env.blockManager().getLocalDiskDirs());
 
     // Within the share that Spark grants each task without making any of it spill.
-    long taskHeapLimit = Runtime.getRuntime().maxMemory() / 8 / Setups.executorCores(conf);
+    long taskHeapLimit = Runtime.getRuntime().maxMemory() / 8 / ClusterSetup.executorCores(conf);
     Arena arena = resources.arena();
     if (arena == null) {
       destination = null;
@@ -107,46 +110,49 @@ public final class ExecutorShuffle implements AutoCloseable {
     } else {
       destination =
           new SlipstreamWriter.Destination(
-              new OutputStore(arena),
-              new ShuffleFiles(conf, files, encoding),
+              new MapOutputStore(arena),
+              new ShuffleFileWriter(conf, files, encoding),
               hasShuffleService,
               taskHeapLimit,
               counters);
       server =
-          new BlockServer(
+          new ArenaBlockServer(
               destination.store(),
               destination.files(),
-              BlockTransfers.settings(conf),
+              SparkBlockTransfers.settings(conf),
               counters,
               REPLY_BUDGET_BYTES);
       counters.gauge(Counter.ARENA_CAP, () -> arena.layout().size());
       counters.gauge(Counter.ARENA_USED, arena::usedBytes);
       counters.gauge(Counter.ARENA_COMMITTED, arena::committedBytes);
     }
-    reception =
-        new Reception(
-            new Card(applicationId, context.executorID(), dirs, resources.describeArena()),
+    handshakeServer =
+        new HandshakeServer(
+            new ExecutorDescriptor(
+                applicationId, context.executorID(), dirs, resources.describeArena()),
             resources.rdma(),
             this::serveOwn);
-    Meeting meeting =
-        new Meeting(
+    HandshakeClient handshakeClient =
+        new HandshakeClient(
             applicationId,
-            Courier.over(
+            HandshakeChannel.over(
                 env.blockManager().blockTransferService(),
                 hasShuffleService
-                    ? Addresses.fromDriver(env.blockManager())
-                    : Addresses.asTracked()),
+                    ? ExecutorAddressResolver.fromDriver(env.blockManager())
+                    : ExecutorAddressResolver.asTracked()),
             settings.transport(),
             host,
             resources.rdma(),
             resources.whyNoRdma(),
-            counters.journal());
+            counters.events());
     Peer own =
-        arena == null ? Peer.unreached(dirs, false) : Peer.reached(LocalAccess.own(arena), dirs);
+        arena == null
+            ? Peer.unreached(dirs, false)
+            : Peer.reached(SharedMemoryArenaAccess.own(arena), dirs);
     origin =
         new SlipstreamReader.Origin(
-            new Peers(meeting, own, settings.peerTimeout()),
-            new CheckedFiles(conf, files, encoding),
+            new PeerTable(handshakeClient, own, settings.peerTimeout()),
+            new ShuffleFileReader(conf, files, encoding),
             encoding,
             counters,
             new ReaderBudget(taskHeapLimit / 2),
@@ -154,19 +160,19 @@ public final class ExecutorShuffle implements AutoCloseable {
   }
 
   public static ExecutorShuffle start(
-      PluginContext context, Settings settings, MemoryBudget budget, Counters counters) {
+      PluginContext context, Settings settings, MemoryBudget budget, ExecutorCounters counters) {
     // The context's hostname() throws on an executor, which has no RPC address.
     ExecutorResources resources =
         ExecutorResources.acquire(context.conf(), settings, budget, Utils.localHostName());
     ExecutorShuffle shuffle = new ExecutorShuffle(context, settings, resources, counters);
-    DriverLink driver = new DriverLink(context);
+    DriverRpcClient driver = new DriverRpcClient(context);
     shuffle.repeat(shuffle.origin.peers()::sweep);
     if (resources.rdma() != null) {
       shuffle.repeat(resources.rdma()::sweep);
       resources.rdma().publish(shuffle.counters::gauge);
     }
     if (shuffle.destination != null) {
-      shuffle.repeat(new Evictor(shuffle.destination, driver::idleAmong)::makeRoom);
+      shuffle.repeat(new ArenaEvictor(shuffle.destination, driver::idleAmong)::makeRoom);
       LOG.info(
           "The arena has a cap of {} MiB; RDMA: {}",
           shuffle.destination.store().arena().layout().size() >> 20,
@@ -177,23 +183,23 @@ public final class ExecutorShuffle implements AutoCloseable {
     resources.rdmaObstacles().forEach(cause -> LOG.debug("Passed over an RDMA provider", cause));
     Optional<String> warning = resources.warning().map(Throwable::getMessage);
     if (warning.isPresent()) {
-      counters.journal().fellBack(Fallbacks.SMALL_ARENA, warning.get());
-      if (!Setups.isLocal(context.conf())) {
+      counters.events().fellBack(FallbackKinds.SMALL_ARENA, warning.get());
+      if (!ClusterSetup.isLocal(context.conf())) {
         LOG.warn("This executor: {}", warning.get());
       }
     }
     CURRENT.set(shuffle);
     driver.send(
-        new DriverLink.Report(
+        new DriverRpcClient.StartReport(
             context.executorID(), warning, resources.failure().map(Throwable::getMessage)));
     return shuffle;
   }
 
-  private void repeat(Runnable chore) {
+  private void repeat(Runnable task) {
     Runnable surviving =
         () -> {
           try {
-            chore.run();
+            task.run();
           } catch (Throwable e) {
             // Anything that escaped would end the schedule in silence.
             LOG.warn("The shuffle's upkeep failed, and will be tried again", e);
@@ -231,20 +237,20 @@ public final class ExecutorShuffle implements AutoCloseable {
     long bytes = ended.taskMetrics().shuffleWriteMetrics().bytesWritten();
     counters.add(Counter.WRITTEN_TO_FILES, bytes);
     if (bytes > 0 && destination == null) {
-      counters.journal().fellBack(Fallbacks.WRITTEN_TO_FILES, "its executor had no arena");
+      counters.events().fellBack(FallbackKinds.WRITTEN_TO_FILES, "its executor had no arena");
     }
   }
 
   <K, C> ShuffleReader<K, C> reader(
       Supplier<ShuffleReader<K, C>> sparksReader,
       ShuffleDependency<K, Object, C> dependency,
-      SlipstreamReader.Ranges ranges,
+      SlipstreamReader.BlockRanges ranges,
       TaskContext context,
       ShuffleReadMetricsReporter metrics) {
     requireNamedTransport();
     if (!hasShuffleService) {
       // Not at start: in local mode the block manager is initialized after the plugin.
-      BlockTransfers.askOwnersOnThisHost(SparkEnv.get().blockManager());
+      SparkBlockTransfers.askOwnersOnThisHost(SparkEnv.get().blockManager());
     }
     return new SlipstreamReader<>(
         origin,
@@ -267,7 +273,7 @@ public final class ExecutorShuffle implements AutoCloseable {
   @Nullable ManagedBuffer serve(BlockId block) {
     counters.add(Counter.REQUESTS_SERVED, 1);
     try {
-      ManagedBuffer answer = reception.answer(block);
+      ManagedBuffer answer = handshakeServer.answer(block);
       BlockRange blocks = BlockRange.of(block);
       return answer != null || blocks == null ? answer : serveOwn(blocks);
     } catch (IOException e) {
@@ -283,14 +289,14 @@ public final class ExecutorShuffle implements AutoCloseable {
   }
 
   @Nullable StreamCallbackWithID receive(BlockId block) {
-    return reception.receive(block);
+    return handshakeServer.receive(block);
   }
 
-  List<OutputId> outputsInMemory() {
+  List<MapOutputId> outputsInMemory() {
     if (destination == null) {
       return List.of();
     }
-    OutputStore store = destination.store();
+    MapOutputStore store = destination.store();
     return IntStream.of(store.shuffleIds())
         .mapToObj(store::outputsOf)
         .flatMap(List::stream)
@@ -298,11 +304,11 @@ public final class ExecutorShuffle implements AutoCloseable {
   }
 
   /** Gives an output files for Spark to move. It stays in the arena, for readers under way. */
-  void prepareMigration(OutputId id) {
+  void prepareMigration(MapOutputId id) {
     if (destination == null) {
       return;
     }
-    try (StoredOutput output = destination.store().acquire(id)) {
+    try (StoredMapOutput output = destination.store().acquire(id)) {
       if (output != null) {
         counters.add(Counter.EVICTED, output.writeFiles(destination.files()));
       }

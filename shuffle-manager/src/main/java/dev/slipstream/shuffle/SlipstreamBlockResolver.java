@@ -1,8 +1,8 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.compat.FileResolver;
-import dev.slipstream.common.compat.Seqs;
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.common.compat.CompatBlockResolver;
+import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.shuffle.format.MapOutputId;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -20,9 +20,9 @@ import scala.reflect.ClassTag;
 
 /**
  * Answers Spark's block transfer service and its decommissioner from the arena as well as from
- * files, and hosts meetings.
+ * files, and passes handshakes on.
  */
-final class SlipstreamBlockResolver extends FileResolver {
+final class SlipstreamBlockResolver extends CompatBlockResolver {
   SlipstreamBlockResolver(SparkConf conf) {
     super(conf);
   }
@@ -47,13 +47,13 @@ final class SlipstreamBlockResolver extends FileResolver {
     ExecutorShuffle shuffle = ExecutorShuffle.current();
     Set<ShuffleBlockInfo> stored = new LinkedHashSet<>();
     // The arena first: an output that is evicted meanwhile has its files before it leaves.
-    for (OutputId id : shuffle == null ? List.<OutputId>of() : shuffle.outputsInMemory()) {
+    for (MapOutputId id : shuffle == null ? List.<MapOutputId>of() : shuffle.outputsInMemory()) {
       if (mayMigrate(id.shuffleId())) {
         stored.add(new ShuffleBlockInfo(id.shuffleId(), id.mapId()));
       }
     }
-    stored.addAll(Seqs.toList(super.getStoredShuffles()));
-    return Seqs.of(stored);
+    stored.addAll(ScalaCollections.toList(super.getStoredShuffles()));
+    return ScalaCollections.of(stored);
   }
 
   @Override
@@ -61,7 +61,7 @@ final class SlipstreamBlockResolver extends FileResolver {
       ShuffleBlockInfo output) {
     ExecutorShuffle shuffle = ExecutorShuffle.current();
     if (shuffle != null) {
-      shuffle.prepareMigration(new OutputId(output.shuffleId(), output.mapId()));
+      shuffle.prepareMigration(new MapOutputId(output.shuffleId(), output.mapId()));
     }
     return super.getMigrationBlocks(output);
   }

@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.compat.Build;
+import dev.slipstream.common.compat.BuildInfo;
 import dev.slipstream.shuffle.read.SlipstreamReader;
 import java.util.Objects;
 import java.util.function.Supplier;
@@ -37,10 +37,11 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
     super(conf);
     resolver = newResolver(conf);
     String plugins = conf.get("spark.plugins", "") + conf.get("spark.plugins.defaultList", "");
-    if (isDriver && !plugins.contains(Build.PLUGIN)) {
-      LOG.warn("Spark's own shuffle runs, until you add:\n  --conf spark.plugins={}", Build.PLUGIN);
+    if (isDriver && !plugins.contains(BuildInfo.PLUGIN)) {
+      LOG.warn(
+          "Spark's own shuffle runs, until you add:\n  --conf spark.plugins={}", BuildInfo.PLUGIN);
       // Executors may not have this class.
-      conf.set(Setups.MANAGER, Setups.STOCK_MANAGER);
+      conf.set(ClusterSetup.MANAGER, ClusterSetup.STOCK_MANAGER);
     }
   }
 
@@ -101,7 +102,7 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
     return shuffle.reader(
         sparksReader,
         SlipstreamShuffleManager.<K, Object, C>typed(handle).dependency(),
-        new SlipstreamReader.Ranges(startMapIndex, endMapIndex, startPartition, endPartition),
+        new SlipstreamReader.BlockRanges(startMapIndex, endMapIndex, startPartition, endPartition),
         context,
         metrics);
   }

@@ -15,17 +15,17 @@ import org.junit.jupiter.api.Test;
 interface ExtensionContract extends Contract {
   @Test
   default void anExtensionIsThereExactlyIfTheAttributesNameIt() throws Exception {
-    Device readOnly = rig().readOnlyDevice();
+    RdmaDevice readOnly = rig().readOnlyDevice();
     assertThat(readOnly.attributes().extensions()).isEmpty();
     assertThat(rig().near.attributes().extensions()).isNotEmpty();
-    for (Device device : List.of(rig().near, readOnly)) {
-      Endpoint endpoint = rig().endpoint(device, Rig.SMALL);
-      for (Extension<?> extension :
+    for (RdmaDevice device : List.of(rig().near, readOnly)) {
+      RdmaEndpoint endpoint = rig().endpoint(device, Rig.SMALL);
+      for (ProviderExtension<?> extension :
           List.of(
-              Extension.FETCH_AND_ADD,
-              Extension.COMPARE_AND_SWAP,
-              Extension.WRITE_WITH_IMMEDIATE,
-              new Extension<>("multicast", Runnable.class))) {
+              ProviderExtension.FETCH_AND_ADD,
+              ProviderExtension.COMPARE_AND_SWAP,
+              ProviderExtension.WRITE_WITH_IMMEDIATE,
+              new ProviderExtension<>("multicast", Runnable.class))) {
         if (device.attributes().extensions().contains(extension.name())) {
           assertThat(endpoint.extension(extension)).isInstanceOf(extension.type());
         } else {
@@ -37,7 +37,7 @@ interface ExtensionContract extends Contract {
     }
   }
 
-  default void skipUnlessItHas(Extension<?> extension) {
+  default void skipUnlessItHas(ProviderExtension<?> extension) {
     assumeTrue(
         rig().near.attributes().extensions().contains(extension.name()),
         "this provider has no " + extension.name());
@@ -45,14 +45,16 @@ interface ExtensionContract extends Contract {
 
   @Test
   default void atomicsChangeAWordAndReportWhatItHeld() throws Exception {
-    skipUnlessItHas(Extension.FETCH_AND_ADD);
-    Endpoint near = rig().connect(Rig.SMALL).near();
+    skipUnlessItHas(ProviderExtension.FETCH_AND_ADD);
+    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
     Rig.Log log = new Rig.Log(near);
-    BufferPool.Buffer words = rig().blank(rig().far, 16, Region.Access.REMOTE_WRITE);
+    RegisteredBufferPool.PooledBuffer words =
+        rig().blank(rig().far, 16, MemoryRegion.Access.REMOTE_WRITE);
     words.bytes().order(ByteOrder.nativeOrder()).putLong(8, 1L << 40);
-    Request read = new Request().read(words.remote(), 8).local(rig().landing(8), 0, 8).tag(9);
-    Extension.FetchAndAdd add = near.extension(Extension.FETCH_AND_ADD);
-    Extension.CompareAndSwap swap = near.extension(Extension.COMPARE_AND_SWAP);
+    WorkRequest read =
+        new WorkRequest().read(words.remote(), 8).local(rig().landing(8), 0, 8).tag(9);
+    ProviderExtension.FetchAndAdd add = near.extension(ProviderExtension.FETCH_AND_ADD);
+    ProviderExtension.CompareAndSwap swap = near.extension(ProviderExtension.COMPARE_AND_SWAP);
 
     add.post(read, -3);
     assertThat(log.next()).isEqualTo(atomic(Completion.Kind.FETCH_AND_ADD, 1L << 40));
@@ -74,12 +76,14 @@ interface ExtensionContract extends Contract {
 
   @Test
   default void theTargetHearsOfEachWriteWithImmediateOnceItsDataIsThere() throws Exception {
-    skipUnlessItHas(Extension.WRITE_WITH_IMMEDIATE);
+    skipUnlessItHas(ProviderExtension.WRITE_WITH_IMMEDIATE);
     int count = 70;
     Rig.Pair pair = rig().connect(EndpointOptions.depths(count, count));
     Rig.Log writer = new Rig.Log(pair.near());
-    BufferPool.Buffer from = rig().filled(rig().near, count, Region.Access.LOCAL_WRITE);
-    BufferPool.Buffer into = rig().blank(rig().far, count, Region.Access.REMOTE_WRITE);
+    RegisteredBufferPool.PooledBuffer from =
+        rig().filled(rig().near, count, MemoryRegion.Access.LOCAL_WRITE);
+    RegisteredBufferPool.PooledBuffer into =
+        rig().blank(rig().far, count, MemoryRegion.Access.REMOTE_WRITE);
     BlockingQueue<List<Long>> heard = new LinkedBlockingQueue<>();
     pair.far()
         .on(
@@ -91,10 +95,12 @@ interface ExtensionContract extends Contract {
                         (long) into.bytes().get(write.immediate()),
                         write.tag())));
     for (int index = 0; index < count; index++) {
-      pair.far().post(new Request().receive().tag(index));
+      pair.far().post(new WorkRequest().receive().tag(index));
       pair.near()
-          .extension(Extension.WRITE_WITH_IMMEDIATE)
-          .post(new Request().write(into.remote(), index).local(from, index, 1).tag(index), index);
+          .extension(ProviderExtension.WRITE_WITH_IMMEDIATE)
+          .post(
+              new WorkRequest().write(into.remote(), index).local(from, index, 1).tag(index),
+              index);
     }
     for (int index = 0; index < count; index++) {
       List<Long> write = Rig.take(heard);

@@ -7,7 +7,7 @@ class FabricTcpConnectedTest extends ProviderContract {
   FabricTcpConnectedTest() {
     super(
         new FabricProvider(),
-        Connection.MANAGED,
+        ConnectionMode.MANAGED,
         "libfabric tcp on lo",
         FabricTcpConnectedTest::loopback);
   }

@@ -16,7 +16,7 @@ class FabricTcpDatagramTest extends ProviderContract {
   FabricTcpDatagramTest() {
     super(
         new FabricProvider(),
-        Connection.DATAGRAM,
+        ConnectionMode.DATAGRAM,
         "libfabric tcp;ofi_rxm on lo",
         FabricTcpConnectedTest::loopback);
   }
@@ -41,9 +41,9 @@ class FabricTcpDatagramTest extends ProviderContract {
               new FabricProvider(),
               () ->
                   FabricTcpConnectedTest.loopback(
-                      DeviceOptions.builder().connection(Connection.DATAGRAM)))) {
-        Request read = Rig.readAll(rig.source(8).remote(), rig.landing(8));
-        Endpoint near = rig.connect(Rig.SMALL).near();
+                      DeviceOptions.builder().connection(ConnectionMode.DATAGRAM)))) {
+        WorkRequest read = Rig.readAll(rig.source(8).remote(), rig.landing(8));
+        RdmaEndpoint near = rig.connect(Rig.SMALL).near();
         // Loading a class takes a descriptor too.
         Errno.describe(Errno.ENOMEM);
         List<FileInputStream> hoard = new ArrayList<>();

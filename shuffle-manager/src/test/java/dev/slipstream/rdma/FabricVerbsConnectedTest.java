@@ -8,7 +8,7 @@ class FabricVerbsConnectedTest extends ProviderContract {
   FabricVerbsConnectedTest() {
     super(
         new FabricProvider(),
-        Connection.MANAGED,
+        ConnectionMode.MANAGED,
         "libfabric verbs on rxe0",
         options -> options.fabricProvider("verbs"));
   }

@@ -24,19 +24,19 @@ import org.junit.jupiter.params.provider.ValueSource;
 interface FailureContract extends Contract {
   @Test
   default void aFailureEndsEveryOpenRequestThenIsReportedAndKept() throws Exception {
-    Endpoint near = rig().connect(Rig.SMALL).near();
+    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
     Rig.Log log = new Rig.Log(near);
     RemoteRegion source = rig().source(8).remote();
     RemoteRegion wrongKey = new RemoteRegion(source.address(), source.key() ^ 0x55, 8);
-    near.post(new Request().receive().tag(2));
-    near.post(new Request().receive().tag(3));
+    near.post(new WorkRequest().receive().tag(2));
+    near.post(new WorkRequest().receive().tag(3));
     near.post(Rig.readAll(wrongKey, rig().landing(8)).tag(1).unsignalled());
 
     String cause = String.valueOf(log.failure().getMessage());
     assertThat(log.completions).extracting(Rig.Heard::tag).containsExactly(1L, 2L, 3L);
     assertThat(log.completions)
         .allMatch(heard -> heard.status() != Completion.Status.SUCCESS && heard.length() == 0);
-    StateContract.assertWrongState(Endpoint.State.ERROR, cause, near::poll);
+    StateContract.assertWrongState(RdmaEndpoint.State.ERROR, cause, near::poll);
     assertThat(log.failures).isEmpty();
   }
 
@@ -44,40 +44,42 @@ interface FailureContract extends Contract {
   default void aMessageLongerThanItsReceiveFailsTheReceiver() throws Exception {
     Rig.Pair pair = rig().connect(Rig.SMALL);
     Rig.Log receiver = new Rig.Log(pair.far());
-    BufferPool.Buffer into = rig().blank(rig().far, 200, Region.Access.LOCAL_WRITE);
-    pair.far().post(new Request().receive().local(into, 0, 100));
+    RegisteredBufferPool.PooledBuffer into =
+        rig().blank(rig().far, 200, MemoryRegion.Access.LOCAL_WRITE);
+    pair.far().post(new WorkRequest().receive().local(into, 0, 100));
     pair.near()
         .post(
-            new Request()
+            new WorkRequest()
                 .send()
-                .local(rig().filled(rig().near, 200, Region.Access.LOCAL_WRITE), 0, 200));
+                .local(rig().filled(rig().near, 200, MemoryRegion.Access.LOCAL_WRITE), 0, 200));
     assertThat(receiver.next().status()).isNotEqualTo(Completion.Status.SUCCESS);
-    assertThat(pair.far().state()).isEqualTo(Endpoint.State.ERROR);
+    assertThat(pair.far().state()).isEqualTo(RdmaEndpoint.State.ERROR);
     assertThat(Rig.bytes(into, 100, 100)).containsOnly(0);
   }
 
   @Test
   default void aDeadPeerIsAnExceptionAndNoHang() throws Exception {
-    Device doomed = rig().readOnlyDevice();
-    Endpoint near = rig().connectTo(doomed).near();
-    Request read =
-        Rig.readAll(rig().filled(doomed, 8, Region.Access.REMOTE_READ).remote(), rig().landing(8));
+    RdmaDevice doomed = rig().readOnlyDevice();
+    RdmaEndpoint near = rig().connectTo(doomed).near();
+    WorkRequest read =
+        Rig.readAll(
+            rig().filled(doomed, 8, MemoryRegion.Access.REMOTE_READ).remote(), rig().landing(8));
     Rig.run(near, read);
     doomed.close();
     assertThatThrownBy(() -> near.await(near.post(read), Duration.ofMillis(300)))
         .isInstanceOf(RdmaException.class);
-    assertThat(near.state()).isEqualTo(Endpoint.State.ERROR);
+    assertThat(near.state()).isEqualTo(RdmaEndpoint.State.ERROR);
   }
 
   @Test
   default void aManagedConnectionReportsThatItsPeerLeftAfterItsLastMessage() throws Exception {
     assumeTrue(
-        rig().near.attributes().connection() == Connection.MANAGED,
+        rig().near.attributes().connection() == ConnectionMode.MANAGED,
         "only a managed connection can tell");
     Rig.Pair pair = rig().connect(Rig.SMALL);
     Rig.Log log = new Rig.Log(pair.far());
-    pair.far().post(new Request().receive().tag(1));
-    Rig.run(pair.near(), new Request().send());
+    pair.far().post(new WorkRequest().receive().tag(1));
+    Rig.run(pair.near(), new WorkRequest().send());
     pair.near().close();
     assertThat(log.failure()).hasMessageContaining("ended");
     assertThat(log.completions).containsExactly(Rig.Heard.success(Completion.Kind.RECEIVE, 1, 0));
@@ -85,31 +87,31 @@ interface FailureContract extends Contract {
 
   @Test
   default void aLateAnswerDoesNotLandAfterTheTimeout() throws Exception {
-    Endpoint near = rig().endpoint(rig().near, Rig.SMALL);
-    Device slow = rig().readOnlyDevice();
-    Endpoint far = rig().endpoint(slow, Rig.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
+    RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL);
+    RdmaDevice slow = rig().readOnlyDevice();
+    RdmaEndpoint far = rig().endpoint(slow, Rig.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
     rig().connect(near, far);
     // With datagrams this one keeps the way to the peer open.
     rig()
         .connect(
             rig().endpoint(rig().near, Rig.SMALL),
             rig().endpoint(slow, Rig.SMALL.withWaiting(EndpointOptions.Waiting.POLLING)));
-    RemoteRegion source = rig().filled(slow, 64, Region.Access.REMOTE_READ).remote();
-    BufferPool.Buffer landing = rig().landing(64);
+    RemoteRegion source = rig().filled(slow, 64, MemoryRegion.Access.REMOTE_READ).remote();
+    RegisteredBufferPool.PooledBuffer landing = rig().landing(64);
     Rig.Log log = new Rig.Log(near);
     near.post(Rig.readAll(source, rig().landing(64)));
     WaitingContract.eventually(() -> far.poll() == 0 && !log.completions.isEmpty());
 
     // Software stalls as its target is not polled, and a card as this message finds no receive.
-    near.post(new Request().send());
+    near.post(new WorkRequest().send());
     long ticket = near.post(Rig.readAll(source, landing));
     assertThatThrownBy(() -> near.await(ticket, Duration.ofMillis(100)))
         .isInstanceOf(TimedOutException.class)
         .hasMessageContaining("no answer in 100 ms");
-    assertThat(near.state()).isEqualTo(Endpoint.State.ERROR);
+    assertThat(near.state()).isEqualTo(RdmaEndpoint.State.ERROR);
     catchThrowable(
         () -> {
-          far.post(new Request().receive());
+          far.post(new WorkRequest().receive());
           for (int round = 0; round < 100; round++) {
             far.poll();
             Thread.sleep(1);
@@ -124,33 +126,33 @@ interface FailureContract extends Contract {
   @Test
   default void aCallerThatFindsNobodyFails() throws Exception {
     assumeTrue(
-        rig().near.attributes().connection() == Connection.MANAGED,
+        rig().near.attributes().connection() == ConnectionMode.MANAGED,
         "others show it in the first request");
-    Endpoint near = rig().endpoint(rig().near, Rig.SMALL);
-    Endpoint far = rig().endpoint(rig().far, Rig.SMALL);
+    RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL);
+    RdmaEndpoint far = rig().endpoint(rig().far, Rig.SMALL);
     byte[] answer = far.accept(near.offer());
     far.close();
     StateContract.assertWrongState(
-        Endpoint.State.ERROR, "ended", () -> near.connect(answer, Rig.PATIENCE));
+        RdmaEndpoint.State.ERROR, "ended", () -> near.connect(answer, Rig.PATIENCE));
   }
 
   @Test
   default void closingARegionFailsOnlyTheEndpointThatUsesIt() throws Exception {
-    Endpoint user = rig().connect(Rig.SMALL).near();
-    Endpoint bystander = rig().connect(Rig.SMALL).near();
-    Region region = rig().landing(8);
-    Request read = Rig.readAll(rig().source(8).remote(), region);
+    RdmaEndpoint user = rig().connect(Rig.SMALL).near();
+    RdmaEndpoint bystander = rig().connect(Rig.SMALL).near();
+    MemoryRegion region = rig().landing(8);
+    WorkRequest read = Rig.readAll(rig().source(8).remote(), region);
     Rig.run(bystander, read);
-    user.post(new Request().receive().local(region, 0, 8));
+    user.post(new WorkRequest().receive().local(region, 0, 8));
     region.whole().close();
-    StateContract.assertWrongState(Endpoint.State.ERROR, "region was closed", user::poll);
+    StateContract.assertWrongState(RdmaEndpoint.State.ERROR, "region was closed", user::poll);
     Rig.run(bystander, Rig.readAll(read.remote(), rig().landing(8)));
   }
 
   @Test
   default void aHandlerThatThrowsFailsItsEndpointAndOneMayClose() throws Exception {
-    Request read = Rig.readAll(rig().source(8).remote(), rig().landing(8));
-    Endpoint thrower = rig().connect(Rig.SMALL).near();
+    WorkRequest read = Rig.readAll(rig().source(8).remote(), rig().landing(8));
+    RdmaEndpoint thrower = rig().connect(Rig.SMALL).near();
     Rig.Log log = new Rig.Log(thrower);
     thrower.on(
         Completion.Kind.READ,
@@ -160,23 +162,24 @@ interface FailureContract extends Contract {
     thrower.post(read);
     assertThat(log.failure()).hasMessageContaining("disk full");
 
-    Device device = rig().readOnlyDevice();
+    RdmaDevice device = rig().readOnlyDevice();
     Rig.Pair pair = rig().connectTo(device);
     pair.far().on(Completion.Kind.RECEIVE, message -> device.close());
-    pair.far().post(new Request().receive());
-    pair.near().post(new Request().send());
-    WaitingContract.eventually(() -> pair.far().state() == Endpoint.State.CLOSED);
+    pair.far().post(new WorkRequest().receive());
+    pair.near().post(new WorkRequest().send());
+    WaitingContract.eventually(() -> pair.far().state() == RdmaEndpoint.State.CLOSED);
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"endpoint", "pool", "device"})
   default void closingWhileOthersPostAndPollIsSafe(String what) throws Exception {
-    Device device = rig().readOnlyDevice();
-    Endpoint near = rig().endpoint(device, Rig.SMALL);
+    RdmaDevice device = rig().readOnlyDevice();
+    RdmaEndpoint near = rig().endpoint(device, Rig.SMALL);
     rig().connect(near, rig().endpoint(rig().far, Rig.SMALL));
     RemoteRegion source = rig().source(1 << 14).remote();
-    BufferPool pool = rig().keep(new BufferPool(device, 1, 1 << 14, Region.Access.LOCAL_WRITE));
-    BufferPool.Buffer landing = pool.lease(Rig.PATIENCE);
+    RegisteredBufferPool pool =
+        rig().keep(new RegisteredBufferPool(device, 1, 1 << 14, MemoryRegion.Access.LOCAL_WRITE));
+    RegisteredBufferPool.PooledBuffer landing = pool.lease(Rig.PATIENCE);
     // Nothing but the pool now keeps the memory mapped, so a late write would crash.
     landing.close();
     CountDownLatch busy = new CountDownLatch(10);

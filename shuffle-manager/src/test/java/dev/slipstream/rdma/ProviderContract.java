@@ -27,15 +27,15 @@ abstract class ProviderContract
         FailureContract,
         ExtensionContract,
         ProtectionContract {
-  private final Provider provider;
-  private final Connection connection;
+  private final RdmaProvider provider;
+  private final ConnectionMode connection;
   private final String expectedDescription;
   private final UnaryOperator<DeviceOptions.Builder> choice;
   private @Nullable Rig rig;
 
   ProviderContract(
-      Provider provider,
-      Connection connection,
+      RdmaProvider provider,
+      ConnectionMode connection,
       String expectedDescription,
       UnaryOperator<DeviceOptions.Builder> choice) {
     this.provider = provider;
@@ -68,7 +68,7 @@ abstract class ProviderContract
 
   @Test
   void opensWhatWasAskedForAndWhatItListsFirst() throws RdmaException {
-    Attributes attributes = rig().near.attributes();
+    DeviceAttributes attributes = rig().near.attributes();
     assertThat(attributes.provider()).isEqualTo(provider.name());
     assertThat(attributes.connection()).isEqualTo(connection);
     assertThat(attributes.description()).startsWith(expectedDescription);
@@ -97,11 +97,11 @@ abstract class ProviderContract
   }
 
   private void useAndClose() throws Exception {
-    Device device = rig().readOnlyDevice();
-    RemoteRegion source = rig().filled(device, 8, Region.Access.REMOTE_READ).remote();
-    Endpoint reader =
+    RdmaDevice device = rig().readOnlyDevice();
+    RemoteRegion source = rig().filled(device, 8, MemoryRegion.Access.REMOTE_READ).remote();
+    RdmaEndpoint reader =
         rig().connect(rig().endpoint(device, Rig.SMALL), rig().endpoint(device, Rig.SMALL)).near();
-    Rig.run(reader, Rig.readAll(source, rig().blank(device, 8, Region.Access.LOCAL_WRITE)));
+    Rig.run(reader, Rig.readAll(source, rig().blank(device, 8, MemoryRegion.Access.LOCAL_WRITE)));
     device.close();
     rig().tidy();
   }

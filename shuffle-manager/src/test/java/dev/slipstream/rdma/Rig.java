@@ -20,7 +20,7 @@ final class Rig implements AutoCloseable {
   static final EndpointOptions SMALL = EndpointOptions.depths(8, 8);
 
   /** Two connected endpoints; the near one called. */
-  record Pair(Endpoint near, Endpoint far) {}
+  record Pair(RdmaEndpoint near, RdmaEndpoint far) {}
 
   /** A copy of a completion. */
   record Heard(
@@ -40,7 +40,7 @@ final class Rig implements AutoCloseable {
     final BlockingQueue<Heard> completions = new LinkedBlockingQueue<>();
     final BlockingQueue<RdmaException> failures = new LinkedBlockingQueue<>();
 
-    Log(Endpoint endpoint) {
+    Log(RdmaEndpoint endpoint) {
       for (Completion.Kind kind : Completion.Kind.values()) {
         endpoint.on(
             kind,
@@ -68,15 +68,15 @@ final class Rig implements AutoCloseable {
     }
   }
 
-  final Provider provider;
-  final Device near;
-  final Device far;
+  final RdmaProvider provider;
+  final RdmaDevice near;
+  final RdmaDevice far;
 
   private final Supplier<DeviceOptions.Builder> options;
   private final Deque<AutoCloseable> made = new ArrayDeque<>();
   private final Random random = new Random(1);
 
-  Rig(Provider provider, Supplier<DeviceOptions.Builder> options) throws RdmaException {
+  Rig(RdmaProvider provider, Supplier<DeviceOptions.Builder> options) throws RdmaException {
     this.provider = provider;
     this.options = options;
     near = provider.open(options().allowRemoteWrites(true).build());
@@ -98,11 +98,11 @@ final class Rig implements AutoCloseable {
   }
 
   /** A device of this test's own, as the shuffle opens it. */
-  Device readOnlyDevice() throws RdmaException {
+  RdmaDevice readOnlyDevice() throws RdmaException {
     return keep(provider.open(options().build()));
   }
 
-  Endpoint endpoint(Device device, EndpointOptions shape) throws RdmaException {
+  RdmaEndpoint endpoint(RdmaDevice device, EndpointOptions shape) throws RdmaException {
     return keep(device.createEndpoint(shape));
   }
 
@@ -110,28 +110,32 @@ final class Rig implements AutoCloseable {
     return connect(endpoint(near, shape), endpoint(far, shape));
   }
 
-  Pair connectTo(Device target) throws RdmaException {
+  Pair connectTo(RdmaDevice target) throws RdmaException {
     return connect(endpoint(near, SMALL), endpoint(target, SMALL));
   }
 
-  Pair connect(Endpoint caller, Endpoint listener) throws RdmaException {
+  Pair connect(RdmaEndpoint caller, RdmaEndpoint listener) throws RdmaException {
     caller.connect(listener.accept(caller.offer()), PATIENCE);
     listener.awaitConnected(PATIENCE);
     return new Pair(caller, listener);
   }
 
   /** Zeros. */
-  BufferPool.Buffer blank(Device device, int bytes, Region.Access access) throws IOException {
-    return keep(Objects.requireNonNull(keep(new BufferPool(device, 1, bytes, access)).tryLease()));
+  RegisteredBufferPool.PooledBuffer blank(RdmaDevice device, int bytes, MemoryRegion.Access access)
+      throws IOException {
+    return keep(
+        Objects.requireNonNull(
+            keep(new RegisteredBufferPool(device, 1, bytes, access)).tryLease()));
   }
 
   /** Where the near side's reads land. */
-  BufferPool.Buffer landing(int bytes) throws IOException {
-    return blank(near, bytes, Region.Access.LOCAL_WRITE);
+  RegisteredBufferPool.PooledBuffer landing(int bytes) throws IOException {
+    return blank(near, bytes, MemoryRegion.Access.LOCAL_WRITE);
   }
 
-  BufferPool.Buffer filled(Device device, int bytes, Region.Access access) throws IOException {
-    BufferPool.Buffer buffer = blank(device, bytes, access);
+  RegisteredBufferPool.PooledBuffer filled(RdmaDevice device, int bytes, MemoryRegion.Access access)
+      throws IOException {
+    RegisteredBufferPool.PooledBuffer buffer = blank(device, bytes, access);
     byte[] pattern = new byte[Math.min(bytes, 10_007)];
     random.nextBytes(pattern);
     for (int start = 0; start < bytes; start += pattern.length) {
@@ -141,32 +145,32 @@ final class Rig implements AutoCloseable {
   }
 
   /** What the near side reads. */
-  BufferPool.Buffer source(int bytes) throws IOException {
-    return filled(far, bytes, Region.Access.REMOTE_READ);
+  RegisteredBufferPool.PooledBuffer source(int bytes) throws IOException {
+    return filled(far, bytes, MemoryRegion.Access.REMOTE_READ);
   }
 
-  static byte[] bytes(BufferPool.Buffer buffer, int start, int length) {
+  static byte[] bytes(RegisteredBufferPool.PooledBuffer buffer, int start, int length) {
     byte[] copy = new byte[length];
     buffer.bytes().get(start, copy);
     return copy;
   }
 
-  static byte[] bytes(BufferPool.Buffer buffer) {
+  static byte[] bytes(RegisteredBufferPool.PooledBuffer buffer) {
     return bytes(buffer, 0, (int) buffer.length());
   }
 
-  static void run(Endpoint endpoint, Request request) throws RdmaException {
+  static void run(RdmaEndpoint endpoint, WorkRequest request) throws RdmaException {
     endpoint.await(endpoint.post(request), PATIENCE);
   }
 
-  static Request readAll(RemoteRegion source, Region target) {
-    return new Request().read(source, 0).local(target, 0, (int) target.length());
+  static WorkRequest readAll(RemoteRegion source, MemoryRegion target) {
+    return new WorkRequest().read(source, 0).local(target, 0, (int) target.length());
   }
 
   /** Closes what the last test made, endpoints first, so that no buffer is still in use. */
   void tidy() throws Exception {
     for (AutoCloseable resource : made) {
-      if (resource instanceof Endpoint) {
+      if (resource instanceof RdmaEndpoint) {
         resource.close();
       }
     }

@@ -11,7 +11,7 @@ import org.junit.jupiter.api.Test;
 
 /** States, depths and limits, and calls that do not fit them. */
 interface StateContract extends Contract {
-  static void assertWrongState(Endpoint.State state, String cause, ThrowingCallable call) {
+  static void assertWrongState(RdmaEndpoint.State state, String cause, ThrowingCallable call) {
     assertThatThrownBy(call)
         .hasMessageContaining(cause)
         .isInstanceOfSatisfying(
@@ -20,42 +20,43 @@ interface StateContract extends Contract {
 
   @Test
   default void eachStateRefusesTheCallsOfTheOthers() throws Exception {
-    Endpoint near = rig().endpoint(rig().near, Rig.SMALL);
-    Endpoint far = rig().endpoint(rig().far, Rig.SMALL);
-    Request send = new Request().send();
-    assertWrongState(Endpoint.State.INITIAL, "must be CONNECTED", () -> near.post(send));
+    RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL);
+    RdmaEndpoint far = rig().endpoint(rig().far, Rig.SMALL);
+    WorkRequest send = new WorkRequest().send();
+    assertWrongState(RdmaEndpoint.State.INITIAL, "must be CONNECTED", () -> near.post(send));
     assertWrongState(
-        Endpoint.State.INITIAL, "must be READY", () -> near.connect(new byte[0], Rig.PATIENCE));
+        RdmaEndpoint.State.INITIAL, "must be READY", () -> near.connect(new byte[0], Rig.PATIENCE));
 
     byte[] offer = near.offer();
-    assertWrongState(Endpoint.State.READY, "cannot post", () -> near.post(send));
-    assertWrongState(Endpoint.State.READY, "cannot accept", () -> near.accept(offer));
+    assertWrongState(RdmaEndpoint.State.READY, "cannot post", () -> near.post(send));
+    assertWrongState(RdmaEndpoint.State.READY, "cannot accept", () -> near.accept(offer));
 
     byte[] answer = far.accept(offer);
     near.connect(answer, Rig.PATIENCE);
-    assertWrongState(Endpoint.State.CONNECTED, "cannot make an offer", near::offer);
+    assertWrongState(RdmaEndpoint.State.CONNECTED, "cannot make an offer", near::offer);
     assertWrongState(
-        Endpoint.State.CONNECTED, "cannot connect", () -> near.connect(answer, Rig.PATIENCE));
+        RdmaEndpoint.State.CONNECTED, "cannot connect", () -> near.connect(answer, Rig.PATIENCE));
 
     near.close();
     near.close();
-    assertWrongState(Endpoint.State.CLOSED, "closed", () -> near.post(send));
-    assertWrongState(Endpoint.State.CLOSED, "closed", () -> near.post(new Request().receive()));
-    assertWrongState(Endpoint.State.CLOSED, "closed", near::poll);
+    assertWrongState(RdmaEndpoint.State.CLOSED, "closed", () -> near.post(send));
+    assertWrongState(
+        RdmaEndpoint.State.CLOSED, "closed", () -> near.post(new WorkRequest().receive()));
+    assertWrongState(RdmaEndpoint.State.CLOSED, "closed", near::poll);
   }
 
   @Test
   default void aFullQueueRefusesAndCarriesOn() throws Exception {
-    Endpoint near =
+    RdmaEndpoint near =
         rig()
             .endpoint(
                 rig().near,
                 EndpointOptions.depths(2, 1).withWaiting(EndpointOptions.Waiting.POLLING));
     rig().connect(near, rig().endpoint(rig().far, Rig.SMALL));
     Rig.Log log = new Rig.Log(near);
-    Request read = Rig.readAll(rig().source(8).remote(), rig().landing(8));
-    near.post(new Request().receive());
-    assertThatThrownBy(() -> near.post(new Request().receive()))
+    WorkRequest read = Rig.readAll(rig().source(8).remote(), rig().landing(8));
+    near.post(new WorkRequest().receive());
+    assertThatThrownBy(() -> near.post(new WorkRequest().receive()))
         .isInstanceOf(QueueFullException.class)
         .hasMessage("the receive queue is full at its depth of 1");
     near.post(read.tag(1));
@@ -71,12 +72,12 @@ interface StateContract extends Contract {
   @Test
   default void aQueueMayBeDeeperThanTheProviders() throws Exception {
     int depth = 600;
-    Endpoint near = rig().connect(EndpointOptions.depths(depth, 0)).near();
-    BufferPool.Buffer source = rig().source(depth);
-    BufferPool.Buffer landing = rig().landing(depth);
+    RdmaEndpoint near = rig().connect(EndpointOptions.depths(depth, 0)).near();
+    RegisteredBufferPool.PooledBuffer source = rig().source(depth);
+    RegisteredBufferPool.PooledBuffer landing = rig().landing(depth);
     long ticket = 0;
     for (int index = 0; index < depth; index++) {
-      ticket = near.post(new Request().read(source.remote(), index).local(landing, index, 1));
+      ticket = near.post(new WorkRequest().read(source.remote(), index).local(landing, index, 1));
     }
     near.await(ticket, Rig.PATIENCE);
     assertThat(Rig.bytes(landing)).isEqualTo(Rig.bytes(source));
@@ -84,7 +85,7 @@ interface StateContract extends Contract {
 
   @Test
   default void optionsPastTheLimitsAreNotSupported() {
-    Attributes.Limits limits = rig().near.attributes().limits();
+    DeviceAttributes.DeviceLimits limits = rig().near.attributes().limits();
     for (EndpointOptions options :
         List.of(
             EndpointOptions.depths(limits.depth() + 1, 0),
@@ -99,20 +100,20 @@ interface StateContract extends Contract {
 
   @Test
   default void aMistakenRequestIsRefusedAndHarmsNothing() throws Exception {
-    Endpoint near = rig().connect(Rig.SMALL).near();
-    BufferPool.Buffer source = rig().source(8);
-    BufferPool.Buffer landing = rig().landing(8);
-    Region readOnly = rig().filled(rig().near, 8, Region.Access.REMOTE_READ);
-    Region closed = rig().landing(8);
+    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
+    RegisteredBufferPool.PooledBuffer source = rig().source(8);
+    RegisteredBufferPool.PooledBuffer landing = rig().landing(8);
+    MemoryRegion readOnly = rig().filled(rig().near, 8, MemoryRegion.Access.REMOTE_READ);
+    MemoryRegion closed = rig().landing(8);
     closed.whole().close();
-    Map<String, Request> mistakes =
+    Map<String, WorkRequest> mistakes =
         Map.of(
-            "not registered", new Request().send().local(source, 0, 8),
+            "not registered", new WorkRequest().send().local(source, 0, 8),
             "nothing can land", Rig.readAll(source.remote(), readOnly),
             "region is closed", Rig.readAll(source.remote(), closed),
-            "out of bounds", new Request().read(source.remote(), 1).local(landing, 0, 8),
-            "made for 1 pieces", new Request().send().local(landing, 0, 1).local(landing, 1, 1),
-            "or 0 inline bytes", new Request().send().inline(new byte[1], 1));
+            "out of bounds", new WorkRequest().read(source.remote(), 1).local(landing, 0, 8),
+            "made for 1 pieces", new WorkRequest().send().local(landing, 0, 1).local(landing, 1, 1),
+            "or 0 inline bytes", new WorkRequest().send().inline(new byte[1], 1));
     mistakes.forEach(
         (cause, request) ->
             assertThatThrownBy(() -> near.post(request)).hasMessageContaining(cause));
@@ -122,28 +123,29 @@ interface StateContract extends Contract {
 
   @Test
   default void aMistakenHandshakeFailsTheEndpointAndSaysWhy() throws Exception {
-    Endpoint near = rig().endpoint(rig().near, Rig.SMALL);
-    Endpoint far = rig().endpoint(rig().far, Rig.SMALL);
+    RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL);
+    RdmaEndpoint far = rig().endpoint(rig().far, Rig.SMALL);
     byte[] offer = near.offer();
     assertThatThrownBy(() -> far.accept(Arrays.copyOf(offer, offer.length - 1)))
         .hasMessageContaining("bytes, not " + offer.length);
     assertThatThrownBy(() -> near.connect(offer, Rig.PATIENCE))
         .hasMessageContainingAll("answer", "offer");
-    assertWrongState(Endpoint.State.ERROR, "expected", near::offer);
+    assertWrongState(RdmaEndpoint.State.ERROR, "expected", near::offer);
   }
 
   @Test
   default void aClosedDeviceRefusesAllWork() throws Exception {
-    Device device = rig().readOnlyDevice();
-    Endpoint endpoint = rig().connectTo(device).far();
-    Region region = rig().blank(device, 8, Region.Access.LOCAL_WRITE);
-    endpoint.post(new Request().receive().local(region, 0, 8));
+    RdmaDevice device = rig().readOnlyDevice();
+    RdmaEndpoint endpoint = rig().connectTo(device).far();
+    MemoryRegion region = rig().blank(device, 8, MemoryRegion.Access.LOCAL_WRITE);
+    endpoint.post(new WorkRequest().receive().local(region, 0, 8));
     device.close();
-    assertWrongState(Endpoint.State.CLOSED, "closed", () -> endpoint.post(new Request().send()));
-    assertWrongState(Endpoint.State.CLOSED, "closed", () -> device.createEndpoint(Rig.SMALL));
     assertWrongState(
-        Endpoint.State.CLOSED,
+        RdmaEndpoint.State.CLOSED, "closed", () -> endpoint.post(new WorkRequest().send()));
+    assertWrongState(RdmaEndpoint.State.CLOSED, "closed", () -> device.createEndpoint(Rig.SMALL));
+    assertWrongState(
+        RdmaEndpoint.State.CLOSED,
         "closed",
-        () -> device.register(region.address(), 8, Region.Access.REMOTE_READ));
+        () -> device.register(region.address(), 8, MemoryRegion.Access.REMOTE_READ));
   }
 }

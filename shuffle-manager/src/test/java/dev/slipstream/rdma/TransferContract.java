@@ -20,14 +20,16 @@ interface TransferContract extends Contract {
   @Test
   default void readsAndWritesAgreeWithAModelOfBothMemories() throws Exception {
     int size = 1 << 16;
-    Endpoint near = rig().connect(Rig.SMALL.withPieces(3)).near();
+    RdmaEndpoint near = rig().connect(Rig.SMALL.withPieces(3)).near();
     Rig.Log log = new Rig.Log(near);
-    BufferPool.Buffer theirs = rig().filled(rig().far, size, Region.Access.REMOTE_WRITE);
-    BufferPool.Buffer ours = rig().filled(rig().near, size, Region.Access.LOCAL_WRITE);
+    RegisteredBufferPool.PooledBuffer theirs =
+        rig().filled(rig().far, size, MemoryRegion.Access.REMOTE_WRITE);
+    RegisteredBufferPool.PooledBuffer ours =
+        rig().filled(rig().near, size, MemoryRegion.Access.LOCAL_WRITE);
     byte[] theirModel = Rig.bytes(theirs);
     byte[] ourModel = Rig.bytes(ours);
     Random random = new Random(2);
-    Request request = new Request();
+    WorkRequest request = new WorkRequest();
     for (int step = 0; step < 40; step++) {
       boolean reads = random.nextBoolean();
       int remote = random.nextInt(size / 4);
@@ -59,11 +61,13 @@ interface TransferContract extends Contract {
     Rig.Pair pair = rig().connect(Rig.SMALL.withPieces(2));
     Rig.Log sender = new Rig.Log(pair.near());
     Rig.Log receiver = new Rig.Log(pair.far());
-    BufferPool.Buffer from = rig().filled(rig().near, 9000, Region.Access.LOCAL_WRITE);
-    BufferPool.Buffer into = rig().blank(rig().far, 9000, Region.Access.LOCAL_WRITE);
-    pair.far().post(new Request().receive().local(into, 0, 10).local(into, 100, 8900).tag(-5));
+    RegisteredBufferPool.PooledBuffer from =
+        rig().filled(rig().near, 9000, MemoryRegion.Access.LOCAL_WRITE);
+    RegisteredBufferPool.PooledBuffer into =
+        rig().blank(rig().far, 9000, MemoryRegion.Access.LOCAL_WRITE);
+    pair.far().post(new WorkRequest().receive().local(into, 0, 10).local(into, 100, 8900).tag(-5));
     pair.near()
-        .post(new Request().send(0xfedcba98).local(from, 8000, 10).local(from, 0, 7990).tag(7));
+        .post(new WorkRequest().send(0xfedcba98).local(from, 8000, 10).local(from, 0, 7990).tag(7));
 
     assertThat(sender.next()).isEqualTo(Rig.Heard.success(Completion.Kind.SEND, 7, 8000));
     assertThat(receiver.next())
@@ -85,13 +89,14 @@ interface TransferContract extends Contract {
     int most = rig().near.attributes().limits().inlineBytes();
     Rig.Pair pair = rig().connect(Rig.SMALL.withInlineBytes(most));
     Rig.Log receiver = new Rig.Log(pair.far());
-    BufferPool.Buffer into = rig().blank(rig().far, 2 * most, Region.Access.REMOTE_WRITE);
-    pair.far().post(new Request().receive().local(into, 0, most));
+    RegisteredBufferPool.PooledBuffer into =
+        rig().blank(rig().far, 2 * most, MemoryRegion.Access.REMOTE_WRITE);
+    pair.far().post(new WorkRequest().receive().local(into, 0, most));
     byte[] data = new byte[most];
     Arrays.fill(data, (byte) 1);
-    pair.near().post(new Request().write(into.remote(), most).inline(data, most));
+    pair.near().post(new WorkRequest().write(into.remote(), most).inline(data, most));
     Arrays.fill(data, (byte) 2);
-    long ticket = pair.near().post(new Request().send().inline(data, most).fenced());
+    long ticket = pair.near().post(new WorkRequest().send().inline(data, most).fenced());
     Arrays.fill(data, (byte) 3);
 
     pair.near().await(ticket, Rig.PATIENCE);
@@ -102,11 +107,11 @@ interface TransferContract extends Contract {
 
   @Test
   default void anEmptyReadOrWriteCompletes() throws Exception {
-    Endpoint near = rig().connect(Rig.SMALL).near();
+    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
     Rig.Log log = new Rig.Log(near);
-    RemoteRegion remote = rig().blank(rig().far, 8, Region.Access.REMOTE_WRITE).remote();
-    near.post(new Request().read(remote, 0).tag(1));
-    near.post(new Request().write(remote, 0).tag(2));
+    RemoteRegion remote = rig().blank(rig().far, 8, MemoryRegion.Access.REMOTE_WRITE).remote();
+    near.post(new WorkRequest().read(remote, 0).tag(1));
+    near.post(new WorkRequest().write(remote, 0).tag(2));
     assertThat(log.next()).isEqualTo(Rig.Heard.success(Completion.Kind.READ, 1, 0));
     assertThat(log.next()).isEqualTo(Rig.Heard.success(Completion.Kind.WRITE, 2, 0));
   }
@@ -115,20 +120,20 @@ interface TransferContract extends Contract {
   default void anEmptyMessageWaitsForItsReceive() throws Exception {
     Rig.Pair pair = rig().connect(Rig.SMALL);
     Rig.Log receiver = new Rig.Log(pair.near());
-    pair.far().post(new Request().send());
+    pair.far().post(new WorkRequest().send());
     Thread.sleep(50);
-    pair.near().post(new Request().receive().tag(3));
+    pair.near().post(new WorkRequest().receive().tag(3));
     assertThat(receiver.next()).isEqualTo(Rig.Heard.success(Completion.Kind.RECEIVE, 3, 0));
   }
 
   @Test
   default void handlersPlayPingPongInOrderOnReceivesPostedBeforeConnecting() throws Exception {
     int rounds = 50;
-    Endpoint near = rig().endpoint(rig().near, Rig.SMALL);
-    Endpoint far = rig().endpoint(rig().far, Rig.SMALL);
+    RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL);
+    RdmaEndpoint far = rig().endpoint(rig().far, Rig.SMALL);
     BlockingQueue<Integer> seen = new LinkedBlockingQueue<>();
-    for (Endpoint endpoint : List.of(near, far)) {
-      Request request = new Request();
+    for (RdmaEndpoint endpoint : List.of(near, far)) {
+      WorkRequest request = new WorkRequest();
       endpoint.post(request.receive());
       endpoint.on(
           Completion.Kind.RECEIVE,
@@ -141,7 +146,7 @@ interface TransferContract extends Contract {
           });
     }
     near.connect(far.accept(near.offer()), Rig.PATIENCE);
-    near.post(new Request().send(0));
+    near.post(new WorkRequest().send(0));
     for (int expected = 0; expected <= rounds; expected++) {
       assertThat(Rig.take(seen)).isEqualTo(expected);
     }
@@ -158,11 +163,11 @@ interface TransferContract extends Contract {
       pairs.add(pair);
       logs.add(new Rig.Log(pair.far()));
       for (int message = 0; message < count; message++) {
-        pair.far().post(new Request().receive().tag(message));
+        pair.far().post(new WorkRequest().receive().tag(message));
       }
     }
     for (int message = 0; message < 3 * count; message++) {
-      pairs.get(2 - message % 3).near().post(new Request().send(message).unsignalled());
+      pairs.get(2 - message % 3).near().post(new WorkRequest().send(message).unsignalled());
     }
     for (int message = 0; message < 3 * count; message++) {
       Rig.Heard heard = logs.get(2 - message % 3).next();
@@ -173,20 +178,21 @@ interface TransferContract extends Contract {
 
   @Test
   default void unsignalledRequestsAreSilentAndDoNotClogTheQueue() throws Exception {
-    Endpoint near = rig().connect(Rig.SMALL).near();
+    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
     Rig.Log log = new Rig.Log(near);
-    BufferPool.Buffer source = rig().source(50);
-    BufferPool.Buffer landing = rig().landing(50);
+    RegisteredBufferPool.PooledBuffer source = rig().source(50);
+    RegisteredBufferPool.PooledBuffer landing = rig().landing(50);
     for (int index = 0; index < 50; index++) {
-      Request read = new Request().read(source.remote(), index).local(landing, index, 1).tag(index);
-      Request request = index < 49 ? read.unsignalled() : read;
+      WorkRequest read =
+          new WorkRequest().read(source.remote(), index).local(landing, index, 1).tag(index);
+      WorkRequest request = index < 49 ? read.unsignalled() : read;
       WaitingContract.eventually(() -> posts(near, request));
     }
     assertThat(log.next().tag()).isEqualTo(49);
     assertThat(Rig.bytes(landing)).isEqualTo(Rig.bytes(source));
   }
 
-  private static boolean posts(Endpoint endpoint, Request request) throws RdmaException {
+  private static boolean posts(RdmaEndpoint endpoint, WorkRequest request) throws RdmaException {
     try {
       return endpoint.post(request) > 0;
     } catch (QueueFullException e) {
@@ -197,14 +203,16 @@ interface TransferContract extends Contract {
   @Test
   default void aFencedRequestSeesWhatTheReadBeforeItBrought() throws Exception {
     int size = 1 << 18;
-    Endpoint near =
+    RdmaEndpoint near =
         rig().endpoint(rig().near, Rig.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
     rig().connect(near, rig().endpoint(rig().far, Rig.SMALL));
-    BufferPool.Buffer source = rig().source(size);
-    BufferPool.Buffer landing = rig().landing(size);
-    BufferPool.Buffer echo = rig().blank(rig().far, 1000, Region.Access.REMOTE_WRITE);
+    RegisteredBufferPool.PooledBuffer source = rig().source(size);
+    RegisteredBufferPool.PooledBuffer landing = rig().landing(size);
+    RegisteredBufferPool.PooledBuffer echo =
+        rig().blank(rig().far, 1000, MemoryRegion.Access.REMOTE_WRITE);
     near.post(Rig.readAll(source.remote(), landing).unsignalled());
-    Rig.run(near, new Request().write(echo.remote(), 0).local(landing, size - 1000, 1000).fenced());
+    Rig.run(
+        near, new WorkRequest().write(echo.remote(), 0).local(landing, size - 1000, 1000).fenced());
     assertThat(Rig.bytes(echo)).isEqualTo(Rig.bytes(source, size - 1000, 1000));
   }
 
@@ -213,9 +221,9 @@ interface TransferContract extends Contract {
     // Soft-RoCE's is 8 MiB. Others have none that a test could reach.
     int largest = rig().near.attributes().limits().transferBytes();
     int size = (largest <= 8 << 20 ? largest : 1 << 20) + 4096;
-    Endpoint near = rig().connect(Rig.SMALL).near();
-    BufferPool.Buffer source = rig().source(size);
-    BufferPool.Buffer landing = rig().landing(size);
+    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
+    RegisteredBufferPool.PooledBuffer source = rig().source(size);
+    RegisteredBufferPool.PooledBuffer landing = rig().landing(size);
     ReadBatch batch = new ReadBatch(landing);
     assertThat(near.post(batch, Rig.PATIENCE)).isZero();
     for (int length : new int[] {0, size, 0}) {
@@ -229,14 +237,14 @@ interface TransferContract extends Contract {
   @Test
   default void threadsShareAnEndpointWithMoreReadsThanItsDepth() throws Exception {
     int reads = 60;
-    Endpoint near = rig().connect(Rig.SMALL).near();
+    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
     Rig.Log log = new Rig.Log(near);
-    BufferPool.Buffer source = rig().source(30_000);
+    RegisteredBufferPool.PooledBuffer source = rig().source(30_000);
     RemoteRegion remote = source.remote();
     List<Callable<Boolean>> threads = new ArrayList<>();
     for (int thread = 0; thread < 3; thread++) {
       int from = thread * 7001;
-      BufferPool.Buffer landing = rig().landing(100 * reads);
+      RegisteredBufferPool.PooledBuffer landing = rig().landing(100 * reads);
       ReadBatch batch = new ReadBatch(landing);
       for (int index = 0; index < reads; index++) {
         batch.add(

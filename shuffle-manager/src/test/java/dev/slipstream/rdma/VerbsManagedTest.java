@@ -10,21 +10,23 @@ import org.junit.jupiter.api.Test;
 @Tag("verbs")
 class VerbsManagedTest extends ProviderContract {
   VerbsManagedTest() {
-    super(new VerbsProvider(), Connection.MANAGED, "rxe0 port 1", options -> options);
+    super(new VerbsProvider(), ConnectionMode.MANAGED, "rxe0 port 1", options -> options);
   }
 
   @Test
   void usesRdmaCmByItselfAndStillMeetsAPeerWithout() throws Exception {
     DeviceOptions.Builder options = DeviceOptions.builder().allowSoftware(true);
     assertThat(rig().keep(rig().provider.open(options.build())).attributes().connection())
-        .isEqualTo(Connection.MANAGED);
-    Device manual = rig().keep(rig().provider.open(options.connection(Connection.MANUAL).build()));
-    BufferPool.Buffer source = rig().filled(manual, 8, Region.Access.REMOTE_READ);
+        .isEqualTo(ConnectionMode.MANAGED);
+    RdmaDevice manual =
+        rig().keep(rig().provider.open(options.connection(ConnectionMode.MANUAL).build()));
+    RegisteredBufferPool.PooledBuffer source =
+        rig().filled(manual, 8, MemoryRegion.Access.REMOTE_READ);
     for (boolean calls : new boolean[] {true, false}) {
-      Endpoint near = rig().endpoint(rig().near, Rig.SMALL);
-      Endpoint far = rig().endpoint(manual, Rig.SMALL);
+      RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL);
+      RdmaEndpoint far = rig().endpoint(manual, Rig.SMALL);
       rig().connect(calls ? near : far, calls ? far : near);
-      BufferPool.Buffer landing = rig().landing(8);
+      RegisteredBufferPool.PooledBuffer landing = rig().landing(8);
       Rig.run(near, Rig.readAll(source.remote(), landing));
       assertThat(Rig.bytes(landing)).isEqualTo(Rig.bytes(source));
     }
@@ -33,10 +35,11 @@ class VerbsManagedTest extends ProviderContract {
   @Test
   void aGidWithNoIpAddressConnectsByHandAndSaysWhy() throws Exception {
     DeviceOptions.Builder linkLocal = DeviceOptions.builder().allowSoftware(true).gidIndex(0);
-    Attributes attributes = rig().keep(rig().provider.open(linkLocal.build())).attributes();
-    assertThat(attributes.connection()).isEqualTo(Connection.MANUAL);
+    DeviceAttributes attributes = rig().keep(rig().provider.open(linkLocal.build())).attributes();
+    assertThat(attributes.connection()).isEqualTo(ConnectionMode.MANUAL);
     assertThat(attributes.description()).contains("GID 0", "has no IP address");
-    assertThatThrownBy(() -> rig().provider.open(linkLocal.connection(Connection.MANAGED).build()))
+    assertThatThrownBy(
+            () -> rig().provider.open(linkLocal.connection(ConnectionMode.MANAGED).build()))
         .hasMessageContaining("has no IP address");
   }
 }

@@ -14,7 +14,7 @@ import org.junit.jupiter.api.io.TempDir;
 @Tag("verbs")
 class VerbsManualTest extends ProviderContract {
   VerbsManualTest() {
-    super(new VerbsProvider(), Connection.MANUAL, "rxe0 port 1", options -> options);
+    super(new VerbsProvider(), ConnectionMode.MANUAL, "rxe0 port 1", options -> options);
   }
 
   @Test
@@ -37,14 +37,14 @@ class VerbsManualTest extends ProviderContract {
 
   @Test
   void namesARefusalAndMemoryThatCannotBePinned() throws Exception {
-    Endpoint near = rig().connect(Rig.SMALL).near();
+    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
     Rig.Log log = new Rig.Log(near);
     near.post(
         Rig.readAll(
-            rig().blank(rig().far, 8, Region.Access.LOCAL_WRITE).remote(), rig().landing(8)));
+            rig().blank(rig().far, 8, MemoryRegion.Access.LOCAL_WRITE).remote(), rig().landing(8)));
     assertThat(log.next().status()).isEqualTo(Completion.Status.REFUSED);
     assertThat(log.failure()).hasMessageContaining("remote access error");
-    assertThatThrownBy(() -> rig().near.register(4096, 4096, Region.Access.REMOTE_READ))
+    assertThatThrownBy(() -> rig().near.register(4096, 4096, MemoryRegion.Access.REMOTE_READ))
         .hasMessageContaining("cannot register 4 KiB");
   }
 }

@@ -38,7 +38,7 @@ interface WaitingContract extends Contract {
 
   @Test
   default void aPollingEndpointCallsHandlersOnlyOnTheThreadThatPolls() throws Exception {
-    Endpoint near =
+    RdmaEndpoint near =
         rig().endpoint(rig().near, Rig.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
     rig().connect(near, rig().endpoint(rig().far, Rig.SMALL));
     List<Thread> callers = new CopyOnWriteArrayList<>();
@@ -54,7 +54,7 @@ interface WaitingContract extends Contract {
   default void anIdleDeviceUsesNoCpuAndWakesForAMessage() throws Exception {
     Rig.Pair pair = rig().connect(Rig.SMALL);
     Rig.Log receiver = new Rig.Log(pair.far());
-    pair.far().post(new Request().receive().tag(1));
+    pair.far().post(new WorkRequest().receive().tag(1));
     Rig.run(pair.near(), Rig.readAll(rig().source(8).remote(), rig().landing(8)));
     long[] ids = deviceThreads();
     assertThat(ids).hasSizeGreaterThanOrEqualTo(2);
@@ -64,7 +64,7 @@ interface WaitingContract extends Contract {
           Thread.sleep(300);
           return Arrays.equals(before, threads().getThreadCpuTime(ids));
         });
-    pair.near().post(new Request().send());
+    pair.near().post(new WorkRequest().send());
     assertThat(receiver.next().tag()).isEqualTo(1);
   }
 
@@ -72,23 +72,23 @@ interface WaitingContract extends Contract {
   @EnumSource
   default void aPostAndItsCompletionAllocateNothing(EndpointOptions.Waiting waiting)
       throws Exception {
-    Endpoint near = rig().endpoint(rig().near, Rig.SMALL.withWaiting(waiting));
-    Endpoint far = rig().connect(near, rig().endpoint(rig().far, Rig.SMALL)).far();
+    RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL.withWaiting(waiting));
+    RdmaEndpoint far = rig().connect(near, rig().endpoint(rig().far, Rig.SMALL)).far();
     RemoteRegion source = rig().source(64).remote();
-    Region landing = rig().landing(64);
+    MemoryRegion landing = rig().landing(64);
     AtomicLong handled = new AtomicLong();
-    Request again = new Request();
+    WorkRequest again = new WorkRequest();
     near.on(Completion.Kind.READ, read -> handled.addAndGet(read.length()));
     far.on(Completion.Kind.RECEIVE, message -> far.post(again.receive()));
     for (int index = 0; index < Rig.SMALL.receiveDepth(); index++) {
-      far.post(new Request().receive());
+      far.post(new WorkRequest().receive());
     }
     long[] ids =
         LongStream.concat(
                 LongStream.of(Thread.currentThread().getId()), Arrays.stream(deviceThreads()))
             .toArray();
     com.sun.management.ThreadMXBean threads = threads();
-    Request request = new Request();
+    WorkRequest request = new WorkRequest();
     // Linking and compiling allocate too, but not for ever.
     eventually(
         () -> {
@@ -117,7 +117,7 @@ interface WaitingContract extends Contract {
 
   @Test
   default void aWaitEndsOnlyWhenItsRequestHasLeftTheQueue() throws Exception {
-    Endpoint near = rig().connect(EndpointOptions.depths(1, 0)).near();
+    RdmaEndpoint near = rig().connect(EndpointOptions.depths(1, 0)).near();
     Semaphore entered = new Semaphore(0);
     near.on(
         Completion.Kind.READ,
@@ -125,7 +125,7 @@ interface WaitingContract extends Contract {
           entered.release();
           LockSupport.parkNanos(50_000_000);
         });
-    Request read = Rig.readAll(rig().source(8).remote(), rig().landing(8));
+    WorkRequest read = Rig.readAll(rig().source(8).remote(), rig().landing(8));
     near.post(read);
     entered.acquire();
     Rig.run(near, read);
@@ -135,9 +135,9 @@ interface WaitingContract extends Contract {
 
   @Test
   default void anInterruptDoesNotEndAWaitAndIsKept() throws Exception {
-    Endpoint near = rig().connect(Rig.SMALL).near();
-    BufferPool.Buffer source = rig().source(1 << 18);
-    BufferPool.Buffer landing = rig().landing(1 << 18);
+    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
+    RegisteredBufferPool.PooledBuffer source = rig().source(1 << 18);
+    RegisteredBufferPool.PooledBuffer landing = rig().landing(1 << 18);
     Thread.currentThread().interrupt();
     Rig.run(near, Rig.readAll(source.remote(), landing));
     assertThat(Thread.interrupted()).isTrue();

@@ -1,11 +1,11 @@
 package dev.slipstream.shuffle;
 
 import com.codahale.metrics.MetricRegistry;
-import dev.slipstream.common.metrics.Counters;
+import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.shuffle.format.BlockEncoding;
-import dev.slipstream.shuffle.format.OutputId;
-import dev.slipstream.shuffle.store.files.CheckedFiles;
-import dev.slipstream.shuffle.store.files.ShuffleFiles;
+import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.store.files.ShuffleFileReader;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
@@ -46,8 +46,8 @@ public final class LocalSpark {
   private LocalSpark() {}
 
   /** An output of a shuffle that no other test uses. */
-  public static OutputId newId() {
-    return new OutputId(IDS.incrementAndGet(), 7);
+  public static MapOutputId newId() {
+    return new MapOutputId(IDS.incrementAndGet(), 7);
   }
 
   public static TaskContext newTask() {
@@ -87,34 +87,35 @@ public final class LocalSpark {
     greedy.freeMemory(greedy.getUsed());
   }
 
-  public static Counters newCounters() {
-    return new Counters(new MetricRegistry());
+  public static ExecutorCounters newCounters() {
+    return new ExecutorCounters(new MetricRegistry());
   }
 
   /** Takes one of Spark's codecs, or "none". */
-  public static ShuffleFiles files(String codec) {
+  public static ShuffleFileWriter files(String codec) {
     SparkConf conf = CONTEXT.getConf();
     conf.set(
         codec.equals("none") ? "spark.shuffle.compress" : "spark.io.compression.codec",
         codec.equals("none") ? "false" : codec);
     SerializerManager streams =
         new SerializerManager(CONTEXT.env().serializer(), conf, Option.empty());
-    return new ShuffleFiles(conf, RESOLVER, new BlockEncoding(conf, streams));
+    return new ShuffleFileWriter(conf, RESOLVER, new BlockEncoding(conf, streams));
   }
 
-  public static CheckedFiles checkedFiles(ShuffleFiles files) {
-    return new CheckedFiles(CONTEXT.getConf(), RESOLVER, files.encoding());
+  public static ShuffleFileReader checkedFiles(ShuffleFileWriter files) {
+    return new ShuffleFileReader(CONTEXT.getConf(), RESOLVER, files.encoding());
   }
 
   /** A block as Spark's own resolver finds it in the files. */
-  public static byte[] readFile(ShuffleFiles files, OutputId id, int partition) throws IOException {
+  public static byte[] readFile(ShuffleFileWriter files, MapOutputId id, int partition)
+      throws IOException {
     return decode(
         files,
         RESOLVER.getBlockData(
             new ShuffleBlockId(id.shuffleId(), id.mapId(), partition), Option.empty()));
   }
 
-  public static byte[] decode(ShuffleFiles files, ManagedBuffer block) throws IOException {
+  public static byte[] decode(ShuffleFileWriter files, ManagedBuffer block) throws IOException {
     if (block.size() == 0) {
       return new byte[0];
     }
@@ -124,7 +125,7 @@ public final class LocalSpark {
   }
 
   /** Scratch files too. */
-  public static List<File> filesOf(OutputId id) {
+  public static List<File> filesOf(MapOutputId id) {
     String prefix = "shuffle_" + id.shuffleId() + "_" + id.mapId() + "_";
     return CollectionConverters.asJava(
             CONTEXT.env().blockManager().diskBlockManager().getAllFiles())

@@ -16,21 +16,22 @@ import org.jspecify.annotations.Nullable;
  * compute. It is found by name and not by version, in case a vendor has it earlier.
  */
 public final class RowChecksums {
-  private static final Variant MAP_STATUS =
-      Variant.method(MapStatus$.class, "apply", "BlockManagerId long[] long", "long");
+  private static final VersionedMethod MAP_STATUS =
+      VersionedMethod.method(MapStatus$.class, "apply", "BlockManagerId long[] long", "long");
 
-  private static final @Nullable Calls CALLS =
-      MAP_STATUS.parameterCount() > 3 ? Calls.find() : null;
+  private static final @Nullable ChecksumMethods CALLS =
+      MAP_STATUS.parameterCount() > 3 ? ChecksumMethods.find() : null;
 
   /** A record's fields are constants to the compiler, so the calls cost what direct ones do. */
-  private record Calls(MethodHandle ofDependency, MethodHandle update, MethodHandle aggregate) {
-    static Calls find() {
+  private record ChecksumMethods(
+      MethodHandle ofDependency, MethodHandle update, MethodHandle aggregate) {
+    static ChecksumMethods find() {
       try {
         MethodHandles.Lookup lookup = MethodHandles.publicLookup();
         Method getter = ShuffleDependency.class.getMethod("rowBasedChecksums");
         Class<?> array = getter.getReturnType();
         Class<?> checksum = array.getComponentType();
-        return new Calls(
+        return new ChecksumMethods(
             lookup.unreflect(getter),
             lookup
                 .unreflect(checksum.getMethod("update", Object.class, Object.class))
@@ -53,7 +54,7 @@ public final class RowChecksums {
     try {
       return CALLS == null ? new Object[0] : (Object[]) CALLS.ofDependency.invoke(dependency);
     } catch (Throwable e) {
-      throw Variant.rethrown(e);
+      throw VersionedMethod.rethrown(e);
     }
   }
 
@@ -62,7 +63,7 @@ public final class RowChecksums {
       try {
         CALLS.update.invokeExact(byPartition[partition], key, value);
       } catch (Throwable e) {
-        throw Variant.rethrown(e);
+        throw VersionedMethod.rethrown(e);
       }
     }
   }
@@ -73,7 +74,7 @@ public final class RowChecksums {
       long checksum = CALLS == null ? 0 : (long) CALLS.aggregate.invoke((Object) byPartition);
       return (MapStatus) MAP_STATUS.call(MapStatus$.MODULE$, location, sizes, mapId, checksum);
     } catch (Throwable e) {
-      throw Variant.rethrown(e);
+      throw VersionedMethod.rethrown(e);
     }
   }
 }

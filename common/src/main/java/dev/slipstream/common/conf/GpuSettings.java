@@ -28,11 +28,11 @@ public record GpuSettings(
   /** Throws an {@link IllegalArgumentException} that names the first setting with a bad value. */
   public static GpuSettings from(SparkConf conf) {
     return new GpuSettings(
-        Catalog.GPU_MODE.read(conf),
-        Catalog.GPU_MEMORY.read(conf),
-        Catalog.SLOTS.read(conf),
-        Catalog.BATCH_ROWS.read(conf),
-        Catalog.NULL_AS_NAN.read(conf),
-        Catalog.PRECISION.read(conf));
+        SettingDefinitions.GPU_MODE.read(conf),
+        SettingDefinitions.GPU_MEMORY.read(conf),
+        SettingDefinitions.SLOTS.read(conf),
+        SettingDefinitions.BATCH_ROWS.read(conf),
+        SettingDefinitions.NULL_AS_NAN.read(conf),
+        SettingDefinitions.PRECISION.read(conf));
   }
 }

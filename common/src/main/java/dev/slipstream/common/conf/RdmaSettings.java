@@ -20,7 +20,7 @@ public record RdmaSettings(
     OptionalInt port,
     OptionalInt gidIndex,
     Optional<String> fabricProvider,
-    Connection connection) {
+    ConnectionChoice connection) {
   public static final String ALLOW_SOFTWARE_DEVICES = "spark.slipstream.rdma.allowSoftwareDevices";
   public static final String IDLE_TIMEOUT = "spark.slipstream.rdma.idleTimeout";
   public static final String MAX_PEERS = "spark.slipstream.rdma.maxPeers";
@@ -31,7 +31,7 @@ public record RdmaSettings(
   public static final String CONNECTION = "spark.slipstream.rdma.connection";
 
   /** The values of {@link #CONNECTION}. */
-  public enum Connection {
+  public enum ConnectionChoice {
     AUTO,
     MANAGED,
     MANUAL,
@@ -46,13 +46,13 @@ public record RdmaSettings(
   /** Throws an {@link IllegalArgumentException} that names the first setting with a bad value. */
   public static RdmaSettings from(SparkConf conf) {
     return new RdmaSettings(
-        Catalog.ALLOW_SOFTWARE_DEVICES.read(conf),
-        Catalog.IDLE_TIMEOUT.read(conf),
-        Catalog.MAX_PEERS.read(conf),
-        Catalog.DEVICE.read(conf),
-        Catalog.PORT.read(conf),
-        Catalog.GID_INDEX.read(conf),
-        Catalog.FABRIC_PROVIDER.read(conf).map(name -> name.toLowerCase(Locale.ROOT)),
-        Catalog.CONNECTION.read(conf));
+        SettingDefinitions.ALLOW_SOFTWARE_DEVICES.read(conf),
+        SettingDefinitions.IDLE_TIMEOUT.read(conf),
+        SettingDefinitions.MAX_PEERS.read(conf),
+        SettingDefinitions.DEVICE.read(conf),
+        SettingDefinitions.PORT.read(conf),
+        SettingDefinitions.GID_INDEX.read(conf),
+        SettingDefinitions.FABRIC_PROVIDER.read(conf).map(name -> name.toLowerCase(Locale.ROOT)),
+        SettingDefinitions.CONNECTION.read(conf));
   }
 }

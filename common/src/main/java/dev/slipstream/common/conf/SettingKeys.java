@@ -25,7 +25,8 @@ public final class SettingKeys {
    * @return a warning for each other key that seems meant for us
    */
   public static List<String> tidy(SparkConf conf) {
-    List<String> known = Catalog.entries().stream().map(entry -> entry.setting().key()).toList();
+    List<String> known =
+        SettingDefinitions.entries().stream().map(entry -> entry.setting().key()).toList();
     List<String> warnings = new ArrayList<>();
     for (String key : Stream.of(conf.getAll()).map(Tuple2::_1).sorted().toList()) {
       String plain = Setting.trimmed(key).toLowerCase(Locale.ROOT);

@@ -10,12 +10,12 @@ import org.apache.spark.SparkConf;
  *
  * @param memoryBytes the budget that the user asked for, if any
  * @param shuffleMemoryBytes the cap that the user asked for, if any
- * @param peerTimeout how long to wait to meet a peer, and for one RDMA read
+ * @param peerTimeout how long to wait for the handshake with a peer, and for one RDMA read
  */
 public record Settings(
     OptionalLong memoryBytes,
     boolean shuffleEnabled,
-    Transport transport,
+    TransportType transport,
     OptionalLong shuffleMemoryBytes,
     Duration peerTimeout,
     Optional<String> nativeDir,
@@ -31,12 +31,12 @@ public record Settings(
   /** Throws an {@link IllegalArgumentException} that names the first setting with a bad value. */
   public static Settings from(SparkConf conf) {
     return new Settings(
-        Catalog.MEMORY.read(conf),
-        Catalog.SHUFFLE_ENABLED.read(conf),
-        Catalog.TRANSPORT.read(conf),
-        Catalog.SHUFFLE_MEMORY.read(conf),
-        Catalog.PEER_TIMEOUT.read(conf),
-        Catalog.NATIVE_DIR.read(conf),
+        SettingDefinitions.MEMORY.read(conf),
+        SettingDefinitions.SHUFFLE_ENABLED.read(conf),
+        SettingDefinitions.TRANSPORT.read(conf),
+        SettingDefinitions.SHUFFLE_MEMORY.read(conf),
+        SettingDefinitions.PEER_TIMEOUT.read(conf),
+        SettingDefinitions.NATIVE_DIR.read(conf),
         RdmaSettings.from(conf));
   }
 }

@@ -81,7 +81,7 @@ public final class MemoryBudget {
       }
       if (!warned) {
         warned = true;
-        LOG.warn("Going over the memory budget: {}", shortage(bytes, purpose));
+        LOG.warn("Going over the memory budget: {}", describeShortfall(bytes, purpose));
       }
     }
     return new Claim(use, bytes);
@@ -89,11 +89,11 @@ public final class MemoryBudget {
 
   /** For an allocator that has refused so many bytes by itself, to keep within the limit. */
   public ExceededException exceeded(long bytes, String purpose) {
-    return new ExceededException(shortage(bytes, purpose));
+    return new ExceededException(describeShortfall(bytes, purpose));
   }
 
   /** Says, with the numbers and what to do, that so many bytes do not fit. */
-  public synchronized String shortage(long bytes, String purpose) {
+  public synchronized String describeShortfall(long bytes, String purpose) {
     String uses =
         Stream.of(Use.values())
             .map(use -> use.label + " " + mebibytes(usedBytes(use)))

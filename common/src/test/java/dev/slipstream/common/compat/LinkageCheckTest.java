@@ -46,7 +46,7 @@ class LinkageCheckTest {
         new ProcessBuilder(
                 Path.of(System.getProperty("java.home"), "bin/java").toString(),
                 "-cp",
-                folder + File.pathSeparator + Build.pathOf(ClassReader.class),
+                folder + File.pathSeparator + BuildInfo.pathOf(ClassReader.class),
                 "../build-support/ListSparkReferences.java",
                 folder.resolve("references").toString(),
                 "dev.slipstream.trial",

@@ -2,7 +2,7 @@ package dev.slipstream.common.conf;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.compat.Build;
+import dev.slipstream.common.compat.BuildInfo;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.common.memory.SpareMemory;
 import java.io.IOException;
@@ -46,9 +46,9 @@ class ConfFilesTest {
   void eachLineIsASettingWithAGoodValueAlsoThoseInComments(Path file, @TempDir Path scratch)
       throws IOException {
     for (SparkConf conf : List.of(load(file), loadUncommented(file, scratch))) {
-      assertThat(conf.get("spark.plugins")).isEqualTo(Build.PLUGIN);
+      assertThat(conf.get("spark.plugins")).isEqualTo(BuildInfo.PLUGIN);
       assertThat(SettingKeys.tidy(conf)).isEmpty();
-      Catalog.entries().forEach(entry -> entry.setting().read(conf));
+      SettingDefinitions.entries().forEach(entry -> entry.setting().read(conf));
       conf.validateSettings();
     }
   }

@@ -31,7 +31,7 @@ class SettingKeysTest {
   @Test
   void anyKeyWithALetterLeftOutLeadsBackToItself() {
     Random random = new Random(6);
-    for (Catalog.Entry entry : Catalog.entries()) {
+    for (SettingDefinitions.DocumentedSetting entry : SettingDefinitions.entries()) {
       String key = entry.setting().key();
       int gone = random.nextInt("spark.slipstream.".length(), key.length());
       assertThat(SettingKeys.tidy(with(new StringBuilder(key).deleteCharAt(gone).toString())))
@@ -47,14 +47,14 @@ class SettingKeysTest {
   void letterCaseAndSpacesDoNotMatter(String typed) {
     SparkConf conf = with(typed);
     assertThat(SettingKeys.tidy(conf)).isEmpty();
-    assertThat(Settings.from(conf).transport()).isEqualTo(Transport.TCP);
+    assertThat(Settings.from(conf).transport()).isEqualTo(TransportType.TCP);
   }
 
   @Test
   void theExactKeyWins() {
     SparkConf conf = with("spark.slipstream.shuffle.Transport").set(Settings.TRANSPORT, "shm");
     assertThat(SettingKeys.tidy(conf)).singleElement().asString().contains("is set too");
-    assertThat(Settings.from(conf).transport()).isEqualTo(Transport.SHM);
+    assertThat(Settings.from(conf).transport()).isEqualTo(TransportType.SHM);
   }
 
   @ParameterizedTest

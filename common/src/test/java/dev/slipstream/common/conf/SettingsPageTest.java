@@ -17,9 +17,9 @@ class SettingsPageTest {
   private static final Path PAGE = Path.of("../docs/settings.md");
   private static final Pattern GENERATED =
       Pattern.compile(
-          "(?s)(?<=<!-- Made from Catalog.java -->\n).*(?=<!-- End of what is made -->)");
+          "(?s)(?<=<!-- Made from SettingDefinitions.java -->\n).*(?=<!-- End of what is made -->)");
 
-  private static String shownDefault(Catalog.Entry entry) {
+  private static String shownDefault(SettingDefinitions.DocumentedSetting entry) {
     if (!entry.whenUnset().isEmpty()) {
       return entry.whenUnset();
     }
@@ -35,7 +35,7 @@ class SettingsPageTest {
   private static String tables() {
     StringBuilder text = new StringBuilder();
     String section = "";
-    for (Catalog.Entry entry : Catalog.entries()) {
+    for (SettingDefinitions.DocumentedSetting entry : SettingDefinitions.entries()) {
       if (!entry.section().equals(section)) {
         section = entry.section();
         text.append(
@@ -79,7 +79,7 @@ class SettingsPageTest {
             .forEach(key -> named.set(key.group(), ""));
       }
     }
-    assertThat(named.getAll()).hasSameSizeAs(Catalog.entries());
+    assertThat(named.getAll()).hasSameSizeAs(SettingDefinitions.entries());
     assertThat(SettingKeys.tidy(named)).isEmpty();
   }
 }

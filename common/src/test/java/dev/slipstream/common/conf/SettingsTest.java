@@ -26,7 +26,7 @@ class SettingsTest {
             new Settings(
                 OptionalLong.empty(),
                 true,
-                Transport.AUTO,
+                TransportType.AUTO,
                 OptionalLong.empty(),
                 Duration.ofSeconds(10),
                 Optional.empty(),
@@ -38,7 +38,7 @@ class SettingsTest {
                     OptionalInt.empty(),
                     OptionalInt.empty(),
                     Optional.empty(),
-                    RdmaSettings.Connection.AUTO)));
+                    RdmaSettings.ConnectionChoice.AUTO)));
   }
 
   @ParameterizedTest
@@ -67,7 +67,7 @@ class SettingsTest {
 
   @Test
   void ignoresCaseAndSpaces() {
-    assertThat(with(Settings.TRANSPORT, " Verbs\r").transport()).isEqualTo(Transport.VERBS);
+    assertThat(with(Settings.TRANSPORT, " Verbs\r").transport()).isEqualTo(TransportType.VERBS);
     assertThat(with(Settings.SHUFFLE_ENABLED, "FALSE ").shuffleEnabled()).isFalse();
     assertThat(with(Settings.PEER_TIMEOUT, "250 MS").peerTimeout()).hasMillis(250);
     assertThat(with(RdmaSettings.DEVICE, " roceP1p1s0 ").rdma().device()).hasValue("roceP1p1s0");

@@ -1,17 +1,17 @@
 package dev.slipstream.gpu.compiler;
 
 import dev.slipstream.common.conf.GpuPrecision;
-import dev.slipstream.gpu.compiler.codegen.Arena;
-import dev.slipstream.gpu.compiler.codegen.Launches;
-import dev.slipstream.gpu.compiler.ir.Buffer;
-import dev.slipstream.gpu.compiler.ir.Layout;
-import dev.slipstream.gpu.compiler.ir.Operand;
-import dev.slipstream.gpu.compiler.ir.Operation;
-import dev.slipstream.gpu.compiler.ir.Recorder;
-import dev.slipstream.gpu.compiler.ir.Value;
-import dev.slipstream.gpu.compiler.passes.Fusion;
-import dev.slipstream.gpu.compiler.passes.Halving;
-import dev.slipstream.gpu.plan.Plan;
+import dev.slipstream.gpu.compiler.codegen.BufferAllocator;
+import dev.slipstream.gpu.compiler.codegen.LaunchGenerator;
+import dev.slipstream.gpu.compiler.ir.IrBuffer;
+import dev.slipstream.gpu.compiler.ir.IrOperand;
+import dev.slipstream.gpu.compiler.ir.IrOperation;
+import dev.slipstream.gpu.compiler.ir.IrValue;
+import dev.slipstream.gpu.compiler.ir.OperationRecorder;
+import dev.slipstream.gpu.compiler.ir.StridedLayout;
+import dev.slipstream.gpu.compiler.passes.ElementwiseFusion;
+import dev.slipstream.gpu.compiler.passes.HalfPrecisionPass;
+import dev.slipstream.gpu.plan.LaunchPlan;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.OptionalLong;
@@ -22,47 +22,52 @@ import java.util.stream.Stream;
 final class PlanAssembler {
   private PlanAssembler() {}
 
-  static Plan assemble(
-      Recorder recorder, List<Value> inputs, List<Value> results, GpuPrecision precision) {
-    List<Value> outputs = results.stream().map(result -> inArena(recorder, result)).toList();
-    List<Operation> operations = recorder.operations();
-    Buffer errorFlag = recorder.errorFlag();
-    List<Buffer> given = new ArrayList<>(inputs.stream().map(Value::buffer).toList());
-    List<Buffer> kept = new ArrayList<>(outputs.stream().map(Value::buffer).toList());
-    Halving stored =
+  static LaunchPlan assemble(
+      OperationRecorder recorder,
+      List<IrValue> inputs,
+      List<IrValue> results,
+      GpuPrecision precision) {
+    List<IrValue> outputs = results.stream().map(result -> inArena(recorder, result)).toList();
+    List<IrOperation> operations = recorder.operations();
+    IrBuffer errorFlag = recorder.errorFlag();
+    List<IrBuffer> given = new ArrayList<>(inputs.stream().map(IrValue::buffer).toList());
+    List<IrBuffer> kept = new ArrayList<>(outputs.stream().map(IrValue::buffer).toList());
+    HalfPrecisionPass stored =
         precision == GpuPrecision.FP16
-            ? Halving.of(
-                Fusion.fuse(operations.stream().map(Halving::onTensorCores).toList(), kept),
+            ? HalfPrecisionPass.of(
+                ElementwiseFusion.fuse(
+                    operations.stream().map(HalfPrecisionPass::onTensorCores).toList(), kept),
                 Stream.concat(given.stream(), kept.stream()).toList())
-            : new Halving(Fusion.fuse(operations, kept), Set.of());
-    List<Operation> fused = stored.operations();
+            : new HalfPrecisionPass(ElementwiseFusion.fuse(operations, kept), Set.of());
+    List<IrOperation> fused = stored.operations();
     boolean flagged = fused.stream().anyMatch(each -> each.inputs().contains(errorFlag));
     if (flagged) {
       given.add(errorFlag);
       kept.add(errorFlag);
     }
-    Arena arena = new Arena(given, fused, kept, stored.halves());
-    return new Plan(
+    BufferAllocator arena = new BufferAllocator(given, fused, kept, stored.halves());
+    return new LaunchPlan(
         arena.bytes(),
         inputs.stream().map(input -> binding(input, arena)).toList(),
         outputs.stream().map(output -> binding(output, arena)).toList(),
-        fused.stream().map(new Launches(arena, recorder.pool(), precision)::step).toList(),
+        fused.stream().map(new LaunchGenerator(arena, recorder.pool(), precision)::step).toList(),
         flagged ? OptionalLong.of(arena.offset(errorFlag)) : OptionalLong.empty());
   }
 
-  private static Value inArena(Recorder recorder, Value value) {
+  private static IrValue inArena(OperationRecorder recorder, IrValue value) {
     if (!value.buffer().isConstant()) {
       return value;
     }
     int count = value.count();
-    Buffer out = Buffer.onDevice(value.buffer().type(), count);
+    IrBuffer out = IrBuffer.onDevice(value.buffer().type(), count);
     recorder.add(
-        new Operation.Copy(Operand.whole(value.buffer()), Layout.dense(count), count, out));
+        new IrOperation.Copy(
+            IrOperand.whole(value.buffer()), StridedLayout.dense(count), count, out));
     return value.movedTo(out, value.dimensions());
   }
 
-  private static Plan.Binding binding(Value value, Arena arena) {
-    return new Plan.Binding(
+  private static LaunchPlan.Binding binding(IrValue value, BufferAllocator arena) {
+    return new LaunchPlan.Binding(
         value.buffer().type(), value.shape(), arena.offset(value.buffer()), value.labels());
   }
 }

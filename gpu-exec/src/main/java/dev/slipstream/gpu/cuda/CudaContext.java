@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.cuda;
 
-import dev.slipstream.gpu.cuda.driver.Driver;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /** A share in a device's primary context, and the maker of its resources. Any thread may use it. */
@@ -22,7 +22,8 @@ public final class CudaContext implements AutoCloseable {
   public long freeBytes() {
     long[] free = new long[1];
     makeCurrent();
-    Driver.check(Driver.cuMemGetInfoV2(free, new long[1]), "cuMemGetInfo", "read the free memory");
+    DriverApi.check(
+        DriverApi.cuMemGetInfoV2(free, new long[1]), "cuMemGetInfo", "read the free memory");
     return free[0];
   }
 
@@ -30,8 +31,8 @@ public final class CudaContext implements AutoCloseable {
   public DeviceMemory allocate(long bytes) {
     long[] address = new long[1];
     makeCurrent();
-    Driver.check(
-        Driver.cuMemAllocV2(address, bytes),
+    DriverApi.check(
+        DriverApi.cuMemAllocV2(address, bytes),
         "cuMemAlloc",
         "allocate " + bytes + " bytes on device " + device.ordinal());
     return new DeviceMemory(this, address[0], bytes);
@@ -44,8 +45,8 @@ public final class CudaContext implements AutoCloseable {
     }
     long[] address = new long[1];
     makeCurrent();
-    Driver.check(
-        Driver.cuMemHostAlloc(address, bytes, 0), "cuMemHostAlloc", "pin " + bytes + " bytes");
+    DriverApi.check(
+        DriverApi.cuMemHostAlloc(address, bytes, 0), "cuMemHostAlloc", "pin " + bytes + " bytes");
     return new PinnedMemory(this, address[0], bytes);
   }
 
@@ -53,8 +54,8 @@ public final class CudaContext implements AutoCloseable {
   public CudaStream newStream() {
     long[] stream = new long[1];
     makeCurrent();
-    Driver.check(
-        Driver.cuStreamCreate(stream, Driver.CU_STREAM_NON_BLOCKING),
+    DriverApi.check(
+        DriverApi.cuStreamCreate(stream, DriverApi.CU_STREAM_NON_BLOCKING),
         "cuStreamCreate",
         "create a stream");
     return new CudaStream(this, stream[0]);
@@ -64,8 +65,10 @@ public final class CudaContext implements AutoCloseable {
   public CudaEvent newEvent() {
     long[] event = new long[1];
     makeCurrent();
-    Driver.check(
-        Driver.cuEventCreate(event, Driver.CU_EVENT_DEFAULT), "cuEventCreate", "create an event");
+    DriverApi.check(
+        DriverApi.cuEventCreate(event, DriverApi.CU_EVENT_DEFAULT),
+        "cuEventCreate",
+        "create an event");
     return new CudaEvent(this, event[0]);
   }
 
@@ -73,7 +76,7 @@ public final class CudaContext implements AutoCloseable {
   public CudaGraph newGraph() {
     long[] graph = new long[1];
     makeCurrent();
-    Driver.check(Driver.cuGraphCreate(graph, 0), "cuGraphCreate", "create a graph");
+    DriverApi.check(DriverApi.cuGraphCreate(graph, 0), "cuGraphCreate", "create a graph");
     return new CudaGraph(this, graph[0]);
   }
 
@@ -85,32 +88,32 @@ public final class CudaContext implements AutoCloseable {
   /** Waits for all streams, once no other thread is capturing. */
   public void synchronize() {
     makeCurrent();
-    Driver.check(
-        CaptureGate.betweenCaptures(Driver::cuCtxSynchronize),
+    DriverApi.check(
+        CaptureLock.betweenCaptures(DriverApi::cuCtxSynchronize),
         "cuCtxSynchronize",
         "wait for the device");
   }
 
   void makeCurrent() {
-    Driver.check(tryMakeCurrent(), "cuCtxSetCurrent", "use the device on this thread");
+    DriverApi.check(tryMakeCurrent(), "cuCtxSetCurrent", "use the device on this thread");
   }
 
   public int tryMakeCurrent() {
     if (closed.get()) {
       throw new IllegalStateException("the context of device " + device.ordinal() + " is closed");
     }
-    return Driver.cuCtxSetCurrent(handle);
+    return DriverApi.cuCtxSetCurrent(handle);
   }
 
   @Override
   public void close() {
     if (closed.compareAndSet(false, true)) {
       int[] found = new int[1];
-      int status = Driver.cuDeviceGet(found, device.ordinal());
-      Resource.checkRelease(status, "cuDeviceGet");
-      if (status == Driver.CUDA_SUCCESS) {
-        Resource.checkRelease(
-            Driver.cuDevicePrimaryCtxReleaseV2(found[0]), "cuDevicePrimaryCtxRelease");
+      int status = DriverApi.cuDeviceGet(found, device.ordinal());
+      CudaResource.checkRelease(status, "cuDeviceGet");
+      if (status == DriverApi.CUDA_SUCCESS) {
+        CudaResource.checkRelease(
+            DriverApi.cuDevicePrimaryCtxReleaseV2(found[0]), "cuDevicePrimaryCtxRelease");
       }
     }
   }

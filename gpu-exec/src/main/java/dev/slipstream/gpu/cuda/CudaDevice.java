@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.cuda;
 
-import dev.slipstream.gpu.cuda.driver.Driver;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
 
 /**
  * A GPU that this process sees.
@@ -13,8 +13,8 @@ public record CudaDevice(
   /** Takes a share in the device's primary context, which the first share creates. */
   public CudaContext retainContext() {
     long[] context = new long[1];
-    Driver.check(
-        Driver.cuDevicePrimaryCtxRetain(context, handle(ordinal)),
+    DriverApi.check(
+        DriverApi.cuDevicePrimaryCtxRetain(context, handle(ordinal)),
         "cuDevicePrimaryCtxRetain",
         "open device " + ordinal);
     return new CudaContext(this, context[0]);
@@ -22,7 +22,8 @@ public record CudaDevice(
 
   static int handle(int ordinal) {
     int[] device = new int[1];
-    Driver.check(Driver.cuDeviceGet(device, ordinal), "cuDeviceGet", "find device " + ordinal);
+    DriverApi.check(
+        DriverApi.cuDeviceGet(device, ordinal), "cuDeviceGet", "find device " + ordinal);
     return device[0];
   }
 }

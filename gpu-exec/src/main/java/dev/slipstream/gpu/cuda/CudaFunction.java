@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.cuda;
 
-import dev.slipstream.gpu.cuda.driver.Driver;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,16 +17,16 @@ public final class CudaFunction {
     this.module = module;
     this.name = name;
     long[] function = new long[1];
-    Driver.check(
-        Driver.cuModuleGetFunction(function, module.enter(), name),
+    DriverApi.check(
+        DriverApi.cuModuleGetFunction(function, module.enter(), name),
         "cuModuleGetFunction",
         "find the kernel " + name);
     this.handle = function[0];
     this.parameterBytes = readParameters(handle, name);
     int[] limit = new int[1];
-    Driver.check(
-        Driver.cuFuncGetAttribute(
-            limit, Driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, handle),
+    DriverApi.check(
+        DriverApi.cuFuncGetAttribute(
+            limit, DriverApi.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, handle),
         "cuFuncGetAttribute",
         "describe the kernel " + name);
     this.sharedLimitBytes = limit[0];
@@ -37,11 +37,11 @@ public final class CudaFunction {
     List<Integer> sizes = new ArrayList<>();
     long[] bytes = new long[1];
     while (true) {
-      int status = Driver.cuFuncGetParamInfo(handle, sizes.size(), new long[1], bytes);
-      if (status == Driver.CUDA_ERROR_INVALID_VALUE) {
+      int status = DriverApi.cuFuncGetParamInfo(handle, sizes.size(), new long[1], bytes);
+      if (status == DriverApi.CUDA_ERROR_INVALID_VALUE) {
         return List.copyOf(sizes);
       }
-      Driver.check(status, "cuFuncGetParamInfo", "describe the kernel " + name);
+      DriverApi.check(status, "cuFuncGetParamInfo", "describe the kernel " + name);
       sizes.add(Math.toIntExact(bytes[0]));
     }
   }
@@ -83,9 +83,9 @@ public final class CudaFunction {
   private synchronized void allowShared(int bytes) {
     if (bytes > sharedLimitBytes) {
       module.enter();
-      Driver.check(
-          Driver.cuFuncSetAttribute(
-              handle, Driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes),
+      DriverApi.check(
+          DriverApi.cuFuncSetAttribute(
+              handle, DriverApi.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes),
           "cuFuncSetAttribute",
           "give the kernel " + name + " " + bytes + " bytes of shared memory");
       sharedLimitBytes = bytes;

@@ -1,8 +1,8 @@
 package dev.slipstream.gpu.cuda;
 
-import dev.slipstream.gpu.cuda.driver.Driver;
-import dev.slipstream.gpu.cuda.driver.Layouts;
-import dev.slipstream.natives.NativeBlock;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
+import dev.slipstream.gpu.cuda.driver.DriverStructLayouts;
+import dev.slipstream.natives.CloseableNativeMemory;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -13,40 +13,42 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Work and its order. It keeps the addresses it captured, and is not safe for threads to share. */
-public final class CudaGraph extends Resource {
+public final class CudaGraph extends CudaResource {
   /** A node, valid as long as its graph. */
-  public record Node(long handle, NodeType type) {}
+  public record Node(long handle, GraphNodeType type) {}
 
   /** {@code to} runs after {@code from}. */
   public record Edge(Node from, Node to) {}
 
   CudaGraph(CudaContext context, long handle) {
-    super(context, handle, "cuGraphDestroy", Driver::cuGraphDestroy);
+    super(context, handle, "cuGraphDestroy", DriverApi::cuGraphDestroy);
   }
 
   public List<Node> nodes() {
     long[] count = new long[1];
-    Driver.check(Driver.cuGraphGetNodes(enter(), null, count), "cuGraphGetNodes", "count nodes");
+    DriverApi.check(
+        DriverApi.cuGraphGetNodes(enter(), null, count), "cuGraphGetNodes", "count nodes");
     long[] nodes = new long[Math.toIntExact(count[0])];
     if (nodes.length > 0) {
-      Driver.check(Driver.cuGraphGetNodes(handle(), nodes, count), "cuGraphGetNodes", "list nodes");
+      DriverApi.check(
+          DriverApi.cuGraphGetNodes(handle(), nodes, count), "cuGraphGetNodes", "list nodes");
     }
     return Arrays.stream(nodes).mapToObj(CudaGraph::node).toList();
   }
 
   public List<Edge> edges() {
     long[] count = new long[1];
-    Driver.check(
-        Driver.cuGraphGetEdgesV2(enter(), null, null, null, count),
+    DriverApi.check(
+        DriverApi.cuGraphGetEdgesV2(enter(), null, null, null, count),
         "cuGraphGetEdges",
         "count edges");
     long[] from = new long[Math.toIntExact(count[0])];
     long[] to = new long[from.length];
     if (from.length > 0) {
       // Without room for their data, the driver refuses to list edges that have some.
-      byte[] data = new byte[from.length * Layouts.EDGE_DATA_BYTES];
-      Driver.check(
-          Driver.cuGraphGetEdgesV2(handle(), from, to, data, count),
+      byte[] data = new byte[from.length * DriverStructLayouts.EDGE_DATA_BYTES];
+      DriverApi.check(
+          DriverApi.cuGraphGetEdgesV2(handle(), from, to, data, count),
           "cuGraphGetEdges",
           "list edges");
     }
@@ -57,16 +59,16 @@ public final class CudaGraph extends Resource {
 
   private static Node node(long handle) {
     int[] type = new int[1];
-    Driver.check(
-        Driver.cuGraphNodeGetType(handle, type), "cuGraphNodeGetType", "read a node's type");
-    return new Node(handle, NodeType.of(type[0]));
+    DriverApi.check(
+        DriverApi.cuGraphNodeGetType(handle, type), "cuGraphNodeGetType", "read a node's type");
+    return new Node(handle, GraphNodeType.of(type[0]));
   }
 
   /** Adds a node that only joins others. */
   public Node addEmpty(List<Node> after) {
     long[] node = new long[1];
-    Driver.check(
-        Driver.cuGraphAddEmptyNode(node, enter(), ownHandles(after), after.size()),
+    DriverApi.check(
+        DriverApi.cuGraphAddEmptyNode(node, enter(), ownHandles(after), after.size()),
         "cuGraphAddEmptyNode",
         "add an empty node");
     return node(node[0]);
@@ -75,8 +77,8 @@ public final class CudaGraph extends Resource {
   /** Adds a copy of another graph as one node. */
   public Node addChild(CudaGraph child, List<Node> after) {
     long[] node = new long[1];
-    Driver.check(
-        Driver.cuGraphAddChildGraphNode(
+    DriverApi.check(
+        DriverApi.cuGraphAddChildGraphNode(
             node, enter(), ownHandles(after), after.size(), child.handle()),
         "cuGraphAddChildGraphNode",
         "add a child graph");
@@ -95,9 +97,9 @@ public final class CudaGraph extends Resource {
   public String toDot() throws IOException {
     Path file = Files.createTempFile("slipstream-graph", ".dot");
     try {
-      Driver.check(
-          Driver.cuGraphDebugDotPrint(
-              enter(), file.toString(), Driver.CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE),
+      DriverApi.check(
+          DriverApi.cuGraphDebugDotPrint(
+              enter(), file.toString(), DriverApi.CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE),
           "cuGraphDebugDotPrint",
           "write a graph to " + file);
       return Files.readString(file);
@@ -109,24 +111,26 @@ public final class CudaGraph extends Resource {
   /**
    * Makes the graph ready to launch. The result does not need this graph any more.
    *
-   * @param stream where {@link InstantiateFlag#UPLOAD} uploads
+   * @param stream where {@link GraphInstantiateFlag#UPLOAD} uploads
    */
-  public GraphExecutable instantiate(CudaStream stream, InstantiateFlag... flags) {
+  public GraphExecutable instantiate(CudaStream stream, GraphInstantiateFlag... flags) {
     long bits = Arrays.stream(flags).mapToLong(flag -> flag.code).reduce(0, (a, b) -> a | b);
     long[] executable = new long[1];
-    try (NativeBlock parameters = new NativeBlock(Layouts.INSTANTIATE_BYTES)) {
-      parameters.clear(Layouts.INSTANTIATE_BYTES);
-      parameters.setLong(Layouts.INSTANTIATE_FLAGS, bits);
-      if ((bits & InstantiateFlag.UPLOAD.code) != 0) {
-        parameters.setLong(Layouts.INSTANTIATE_UPLOAD_STREAM, stream.handle());
+    try (CloseableNativeMemory parameters =
+        new CloseableNativeMemory(DriverStructLayouts.INSTANTIATE_BYTES)) {
+      parameters.clear(DriverStructLayouts.INSTANTIATE_BYTES);
+      parameters.setLong(DriverStructLayouts.INSTANTIATE_FLAGS, bits);
+      if ((bits & GraphInstantiateFlag.UPLOAD.code) != 0) {
+        parameters.setLong(DriverStructLayouts.INSTANTIATE_UPLOAD_STREAM, stream.handle());
       }
-      int status = Driver.cuGraphInstantiateWithParams(executable, enter(), parameters);
-      if (status != Driver.CUDA_SUCCESS) {
-        throw Driver.failure(
+      int status = DriverApi.cuGraphInstantiateWithParams(executable, enter(), parameters);
+      if (status != DriverApi.CUDA_SUCCESS) {
+        throw DriverApi.failure(
             status,
             "cuGraphInstantiateWithParams",
             "instantiate a graph with flags " + Arrays.toString(flags),
-            "CUgraphInstantiateResult " + parameters.getInt(Layouts.INSTANTIATE_RESULT));
+            "CUgraphInstantiateResult "
+                + parameters.getInt(DriverStructLayouts.INSTANTIATE_RESULT));
       }
     }
     return new GraphExecutable(context, executable[0]);

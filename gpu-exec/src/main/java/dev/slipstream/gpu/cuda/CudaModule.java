@@ -1,14 +1,14 @@
 package dev.slipstream.gpu.cuda;
 
 import com.sun.jna.Pointer;
-import dev.slipstream.gpu.cuda.driver.Driver;
-import dev.slipstream.natives.NativeBlock;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
+import dev.slipstream.natives.CloseableNativeMemory;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** Loaded kernels. Any number of threads may use it at once. */
-public final class CudaModule extends Resource {
+public final class CudaModule extends CudaResource {
   private static final int LOG_BYTES = 8192;
 
   private final Map<String, CudaFunction> functions = new ConcurrentHashMap<>();
@@ -18,23 +18,27 @@ public final class CudaModule extends Resource {
         context,
         handle,
         "cuModuleUnload",
-        module -> CaptureGate.betweenCaptures(() -> Driver.cuModuleUnload(module)));
+        module -> CaptureLock.betweenCaptures(() -> DriverApi.cuModuleUnload(module)));
   }
 
   static CudaModule load(CudaContext context, byte[] image) {
-    Images.check(image, context.device());
+    ModuleImageCheck.check(image, context.device());
     long[] module = new long[1];
     byte[] terminated = Arrays.copyOf(image, image.length + 1);
-    try (NativeBlock log = new NativeBlock(LOG_BYTES)) {
+    try (CloseableNativeMemory log = new CloseableNativeMemory(LOG_BYTES)) {
       log.clear(LOG_BYTES);
-      int[] options = {Driver.CU_JIT_ERROR_LOG_BUFFER, Driver.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+      int[] options = {
+        DriverApi.CU_JIT_ERROR_LOG_BUFFER, DriverApi.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES
+      };
       long[] values = {Pointer.nativeValue(log), LOG_BYTES - 1};
       context.makeCurrent();
       int status =
-          CaptureGate.betweenCaptures(
-              () -> Driver.cuModuleLoadDataEx(module, terminated, options.length, options, values));
-      if (status != Driver.CUDA_SUCCESS) {
-        throw Driver.failure(
+          CaptureLock.betweenCaptures(
+              () ->
+                  DriverApi.cuModuleLoadDataEx(
+                      module, terminated, options.length, options, values));
+      if (status != DriverApi.CUDA_SUCCESS) {
+        throw DriverApi.failure(
             status,
             "cuModuleLoadDataEx",
             "load kernels on " + context.device().name(),

@@ -1,17 +1,17 @@
 package dev.slipstream.gpu.cuda;
 
 import com.sun.jna.Pointer;
-import dev.slipstream.gpu.cuda.driver.Driver;
-import dev.slipstream.natives.NativeBlock;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
+import dev.slipstream.natives.CloseableNativeMemory;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 
 /** A queue of work for the GPU. Calls return before the work is done, unless they say otherwise. */
-public final class CudaStream extends Resource {
+public final class CudaStream extends CudaResource {
   private static final int STAGING_BYTES = 4 << 20;
 
   CudaStream(CudaContext context, long handle) {
-    super(context, handle, "cuStreamDestroy", Driver::cuStreamDestroyV2);
+    super(context, handle, "cuStreamDestroy", DriverApi::cuStreamDestroyV2);
   }
 
   public void copy(PinnedMemory from, long fromOffset, DeviceMemory to, long toOffset, long bytes) {
@@ -22,8 +22,8 @@ public final class CudaStream extends Resource {
     long source = from.addressOf(fromOffset, bytes);
     long target = to.addressOf(toOffset, bytes);
     if (bytes > 0) {
-      Driver.check(
-          Driver.cuMemcpyDtoHAsyncV2(target, source, bytes, enter()),
+      DriverApi.check(
+          DriverApi.cuMemcpyDtoHAsyncV2(target, source, bytes, enter()),
           "cuMemcpyDtoHAsync",
           "copy from the device");
     }
@@ -33,8 +33,8 @@ public final class CudaStream extends Resource {
     long source = from.addressOf(fromOffset, bytes);
     long target = to.addressOf(toOffset, bytes);
     if (bytes > 0) {
-      Driver.check(
-          Driver.cuMemcpyDtoDAsyncV2(target, source, bytes, enter()),
+      DriverApi.check(
+          DriverApi.cuMemcpyDtoDAsyncV2(target, source, bytes, enter()),
           "cuMemcpyDtoDAsync",
           "copy within the device");
     }
@@ -42,8 +42,8 @@ public final class CudaStream extends Resource {
 
   private void copyIn(long target, long source, long bytes) {
     if (bytes > 0) {
-      Driver.check(
-          Driver.cuMemcpyHtoDAsyncV2(target, source, bytes, enter()),
+      DriverApi.check(
+          DriverApi.cuMemcpyHtoDAsyncV2(target, source, bytes, enter()),
           "cuMemcpyHtoDAsync",
           "copy to the device");
     }
@@ -56,7 +56,8 @@ public final class CudaStream extends Resource {
     if (total == 0) {
       return;
     }
-    try (NativeBlock staging = new NativeBlock(Math.min(total, STAGING_BYTES))) {
+    try (CloseableNativeMemory staging =
+        new CloseableNativeMemory(Math.min(total, STAGING_BYTES))) {
       for (int done = 0; done < total; ) {
         int bytes = Math.min(total - done, STAGING_BYTES);
         staging.getByteBuffer(0, bytes).put(from.slice(from.position() + done, bytes));
@@ -70,8 +71,8 @@ public final class CudaStream extends Resource {
   public void fill(DeviceMemory memory, long offset, long bytes, byte value) {
     long target = memory.addressOf(offset, bytes);
     if (bytes > 0) {
-      Driver.check(
-          Driver.cuMemsetD8Async(target, value, bytes, enter()),
+      DriverApi.check(
+          DriverApi.cuMemsetD8Async(target, value, bytes, enter()),
           "cuMemsetD8Async",
           "fill device memory");
     }
@@ -82,7 +83,8 @@ public final class CudaStream extends Resource {
   }
 
   public void launch(GraphExecutable graph) {
-    Driver.check(Driver.cuGraphLaunch(graph.handle(), enter()), "cuGraphLaunch", "replay a graph");
+    DriverApi.check(
+        DriverApi.cuGraphLaunch(graph.handle(), enter()), "cuGraphLaunch", "replay a graph");
   }
 
   public void launch(HostFunction function) {
@@ -91,46 +93,46 @@ public final class CudaStream extends Resource {
 
   /** In a capture this makes no node, and only marks a place for other streams to await. */
   public void record(CudaEvent event) {
-    record(event, Driver.CU_EVENT_RECORD_DEFAULT);
+    record(event, DriverApi.CU_EVENT_RECORD_DEFAULT);
   }
 
   /** Only in a capture: adds a node that records the event on each replay, so it can be timed. */
   public void recordAsNode(CudaEvent event) {
-    record(event, Driver.CU_EVENT_RECORD_EXTERNAL);
+    record(event, DriverApi.CU_EVENT_RECORD_EXTERNAL);
   }
 
   private void record(CudaEvent event, int flags) {
-    Driver.check(
-        Driver.cuEventRecordWithFlags(event.handle(), enter(), flags),
+    DriverApi.check(
+        DriverApi.cuEventRecordWithFlags(event.handle(), enter(), flags),
         "cuEventRecordWithFlags",
         "record an event");
   }
 
   /** Makes later work wait. Awaiting an event recorded in a capture joins that capture. */
   public void await(CudaEvent event) {
-    await(event, Driver.CU_EVENT_WAIT_DEFAULT);
+    await(event, DriverApi.CU_EVENT_WAIT_DEFAULT);
   }
 
   /** Only in a capture: adds a node that waits for the event on each replay. */
   public void awaitAsNode(CudaEvent event) {
-    await(event, Driver.CU_EVENT_WAIT_EXTERNAL);
+    await(event, DriverApi.CU_EVENT_WAIT_EXTERNAL);
   }
 
   private void await(CudaEvent event, int flags) {
-    Driver.check(
-        Driver.cuStreamWaitEvent(enter(), event.handle(), flags),
+    DriverApi.check(
+        DriverApi.cuStreamWaitEvent(enter(), event.handle(), flags),
         "cuStreamWaitEvent",
         "make a stream wait");
   }
 
   /** Waits until all work is done, and throws if any of it failed. */
   public void synchronize() {
-    Driver.check(
-        Driver.cuStreamSynchronize(enter()), "cuStreamSynchronize", "finish a stream's work");
+    DriverApi.check(
+        DriverApi.cuStreamSynchronize(enter()), "cuStreamSynchronize", "finish a stream's work");
   }
 
   public boolean isDone() {
-    return Driver.isReady(Driver.cuStreamQuery(enter()), "cuStreamQuery", "query a stream");
+    return DriverApi.isReady(DriverApi.cuStreamQuery(enter()), "cuStreamQuery", "query a stream");
   }
 
   /**
@@ -138,10 +140,10 @@ public final class CudaStream extends Resource {
    * free, or wait for the stream. However it ends, the capture is over and the stream is usable.
    */
   public CudaGraph capture(CaptureMode mode, Runnable work) {
-    return CaptureGate.capturing(
+    return CaptureLock.capturing(
         () -> {
-          Driver.check(
-              Driver.cuStreamBeginCaptureV2(enter(), mode.code),
+          DriverApi.check(
+              DriverApi.cuStreamBeginCaptureV2(enter(), mode.code),
               "cuStreamBeginCapture",
               "begin a capture");
           try {
@@ -164,14 +166,15 @@ public final class CudaStream extends Resource {
 
   private CudaGraph endCapture() {
     long[] graph = new long[1];
-    Driver.check(Driver.cuStreamEndCapture(enter(), graph), "cuStreamEndCapture", "end a capture");
+    DriverApi.check(
+        DriverApi.cuStreamEndCapture(enter(), graph), "cuStreamEndCapture", "end a capture");
     return new CudaGraph(context, graph[0]);
   }
 
   public CaptureStatus captureStatus() {
     int[] status = new int[1];
-    Driver.check(
-        Driver.cuStreamIsCapturing(enter(), status),
+    DriverApi.check(
+        DriverApi.cuStreamIsCapturing(enter(), status),
         "cuStreamIsCapturing",
         "read the status of a capture");
     return Arrays.stream(CaptureStatus.values())

@@ -1,14 +1,14 @@
 package dev.slipstream.gpu.cuda;
 
-import dev.slipstream.gpu.cuda.driver.Driver;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
 import java.util.Objects;
 
 /** Memory on the GPU. */
-public final class DeviceMemory extends Resource {
+public final class DeviceMemory extends CudaResource {
   private final long size;
 
   DeviceMemory(CudaContext context, long address, long size) {
-    super(context, address, "cuMemFree", Driver::cuMemFreeV2);
+    super(context, address, "cuMemFree", DriverApi::cuMemFreeV2);
     this.size = size;
   }
 

@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.cuda;
 
-import dev.slipstream.gpu.cuda.driver.Driver;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
@@ -14,7 +14,8 @@ public final class HostFunction implements AutoCloseable {
   private static final Map<Long, Runnable> OPEN = new ConcurrentHashMap<>();
 
   /** One callback that is never collected, since a graph may hold its address for any time. */
-  private static final Driver.HostCallback DISPATCH = id -> OPEN.getOrDefault(id, () -> {}).run();
+  private static final DriverApi.HostCallback DISPATCH =
+      id -> OPEN.getOrDefault(id, () -> {}).run();
 
   private final long id = IDS.incrementAndGet();
 
@@ -23,8 +24,8 @@ public final class HostFunction implements AutoCloseable {
   }
 
   void enqueue(long stream) {
-    Driver.check(
-        Driver.cuLaunchHostFunc(stream, DISPATCH, id),
+    DriverApi.check(
+        DriverApi.cuLaunchHostFunc(stream, DISPATCH, id),
         "cuLaunchHostFunc",
         "launch a host function");
   }

@@ -2,7 +2,7 @@ package dev.slipstream.gpu.cuda;
 
 import com.sun.jna.Memory;
 import com.sun.jna.Pointer;
-import dev.slipstream.gpu.cuda.driver.Driver;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.List;
@@ -59,7 +59,7 @@ public final class KernelLaunch {
 
   void enqueue(long stream) {
     int status =
-        Driver.cuLaunchKernel(
+        DriverApi.cuLaunchKernel(
             function.handle(),
             grid.x(),
             grid.y(),
@@ -71,8 +71,8 @@ public final class KernelLaunch {
             stream,
             parameters,
             0);
-    if (status != Driver.CUDA_SUCCESS) {
-      throw Driver.failure(status, "cuLaunchKernel", "launch " + this, "");
+    if (status != DriverApi.CUDA_SUCCESS) {
+      throw DriverApi.failure(status, "cuLaunchKernel", "launch " + this, "");
     }
   }
 

@@ -1,17 +1,17 @@
 package dev.slipstream.gpu.cuda;
 
 import com.sun.jna.Pointer;
-import dev.slipstream.gpu.cuda.driver.Driver;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Objects;
 
 /** Page-locked host memory, which copies need in order to be asynchronous or captured. */
-public final class PinnedMemory extends Resource {
+public final class PinnedMemory extends CudaResource {
   private final ByteBuffer bytes;
 
   PinnedMemory(CudaContext context, long address, long size) {
-    super(context, address, "cuMemFreeHost", Driver::cuMemFreeHost);
+    super(context, address, "cuMemFreeHost", DriverApi::cuMemFreeHost);
     this.bytes = new Pointer(address).getByteBuffer(0, size);
   }
 

@@ -18,7 +18,7 @@ public final class Count implements Serializable {
 
   /** The same for every batch. */
   public static Count of(int count) {
-    return new Count(Checks.positive("a count", count), false, 1);
+    return new Count(ArgumentChecks.positive("a count", count), false, 1);
   }
 
   /** The number of rows. */
@@ -28,13 +28,14 @@ public final class Count implements Serializable {
 
   /** The number of rows times {@code count}. */
   public static Count perRow(int count) {
-    return new Count(Checks.positive("a count per row", count), true, 1);
+    return new Count(ArgumentChecks.positive("a count per row", count), true, 1);
   }
 
   /** This count divided and rounded up: the blocks of {@code size} threads that cover it. */
   public Count dividedBy(int size) {
-    long product = (long) divisor * Checks.positive("a divisor", size);
-    Checks.require(product <= Integer.MAX_VALUE, "the divisor " + product + " is too large");
+    long product = (long) divisor * ArgumentChecks.positive("a divisor", size);
+    ArgumentChecks.require(
+        product <= Integer.MAX_VALUE, "the divisor " + product + " is too large");
     return new Count(factor, perRow, (int) product);
   }
 

@@ -2,12 +2,12 @@ package dev.slipstream.gpu.kernels;
 
 import dev.slipstream.gpu.cuda.nvrtc.CompilationException;
 import dev.slipstream.gpu.cuda.nvrtc.RuntimeCompiler;
-import dev.slipstream.gpu.plan.Argument;
-import dev.slipstream.gpu.plan.Plan;
-import dev.slipstream.gpu.plan.Program;
+import dev.slipstream.gpu.plan.GpuProgram;
+import dev.slipstream.gpu.plan.KernelArgument;
+import dev.slipstream.gpu.plan.LaunchPlan;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.nio.ByteBuffer;
@@ -17,27 +17,27 @@ import java.util.List;
 import java.util.Map;
 
 /** Internal, though public: how the executor sees a {@link KernelProgram}. */
-public final class KernelPlanner implements Program {
-  private final Recipe recipe;
-  private final Map<String, Argument.Pointer> constants = new HashMap<>();
+public final class KernelPlanner implements GpuProgram {
+  private final ProgramDefinition definition;
+  private final Map<String, KernelArgument.Pointer> constants = new HashMap<>();
   private final Map<Integer, byte[]> compiled = new HashMap<>();
 
   public KernelPlanner(KernelProgram program) {
-    this(program.recipe());
+    this(program.definition());
   }
 
-  KernelPlanner(Recipe recipe) {
-    this.recipe = recipe;
-    for (Recipe.Constant constant : recipe.constants()) {
+  KernelPlanner(ProgramDefinition definition) {
+    this.definition = definition;
+    for (ProgramDefinition.Constant constant : definition.constants()) {
       ByteBuffer bytes = ByteBuffer.wrap(constant.bytes());
       Tensor tensor = Tensor.of(ElementType.UINT8, Shape.of(bytes.remaining()), bytes);
-      constants.put(constant.name(), new Argument.Weights(tensor));
+      constants.put(constant.name(), new KernelArgument.Weights(tensor));
     }
   }
 
   @Override
   public synchronized byte[] image(int computeCapability) throws UnsupportedModelException {
-    Recipe.Code code = recipe.code();
+    ProgramDefinition.Code code = definition.code();
     if (!code.isSource()) {
       return code.bytes();
     }
@@ -56,11 +56,12 @@ public final class KernelPlanner implements Program {
   }
 
   @Override
-  public Plan plan(List<Shape> inputShapes) throws UnsupportedModelException {
-    List<Shape> declared = recipe.signature().inputs().stream().map(Port::shape).toList();
-    Checks.require(
+  public LaunchPlan plan(List<Shape> inputShapes) throws UnsupportedModelException {
+    List<Shape> declared = definition.signature().inputs().stream().map(ModelPort::shape).toList();
+    ArgumentChecks.require(
         inputShapes.stream().map(shape -> shape.withRows(Shape.ANY)).toList().equals(declared),
         "the kernels take inputs of shapes " + declared + ", but were given " + inputShapes);
-    return Layout.plan(recipe, constants, Math.toIntExact(inputShapes.get(0).get(0)));
+    return KernelPlanBuilder.plan(
+        definition, constants, Math.toIntExact(inputShapes.get(0).get(0)));
   }
 }

@@ -1,9 +1,9 @@
 package dev.slipstream.gpu.kernels;
 
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
+import dev.slipstream.model.tensor.ModelSignature;
 import dev.slipstream.model.tensor.Shape;
-import dev.slipstream.model.tensor.Signature;
 import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -51,42 +51,43 @@ public final class KernelProgram implements Serializable {
     }
   }
 
-  private final Recipe recipe;
+  private final ProgramDefinition definition;
   private final String fingerprint;
 
-  private KernelProgram(Recipe recipe) {
-    this.recipe = recipe;
-    this.fingerprint = recipe.fingerprint();
+  private KernelProgram(ProgramDefinition definition) {
+    this.definition = definition;
+    this.fingerprint = definition.fingerprint();
   }
 
   /** Starts from CUDA C++, which each executor compiles for its card with NVRTC. */
   public static Builder fromSource(String source) {
-    Checks.require(source.contains("__global__"), "the CUDA source has no __global__ function");
-    return new Builder(new Recipe.Code(true, text(source)));
+    ArgumentChecks.require(
+        source.contains("__global__"), "the CUDA source has no __global__ function");
+    return new Builder(new ProgramDefinition.Code(true, text(source)));
   }
 
   /** Starts from PTX, as {@code nvcc --ptx} writes it. */
   public static Builder fromPtx(String ptx) {
-    Checks.require(
+    ArgumentChecks.require(
         ptx.contains(".version") && ptx.contains(".entry"),
         "this is not the PTX of a kernel: it lacks .version or .entry");
-    return new Builder(new Recipe.Code(false, text(ptx)));
+    return new Builder(new ProgramDefinition.Code(false, text(ptx)));
   }
 
   /** Starts from a cubin, as {@code nvcc --cubin} writes it for the executors' cards. */
   public static Builder fromCubin(byte[] cubin) {
     byte[] copy = cubin.clone();
-    Cubins.requireWhole(copy);
-    return new Builder(new Recipe.Code(false, copy));
+    CubinCheck.requireWhole(copy);
+    return new Builder(new ProgramDefinition.Code(false, copy));
   }
 
   /** The columns in and out. The returned type is internal, and may change in any release. */
-  public Signature signature() {
-    return recipe.signature();
+  public ModelSignature signature() {
+    return definition.signature();
   }
 
-  Recipe recipe() {
-    return recipe;
+  ProgramDefinition definition() {
+    return definition;
   }
 
   @Override
@@ -101,34 +102,34 @@ public final class KernelProgram implements Serializable {
 
   @Override
   public String toString() {
-    return recipe.launches().stream()
+    return definition.launches().stream()
         .map(Launch.Spec::kernel)
         .distinct()
         .collect(Collectors.joining(", ", "kernels [", "]"));
   }
 
   private static byte[] text(String code) {
-    Checks.require(code.indexOf('\0') < 0, "the kernels' text has a NUL character");
+    ArgumentChecks.require(code.indexOf('\0') < 0, "the kernels' text has a NUL character");
     return code.getBytes(StandardCharsets.UTF_8);
   }
 
   /** Collects a program. Inputs, outputs, scratch buffers and constants share one set of names. */
   public static final class Builder {
-    private final Recipe.Code code;
+    private final ProgramDefinition.Code code;
     private final Set<String> names = new HashSet<>();
-    private final List<Port> inputs = new ArrayList<>();
-    private final List<Port> outputs = new ArrayList<>();
-    private final List<Recipe.Scratch> scratch = new ArrayList<>();
-    private final List<Recipe.Constant> constants = new ArrayList<>();
+    private final List<ModelPort> inputs = new ArrayList<>();
+    private final List<ModelPort> outputs = new ArrayList<>();
+    private final List<ProgramDefinition.Scratch> scratch = new ArrayList<>();
+    private final List<ProgramDefinition.Constant> constants = new ArrayList<>();
     private final List<Launch.Spec> launches = new ArrayList<>();
 
-    private Builder(Recipe.Code code) {
+    private Builder(ProgramDefinition.Code code) {
       this.code = code;
     }
 
     /** Adds an argument of the SQL function that is one value a row. */
     public Builder input(String name, Type type) {
-      inputs.add(new Port(claim(name), type.element, Shape.of(Shape.ANY)));
+      inputs.add(new ModelPort(claim(name), type.element, Shape.of(Shape.ANY)));
       return this;
     }
 
@@ -140,7 +141,7 @@ public final class KernelProgram implements Serializable {
 
     /** Adds a result that is one value a row. */
     public Builder output(String name, Type type) {
-      outputs.add(new Port(claim(name), type.element, Shape.of(Shape.ANY)));
+      outputs.add(new ModelPort(claim(name), type.element, Shape.of(Shape.ANY)));
       return this;
     }
 
@@ -153,14 +154,14 @@ public final class KernelProgram implements Serializable {
     /** Adds device memory through which the launches of one batch pass values. */
     public Builder scratch(String name, Type type, Count elements) {
       Objects.requireNonNull(elements, "elements");
-      scratch.add(new Recipe.Scratch(claim(name), type.element, elements));
+      scratch.add(new ProgramDefinition.Scratch(claim(name), type.element, elements));
       return this;
     }
 
     /** Adds data that is uploaded once for each device. Kernels must not write to it. */
     public Builder constant(String name, byte[] bytes) {
-      Checks.require(bytes.length > 0, "the constant '" + name + "' is empty");
-      constants.add(new Recipe.Constant(claim(name), bytes.clone()));
+      ArgumentChecks.require(bytes.length > 0, "the constant '" + name + "' is empty");
+      constants.add(new ProgramDefinition.Constant(claim(name), bytes.clone()));
       return this;
     }
 
@@ -185,7 +186,7 @@ public final class KernelProgram implements Serializable {
     }
 
     private Builder constant(String name, int length, int width, Consumer<ByteBuffer> writer) {
-      Checks.require(
+      ArgumentChecks.require(
           (long) length * width <= Integer.MAX_VALUE,
           "the constant '" + name + "' is larger than 2 GiB");
       ByteBuffer bytes = ByteBuffer.allocate(length * width).order(ByteOrder.LITTLE_ENDIAN);
@@ -201,25 +202,25 @@ public final class KernelProgram implements Serializable {
 
     /** Checks that the parts fit together. */
     public KernelProgram build() {
-      Recipe recipe =
-          new Recipe(
+      ProgramDefinition definition =
+          new ProgramDefinition(
               code,
-              new Signature(inputs, outputs),
+              new ModelSignature(inputs, outputs),
               List.copyOf(scratch),
               List.copyOf(constants),
               List.copyOf(launches));
-      RecipeCheck.run(recipe, names);
-      return new KernelProgram(recipe);
+      ProgramValidator.run(definition, names);
+      return new KernelProgram(definition);
     }
 
-    private Port array(String name, Type type, int length) {
-      Checks.positive("the length of '" + name + "'", length);
-      return new Port(claim(name), type.element, Shape.of(Shape.ANY, length));
+    private ModelPort array(String name, Type type, int length) {
+      ArgumentChecks.positive("the length of '" + name + "'", length);
+      return new ModelPort(claim(name), type.element, Shape.of(Shape.ANY, length));
     }
 
     private String claim(String name) {
-      Checks.require(!name.isBlank(), "a buffer's name is blank");
-      Checks.require(names.add(name), "two buffers are named '" + name + "'");
+      ArgumentChecks.require(!name.isBlank(), "a buffer's name is blank");
+      ArgumentChecks.require(names.add(name), "two buffers are named '" + name + "'");
       return name;
     }
   }

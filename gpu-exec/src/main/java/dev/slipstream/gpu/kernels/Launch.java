@@ -25,7 +25,7 @@ public final class Launch implements Serializable {
       List<Count> grid,
       List<Integer> block,
       int sharedBytes,
-      List<Parameter> parameters)
+      List<LaunchParameter> parameters)
       implements Serializable {}
 
   private final Spec spec;
@@ -38,7 +38,8 @@ public final class Launch implements Serializable {
    * Names the kernel as the image does: declare it {@code extern "C"}, or give the mangled name.
    */
   public static Launch of(String kernel) {
-    Checks.require(kernel.matches("[A-Za-z_$][\\w$]*"), "'" + kernel + "' is not a kernel's name");
+    ArgumentChecks.require(
+        kernel.matches("[A-Za-z_$][\\w$]*"), "'" + kernel + "' is not a kernel's name");
     return new Launch(new Spec(kernel, List.of(), List.of(), 0, List.of()));
   }
 
@@ -54,8 +55,8 @@ public final class Launch implements Serializable {
     requireDimensions("block", threads.length);
     long total = 1;
     for (int size : threads) {
-      total *= Checks.positive("each dimension of the block of " + spec.kernel, size);
-      Checks.require(
+      total *= ArgumentChecks.positive("each dimension of the block of " + spec.kernel, size);
+      ArgumentChecks.require(
           total <= MAX_BLOCK_THREADS && (threads.length < 3 || threads[2] <= MAX_BLOCK_DEPTH),
           "the block of %s is %s, but CUDA allows %d threads in all and %d along z"
               .formatted(
@@ -67,7 +68,7 @@ public final class Launch implements Serializable {
 
   /** Dynamic shared memory for each block, up to 48 KiB. */
   public Launch sharedBytes(int bytes) {
-    Checks.require(
+    ArgumentChecks.require(
         bytes >= 0 && bytes <= MAX_SHARED_BYTES,
         "%s asks for %d bytes of shared memory, but may have 0 to %d"
             .formatted(spec.kernel, bytes, MAX_SHARED_BYTES));
@@ -76,32 +77,32 @@ public final class Launch implements Serializable {
 
   /** Adds a pointer to the input, output, scratch buffer or constant of this name. */
   public Launch buffer(String name) {
-    return with(new Parameter.Buffer(name));
+    return with(new LaunchParameter.Buffer(name));
   }
 
   /** Adds an {@code int} that may depend on the batch, such as {@link Count#rows}. */
   public Launch count(Count count) {
-    return with(new Parameter.Counted(Objects.requireNonNull(count, "count")));
+    return with(new LaunchParameter.Counted(Objects.requireNonNull(count, "count")));
   }
 
   /** Adds an {@code int}. */
   public Launch intValue(int value) {
-    return with(new Parameter.Literal(value, Integer.BYTES));
+    return with(new LaunchParameter.Literal(value, Integer.BYTES));
   }
 
   /** Adds a {@code long long}. */
   public Launch longValue(long value) {
-    return with(new Parameter.Literal(value, Long.BYTES));
+    return with(new LaunchParameter.Literal(value, Long.BYTES));
   }
 
   /** Adds a {@code float}. */
   public Launch floatValue(float value) {
-    return with(new Parameter.Literal(Float.floatToRawIntBits(value), Float.BYTES));
+    return with(new LaunchParameter.Literal(Float.floatToRawIntBits(value), Float.BYTES));
   }
 
   /** Adds a {@code double}. */
   public Launch doubleValue(double value) {
-    return with(new Parameter.Literal(Double.doubleToRawLongBits(value), Double.BYTES));
+    return with(new LaunchParameter.Literal(Double.doubleToRawLongBits(value), Double.BYTES));
   }
 
   /**
@@ -109,21 +110,21 @@ public final class Launch implements Serializable {
    * range sets it to anything else, and the batch fails.
    */
   public Launch errorFlag() {
-    return with(new Parameter.ErrorFlag());
+    return with(new LaunchParameter.ErrorFlag());
   }
 
   Spec spec() {
     return spec;
   }
 
-  private Launch with(Parameter parameter) {
-    List<Parameter> parameters =
+  private Launch with(LaunchParameter parameter) {
+    List<LaunchParameter> parameters =
         Stream.concat(spec.parameters.stream(), Stream.of(parameter)).toList();
     return new Launch(new Spec(spec.kernel, spec.grid, spec.block, spec.sharedBytes, parameters));
   }
 
   private void requireDimensions(String what, int dimensions) {
-    Checks.require(
+    ArgumentChecks.require(
         dimensions >= 1 && dimensions <= 3,
         "the " + what + " of " + spec.kernel + " needs 1 to 3 dimensions, but has " + dimensions);
   }

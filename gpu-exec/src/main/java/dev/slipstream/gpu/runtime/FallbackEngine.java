@@ -1,9 +1,9 @@
 package dev.slipstream.gpu.runtime;
 
-import dev.slipstream.gpu.runtime.bucket.Workload;
+import dev.slipstream.gpu.runtime.bucket.GpuWorkload;
 import dev.slipstream.gpu.runtime.device.GpuException;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.Tensor;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -14,31 +14,31 @@ import org.slf4j.LoggerFactory;
  * Runs a task's batches on the GPU until that fails. From then on it runs them on the CPU, the
  * failed one included, and says why. The next task tries the GPU again.
  */
-final class FallbackEngine implements Engine {
+final class FallbackEngine implements InferenceEngine {
   private static final Logger LOG = LoggerFactory.getLogger(FallbackEngine.class);
 
-  private final Workload workload;
-  private final Engine gpu;
-  private final Engine cpu;
-  private volatile Tally.@Nullable CpuReason reason;
+  private final GpuWorkload workload;
+  private final InferenceEngine gpu;
+  private final InferenceEngine cpu;
+  private volatile EngineMetrics.@Nullable CpuReason reason;
 
   /** Owns {@code gpu}, and only borrows {@code cpu}. */
-  FallbackEngine(Workload workload, Engine gpu, Engine cpu) {
+  FallbackEngine(GpuWorkload workload, InferenceEngine gpu, InferenceEngine cpu) {
     this.workload = workload;
     this.gpu = gpu;
     this.cpu = cpu;
   }
 
   @Override
-  public Pending submit(List<Tensor> inputs, Tally tally) {
-    Tally.CpuReason known = reason;
+  public Pending submit(List<Tensor> inputs, EngineMetrics metrics) {
+    EngineMetrics.CpuReason known = reason;
     if (known != null) {
-      return onCpu(inputs, tally, known);
+      return onCpu(inputs, metrics, known);
     }
     try {
-      return new Rerunnable(gpu.submit(inputs, tally), inputs, tally);
+      return new Rerunnable(gpu.submit(inputs, metrics), inputs, metrics);
     } catch (GpuException e) {
-      return onCpu(inputs, tally, leaveGpu(e, tally));
+      return onCpu(inputs, metrics, leaveGpu(e, metrics));
     }
   }
 
@@ -47,12 +47,12 @@ final class FallbackEngine implements Engine {
     gpu.close();
   }
 
-  private Tally.CpuReason leaveGpu(GpuException failure, Tally tally) {
-    tally.leftGpu(workload + ": " + failure.getMessage());
-    Tally.CpuReason cause = failure.reason();
+  private EngineMetrics.CpuReason leaveGpu(GpuException failure, EngineMetrics metrics) {
+    metrics.leftGpu(workload + ": " + failure.getMessage());
+    EngineMetrics.CpuReason cause = failure.reason();
     reason = cause;
     if (workload.isNews(cause)) {
-      if (cause == Tally.CpuReason.GPU_OFF || cause == Tally.CpuReason.NO_GPU) {
+      if (cause == EngineMetrics.CpuReason.GPU_OFF || cause == EngineMetrics.CpuReason.NO_GPU) {
         LOG.info("Running {} on the CPU: {}", workload, failure.getMessage());
       } else {
         LOG.warn("Running {} on the CPU: {}", workload, failure.getMessage());
@@ -61,21 +61,21 @@ final class FallbackEngine implements Engine {
     return cause;
   }
 
-  private Pending onCpu(List<Tensor> inputs, Tally tally, Tally.CpuReason cause) {
-    Pending pending = cpu.submit(inputs, tally);
-    tally.ranOnCpu(cause, inputs.get(0).rows());
+  private Pending onCpu(List<Tensor> inputs, EngineMetrics metrics, EngineMetrics.CpuReason cause) {
+    Pending pending = cpu.submit(inputs, metrics);
+    metrics.ranOnCpu(cause, inputs.get(0).rows());
     return pending;
   }
 
   private final class Rerunnable implements Pending {
     private final List<Tensor> inputs;
-    private final Tally tally;
+    private final EngineMetrics metrics;
     private Pending current;
 
-    Rerunnable(Pending onGpu, List<Tensor> inputs, Tally tally) {
+    Rerunnable(Pending onGpu, List<Tensor> inputs, EngineMetrics metrics) {
       this.current = onGpu;
       this.inputs = inputs;
-      this.tally = tally;
+      this.metrics = metrics;
     }
 
     @Override
@@ -83,7 +83,7 @@ final class FallbackEngine implements Engine {
       try {
         return current.get();
       } catch (GpuException e) {
-        current = onCpu(inputs, tally, leaveGpu(e, tally));
+        current = onCpu(inputs, metrics, leaveGpu(e, metrics));
         return current.get();
       }
     }

@@ -2,18 +2,18 @@ package dev.slipstream.gpu.runtime;
 
 import dev.slipstream.gpu.cuda.driver.CudaException;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
-import dev.slipstream.gpu.runtime.bucket.Bucket;
-import dev.slipstream.gpu.runtime.bucket.Locks;
-import dev.slipstream.gpu.runtime.bucket.Room;
-import dev.slipstream.gpu.runtime.bucket.Workload;
-import dev.slipstream.gpu.runtime.device.Batch;
-import dev.slipstream.gpu.runtime.device.Gpu;
+import dev.slipstream.gpu.runtime.bucket.BucketPlan;
+import dev.slipstream.gpu.runtime.bucket.GpuWorkload;
+import dev.slipstream.gpu.runtime.bucket.InterruptibleLocks;
+import dev.slipstream.gpu.runtime.bucket.SlotSize;
+import dev.slipstream.gpu.runtime.device.BatchRequest;
+import dev.slipstream.gpu.runtime.device.DeviceScheduler;
 import dev.slipstream.gpu.runtime.device.GpuException;
-import dev.slipstream.gpu.runtime.device.Launching;
-import dev.slipstream.gpu.runtime.device.Pipeline;
-import dev.slipstream.gpu.runtime.device.Request;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.gpu.runtime.device.InFlightBatch;
+import dev.slipstream.gpu.runtime.device.LaunchMode;
+import dev.slipstream.gpu.runtime.device.SlotPipeline;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.util.ArrayList;
@@ -29,35 +29,39 @@ import org.slf4j.LoggerFactory;
  * One task's use of the GPU for one workload. It cuts batches to buckets, and makes them smaller
  * when memory is short. What the CPU might do better leaves it as a {@link GpuException}.
  */
-final class GpuEngine implements Engine {
+final class GpuEngine implements InferenceEngine {
   private static final Logger LOG = LoggerFactory.getLogger(GpuEngine.class);
 
-  private final Devices devices;
-  private final Workload workload;
+  private final DeviceRegistry devices;
+  private final GpuWorkload workload;
   private final List<String> taskAddresses;
-  private final Launching launching;
+  private final LaunchMode launchMode;
   private final Set<Parts> unfinished = ConcurrentHashMap.newKeySet();
-  private volatile List<Gpu> gpus = List.of();
+  private volatile List<DeviceScheduler> gpus = List.of();
 
-  GpuEngine(Devices devices, Workload workload, List<String> taskAddresses, Launching launching) {
+  GpuEngine(
+      DeviceRegistry devices,
+      GpuWorkload workload,
+      List<String> taskAddresses,
+      LaunchMode launchMode) {
     this.devices = devices;
     this.workload = workload;
     this.taskAddresses = List.copyOf(taskAddresses);
-    this.launching = launching;
+    this.launchMode = launchMode;
   }
 
   @Override
-  public Pending submit(List<Tensor> inputs, Tally tally) {
+  public Pending submit(List<Tensor> inputs, EngineMetrics metrics) {
     devices.requireWorking();
     if (gpus.isEmpty()) {
       gpus = devices.forTask(workload, taskAddresses);
     }
     workload.check(inputs);
-    Parts parts = new Parts(inputs.get(0).rows(), tally);
+    Parts parts = new Parts(inputs.get(0).rows(), metrics);
     try {
       if (workload.hasFixedRows()) {
-        Bucket bucket = workload.buckets().exactly(shapesOf(inputs));
-        parts.start(bucket, inputs, 0, bucket.room());
+        BucketPlan bucket = workload.buckets().exactly(shapesOf(inputs));
+        parts.start(bucket, inputs, 0, bucket.slotSize());
       } else {
         split(inputs, parts);
       }
@@ -65,7 +69,8 @@ final class GpuEngine implements Engine {
       return parts;
     } catch (UnsupportedModelException e) {
       parts.close();
-      throw new GpuException(Tally.CpuReason.UNSUPPORTED_MODEL, String.valueOf(e.getMessage()), e);
+      throw new GpuException(
+          EngineMetrics.CpuReason.UNSUPPORTED_MODEL, String.valueOf(e.getMessage()), e);
     } catch (RuntimeException e) {
       parts.close();
       throw translate(e);
@@ -80,20 +85,20 @@ final class GpuEngine implements Engine {
 
   private void split(List<Tensor> inputs, Parts parts) throws UnsupportedModelException {
     List<Shape> shapes = shapesOf(inputs);
-    Bucket largest = workload.buckets().largest(shapes);
+    BucketPlan largest = workload.buckets().largest(shapes);
     int total = inputs.get(0).rows();
     int limit = Math.min(largest.rows(), workload.rowLimit());
     int done = 0;
     while (done < total) {
       int rows = Math.min(limit, total - done);
       // A lone last row is padded, because some models squeeze a batch of one away.
-      Bucket bucket =
+      BucketPlan bucket =
           workload.buckets().holding(shapes, done > 0 ? Math.max(rows, Math.min(2, limit)) : rows);
       if (total > 1 && !bucket.keepsRows()) {
         throw new UnsupportedModelException("its outputs do not have a row for each row of input");
       }
       try {
-        parts.start(bucket, slice(inputs, done, rows), bucket.rows() - rows, largest.room());
+        parts.start(bucket, slice(inputs, done, rows), bucket.rows() - rows, largest.slotSize());
         done += rows;
       } catch (GpuException e) {
         limit = shrink(bucket, e);
@@ -102,7 +107,7 @@ final class GpuEngine implements Engine {
   }
 
   /** Returns the next size to try, after all that could be evicted has been. */
-  private int shrink(Bucket tooLarge, GpuException outOfMemory) {
+  private int shrink(BucketPlan tooLarge, GpuException outOfMemory) {
     int rows = tooLarge.rows() / 2;
     if (rows == 0) {
       // Single rows did not help, so there is no reason to hold the next task to them.
@@ -136,29 +141,33 @@ final class GpuEngine implements Engine {
 
   /** The batches that one submission was cut into. They overlap where they get different slots. */
   private final class Parts implements Pending {
-    private final List<Batch> batches = new ArrayList<>();
+    private final List<InFlightBatch> batches = new ArrayList<>();
     private final int rows;
-    private final Tally tally;
+    private final EngineMetrics metrics;
     private long paddingRows;
     private @Nullable List<Tensor> outputs;
 
-    Parts(int rows, Tally tally) {
+    Parts(int rows, EngineMetrics metrics) {
       this.rows = rows;
-      this.tally = tally;
+      this.metrics = metrics;
     }
 
-    void start(Bucket bucket, List<Tensor> inputs, int padding, Room fullSize)
+    void start(BucketPlan bucket, List<Tensor> inputs, int padding, SlotSize fullSize)
         throws UnsupportedModelException {
-      boolean timed = !tally.equals(Tally.NONE);
-      Request request = new Request(workload, bucket, inputs, padding, fullSize, launching, timed);
-      List<Gpu> choices = gpus;
-      Batch batch =
+      boolean timed = !metrics.equals(EngineMetrics.NONE);
+      BatchRequest request =
+          new BatchRequest(workload, bucket, inputs, padding, fullSize, launchMode, timed);
+      List<DeviceScheduler> choices = gpus;
+      InFlightBatch batch =
           (choices.size() == 1 ? choices.get(0) : workload.nextOf(choices)).start(request);
       batches.add(batch);
       paddingRows += padding;
-      if (batch.run() != Pipeline.Run.PLAIN) {
-        tally.add(
-            batch.run() == Pipeline.Run.REPLAYED ? Tally.Stat.REPLAYS : Tally.Stat.CAPTURES, 1);
+      if (batch.run() != SlotPipeline.RunKind.PLAIN) {
+        metrics.add(
+            batch.run() == SlotPipeline.RunKind.REPLAYED
+                ? EngineMetrics.Stat.REPLAYS
+                : EngineMetrics.Stat.CAPTURES,
+            1);
       }
     }
 
@@ -178,23 +187,23 @@ final class GpuEngine implements Engine {
 
     @Override
     public void close() {
-      batches.forEach(Batch::giveUp);
+      batches.forEach(InFlightBatch::giveUp);
       unfinished.remove(this);
     }
 
     /** Rows are counted only when all have arrived, because the CPU reruns all or none. */
     private List<Tensor> collect() {
-      List<Pipeline.Result> results = new ArrayList<>();
-      for (Batch batch : batches) {
-        Locks.checkInterrupt();
+      List<SlotPipeline.Result> results = new ArrayList<>();
+      for (InFlightBatch batch : batches) {
+        InterruptibleLocks.checkInterrupt();
         results.add(batch.take());
       }
-      tally.add(Tally.Stat.GPU_ROWS, rows);
-      tally.add(Tally.Stat.BATCHES, batches.size());
-      tally.add(Tally.Stat.PADDING_ROWS, paddingRows);
-      for (Pipeline.Result result : results) {
-        tally.add(Tally.Stat.COPY_NANOS, result.copyNanos());
-        tally.add(Tally.Stat.COMPUTE_NANOS, result.computeNanos());
+      metrics.add(EngineMetrics.Stat.GPU_ROWS, rows);
+      metrics.add(EngineMetrics.Stat.BATCHES, batches.size());
+      metrics.add(EngineMetrics.Stat.PADDING_ROWS, paddingRows);
+      for (SlotPipeline.Result result : results) {
+        metrics.add(EngineMetrics.Stat.COPY_NANOS, result.copyNanos());
+        metrics.add(EngineMetrics.Stat.COMPUTE_NANOS, result.computeNanos());
       }
       return IntStream.range(0, results.get(0).outputs().size())
           .mapToObj(

@@ -1,28 +1,28 @@
 package dev.slipstream.gpu.runtime;
 
 import dev.slipstream.gpu.runtime.device.GpuException;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.Tensor;
 import java.util.List;
 import java.util.function.Supplier;
 
 /** Fails the task when the GPU fails, for work that may not run on the CPU. */
-final class GpuOnlyEngine implements Engine {
-  private final Engine gpu;
+final class GpuOnlyEngine implements InferenceEngine {
+  private final InferenceEngine gpu;
   private final String demand;
   private final Runnable onStickyError;
 
   /** The {@code demand} starts each error's message: it says what needs a GPU, and why. */
-  GpuOnlyEngine(Engine gpu, String demand, Runnable onStickyError) {
+  GpuOnlyEngine(InferenceEngine gpu, String demand, Runnable onStickyError) {
     this.gpu = gpu;
     this.demand = demand;
     this.onStickyError = onStickyError;
   }
 
   @Override
-  public Pending submit(List<Tensor> inputs, Tally tally) {
-    Pending pending = orFail(() -> gpu.submit(inputs, tally));
+  public Pending submit(List<Tensor> inputs, EngineMetrics metrics) {
+    Pending pending = orFail(() -> gpu.submit(inputs, metrics));
     return new Pending() {
       @Override
       public List<Tensor> get() {

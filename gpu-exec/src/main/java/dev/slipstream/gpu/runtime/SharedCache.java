@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.runtime;
 
-import dev.slipstream.gpu.runtime.bucket.Locks;
+import dev.slipstream.gpu.runtime.bucket.InterruptibleLocks;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -58,7 +58,7 @@ final class SharedCache<K, V> implements AutoCloseable {
     }
 
     V load(Supplier<V> loader) {
-      Locks.acquire(loading);
+      InterruptibleLocks.acquire(loading);
       try {
         V loaded = value;
         if (loaded == null) {

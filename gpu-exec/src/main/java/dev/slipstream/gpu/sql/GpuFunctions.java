@@ -1,9 +1,9 @@
 package dev.slipstream.gpu.sql;
 
-import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.gpu.kernels.KernelProgram;
-import dev.slipstream.sql.engine.Callee;
-import dev.slipstream.sql.expressions.Calls;
+import dev.slipstream.sql.engine.CallTarget;
+import dev.slipstream.sql.expressions.FunctionBuilders;
 import org.apache.spark.sql.SparkSession;
 
 /** Makes your own CUDA kernels a SQL function. {@code docs/java-api.md} has an example. */
@@ -15,11 +15,13 @@ public final class GpuFunctions {
    * program's inputs by position or as one struct, and is batched and replayed as a model is.
    */
   public static void register(SparkSession session, String name, KernelProgram program) {
-    Callee callee = new Callee.Kernels(name, program);
+    CallTarget target = new CallTarget.Kernels(name, program);
     session
         .sessionState()
         .functionRegistry()
         .createOrReplaceTempFunction(
-            name, arguments -> Calls.kernels(callee, Seqs.toList(arguments)), "java_udf");
+            name,
+            arguments -> FunctionBuilders.kernels(target, ScalaCollections.toList(arguments)),
+            "java_udf");
   }
 }

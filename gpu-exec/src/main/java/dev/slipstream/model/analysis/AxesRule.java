@@ -8,7 +8,7 @@ import java.util.stream.IntStream;
 interface AxesRule {
   AxesRule NONE = call -> List.of();
 
-  List<Integer> apply(Call call);
+  List<Integer> apply(NodeContext call);
 
   /** The one that the attribute "axis" names. */
   static AxesRule axis(long byDefault) {

@@ -1,7 +1,7 @@
 package dev.slipstream.model.analysis;
 
-import dev.slipstream.model.onnx.Graph;
-import dev.slipstream.model.onnx.Node;
+import dev.slipstream.model.onnx.OnnxGraph;
+import dev.slipstream.model.onnx.OnnxNode;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.util.HashMap;
@@ -13,25 +13,26 @@ import java.util.Objects;
  * What the shape rules say of one node whose inputs' shapes are all known. The compiler asks this.
  */
 public final class NodeShapes {
-  private final Call call;
-  private final List<Value> outputs;
+  private final NodeContext call;
+  private final List<TensorInfo> outputs;
 
   /**
-   * Throws {@link NoProof} if the node has no rule, or its rule cannot be followed.
+   * Throws {@link AnalysisException} if the node has no rule, or its rule cannot be followed.
    *
    * @param constants those of the inputs whose elements are known
    */
   public NodeShapes(
-      Node node, long opset, Map<String, Shape> inputs, Map<String, Tensor> constants) {
-    Map<String, Value> values = new HashMap<>();
-    inputs.forEach((name, shape) -> values.put(name, Value.constant(shape.dimensions())));
+      OnnxNode node, long opset, Map<String, Shape> inputs, Map<String, Tensor> constants) {
+    Map<String, TensorInfo> values = new HashMap<>();
+    inputs.forEach((name, shape) -> values.put(name, TensorInfo.constant(shape.dimensions())));
     // A Split has a size for each output.
-    int mostKnown = Math.max(Constants.MAX_KNOWN_INTEGERS, node.outputs().size());
-    constants.forEach((name, tensor) -> values.put(name, Constants.valueOf(tensor, mostKnown)));
-    Graph alone = new Graph(List.of(node), Map.of(), List.of(), List.of());
-    Walk walk = new Walk(alone, opset, Value.ANY_ROWS);
-    call = new Call(walk, alone, node, opset, Value.ANY_ROWS, values, constants);
-    outputs = RuleTable.forNode(node).outputs().apply(call);
+    int mostKnown = Math.max(GraphConstants.MAX_KNOWN_INTEGERS, node.outputs().size());
+    constants.forEach(
+        (name, tensor) -> values.put(name, GraphConstants.valueOf(tensor, mostKnown)));
+    OnnxGraph alone = new OnnxGraph(List.of(node), Map.of(), List.of(), List.of());
+    GraphAnalysis analysis = new GraphAnalysis(alone, opset, TensorInfo.ANY_ROWS);
+    call = new NodeContext(analysis, alone, node, opset, TensorInfo.ANY_ROWS, values, constants);
+    outputs = ShapeRuleTable.forNode(node).outputs().apply(call);
   }
 
   public List<Shape> outputs() {
@@ -50,6 +51,6 @@ public final class NodeShapes {
 
   /** What a Slice takes of each axis that it names. */
   public List<AxisSlice> slices() {
-    return Selections.slices(call);
+    return SelectionRules.slices(call);
   }
 }

@@ -1,7 +1,7 @@
 package dev.slipstream.model.cpu;
 
-import dev.slipstream.model.engine.NestedJar;
-import dev.slipstream.natives.NativeFolder;
+import dev.slipstream.model.engine.NestedJarClassLoader;
+import dev.slipstream.natives.NativeLibraryFolder;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Loads our own ONNX Runtime, which the build has renamed so that it does not clash with a user's.
  */
-final class OrtClassLoader extends NestedJar {
+final class OrtClassLoader extends NestedJarClassLoader {
   static final String BRIDGE_PACKAGE = "dev.slipstream.model.cpu.ort.";
 
   private static final String JAR = "onnxruntime";
@@ -36,7 +36,7 @@ final class OrtClassLoader extends NestedJar {
   /** It lives as long as the JVM. Outside the plugin's jar, it is the ordinary loader. */
   static synchronized ClassLoader shared() throws IOException {
     if (shared == null) {
-      Optional<ZipFile> nested = NestedJar.open(JAR);
+      Optional<ZipFile> nested = NestedJarClassLoader.open(JAR);
       shared =
           nested.isEmpty()
               ? OrtClassLoader.class.getClassLoader()
@@ -47,7 +47,7 @@ final class OrtClassLoader extends NestedJar {
 
   /** Left alone, ONNX Runtime unpacks its libraries in {@code java.io.tmpdir}. */
   private OrtClassLoader prepared() throws IOException {
-    Optional<Path> chosen = NativeFolder.chosen();
+    Optional<Path> chosen = NativeLibraryFolder.chosen();
     if (chosen.isEmpty() || !com.sun.jna.Platform.isLinux()) {
       return this;
     }

@@ -23,10 +23,10 @@ import java.util.stream.Stream;
 final class GraphReader {
 
   private final TensorReader tensors;
-  private final List<Inlining.Name> calls = new ArrayList<>();
+  private final List<InlinedNodeCounter.Name> calls = new ArrayList<>();
   private int nodeCount;
 
-  GraphReader(SideFiles sideFiles) {
+  GraphReader(ExternalDataFiles sideFiles) {
     tensors = new TensorReader(sideFiles);
   }
 
@@ -35,9 +35,9 @@ final class GraphReader {
     return written.equals("ai.onnx") ? "" : written;
   }
 
-  Graph graph(GraphProto graph) throws IOException {
-    Limits.PORTS.check(graph.getOutputCount());
-    List<Node> nodes = nodes(graph.getNodeList());
+  OnnxGraph graph(GraphProto graph) throws IOException {
+    ModelLimits.PORTS.check(graph.getOutputCount());
+    List<OnnxNode> nodes = nodes(graph.getNodeList());
     Map<String, StoredTensor> initializers = new LinkedHashMap<>();
     for (TensorProto tensor : graph.getInitializerList()) {
       initializers.put(tensor.getName(), tensors.read(tensor));
@@ -49,27 +49,27 @@ final class GraphReader {
         values(graph.getInputList()).stream()
             .filter(input -> !initializers.containsKey(input.name()))
             .toList();
-    Limits.PORTS.check(inputs.size());
-    return new Graph(
+    ModelLimits.PORTS.check(inputs.size());
+    return new OnnxGraph(
         nodes, Collections.unmodifiableMap(initializers), inputs, values(graph.getOutputList()));
   }
 
   /** What each node calls that has been read since this was last asked, in subgraphs too. */
-  List<Inlining.Name> takeCalls() {
-    List<Inlining.Name> taken = List.copyOf(calls);
+  List<InlinedNodeCounter.Name> takeCalls() {
+    List<InlinedNodeCounter.Name> taken = List.copyOf(calls);
     calls.clear();
     return taken;
   }
 
-  List<Node> nodes(List<NodeProto> protos) throws IOException {
+  List<OnnxNode> nodes(List<NodeProto> protos) throws IOException {
     nodeCount += protos.size();
-    Limits.NODES.check(nodeCount);
-    List<Node> nodes = new ArrayList<>();
+    ModelLimits.NODES.check(nodeCount);
+    List<OnnxNode> nodes = new ArrayList<>();
     for (NodeProto node : protos) {
       String domain = domain(node.getDomain());
-      calls.add(new Inlining.Name(domain, node.getOpType(), node.getOverload()));
+      calls.add(new InlinedNodeCounter.Name(domain, node.getOpType(), node.getOverload()));
       nodes.add(
-          new Node(
+          new OnnxNode(
               node.getName(),
               domain,
               node.getOpType(),
@@ -80,15 +80,15 @@ final class GraphReader {
     return List.copyOf(nodes);
   }
 
-  Map<String, Attribute> attributes(List<AttributeProto> protos) throws IOException {
-    Map<String, Attribute> attributes = new LinkedHashMap<>();
+  Map<String, OnnxAttribute> attributes(List<AttributeProto> protos) throws IOException {
+    Map<String, OnnxAttribute> attributes = new LinkedHashMap<>();
     for (AttributeProto attribute : protos) {
       attributes.put(attribute.getName(), attribute(attribute));
     }
     return Collections.unmodifiableMap(attributes);
   }
 
-  private Attribute attribute(AttributeProto proto) throws IOException {
+  private OnnxAttribute attribute(AttributeProto proto) throws IOException {
     // Read whatever type the attribute claims, so that no side file goes unlisted.
     List<StoredTensor> held = new ArrayList<>();
     for (TensorProto tensor : withOne(proto.getTensorsList(), proto.hasT(), proto.getT())) {
@@ -98,30 +98,30 @@ final class GraphReader {
         withOne(proto.getSparseTensorsList(), proto.hasSparseTensor(), proto.getSparseTensor())) {
       held.add(tensors.readSparse(sparse));
     }
-    List<Graph> graphs = new ArrayList<>();
+    List<OnnxGraph> graphs = new ArrayList<>();
     for (GraphProto graph : withOne(proto.getGraphsList(), proto.hasG(), proto.getG())) {
       graphs.add(graph(graph));
     }
     if (!graphs.isEmpty()) {
-      return new Attribute.Graphs(List.copyOf(graphs));
+      return new OnnxAttribute.Graphs(List.copyOf(graphs));
     }
     if (!held.isEmpty()) {
-      return new Attribute.Tensors(List.copyOf(held));
+      return new OnnxAttribute.Tensors(List.copyOf(held));
     }
-    return proto.getRefAttrName().isEmpty() ? plain(proto) : new Attribute.Other();
+    return proto.getRefAttrName().isEmpty() ? plain(proto) : new OnnxAttribute.Other();
   }
 
-  private static Attribute plain(AttributeProto proto) {
+  private static OnnxAttribute plain(AttributeProto proto) {
     return switch (proto.getType() == AttributeType.UNDEFINED
         ? typeOfContent(proto)
         : proto.getType()) {
-      case FLOAT -> new Attribute.Floats(List.of(proto.getF()));
-      case FLOATS -> new Attribute.Floats(proto.getFloatsList());
-      case INT -> new Attribute.Integers(List.of(proto.getI()));
-      case INTS -> new Attribute.Integers(proto.getIntsList());
-      case STRING -> new Attribute.Strings(List.of(proto.getS()));
-      case STRINGS -> new Attribute.Strings(List.copyOf(proto.getStringsList()));
-      default -> new Attribute.Other();
+      case FLOAT -> new OnnxAttribute.Floats(List.of(proto.getF()));
+      case FLOATS -> new OnnxAttribute.Floats(proto.getFloatsList());
+      case INT -> new OnnxAttribute.Integers(List.of(proto.getI()));
+      case INTS -> new OnnxAttribute.Integers(proto.getIntsList());
+      case STRING -> new OnnxAttribute.Strings(List.of(proto.getS()));
+      case STRINGS -> new OnnxAttribute.Strings(List.copyOf(proto.getStringsList()));
+      default -> new OnnxAttribute.Other();
     };
   }
 
@@ -152,7 +152,7 @@ final class GraphReader {
   }
 
   private static Shape shape(TensorShapeProto shape) throws IOException {
-    Limits.RANK.check(shape.getDimCount());
+    ModelLimits.RANK.check(shape.getDimCount());
     return new Shape(
         shape.getDimList().stream()
             .map(size -> size.hasDimValue() ? Math.max(Shape.ANY, size.getDimValue()) : Shape.ANY)

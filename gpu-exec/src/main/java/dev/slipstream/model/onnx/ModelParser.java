@@ -40,13 +40,13 @@ public final class ModelParser {
 
   private void count(CodedInputStream in, Descriptor type, int outerGraphs) throws IOException {
     int graphs = outerGraphs + (type.equals(GraphProto.getDescriptor()) ? 1 : 0);
-    Limits.GRAPH_DEPTH.check(graphs);
+    ModelLimits.GRAPH_DEPTH.check(graphs);
     for (int tag = in.readTag(); tag != 0; tag = in.readTag()) {
       FieldDescriptor field = type.findFieldByNumber(WireFormat.getTagFieldNumber(tag));
       if (field != null
           && field.getType() == FieldDescriptor.Type.MESSAGE
           && WireFormat.getTagWireType(tag) == WireFormat.WIRETYPE_LENGTH_DELIMITED) {
-        Limits.PARTS.check(field.isRepeated() ? ++parts : parts);
+        ModelLimits.PARTS.check(field.isRepeated() ? ++parts : parts);
         int outerLimit = in.pushLimit(in.readRawVarint32());
         count(in, field.getMessageType(), graphs);
         in.popLimit(outerLimit);

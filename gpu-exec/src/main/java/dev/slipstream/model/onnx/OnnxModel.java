@@ -5,7 +5,7 @@ import dev.slipstream.model.onnx.proto.ModelProto;
 import dev.slipstream.model.onnx.proto.OperatorSetIdProto;
 import dev.slipstream.model.onnx.proto.TensorProto;
 import dev.slipstream.model.onnx.proto.TrainingInfoProto;
-import dev.slipstream.model.tensor.Signature;
+import dev.slipstream.model.tensor.ModelSignature;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
@@ -21,14 +21,14 @@ public final class OnnxModel {
   private static final long MAX_FILE_BYTES = Integer.MAX_VALUE - 8;
 
   private final String producer;
-  private final Graph graph;
+  private final OnnxGraph graph;
   private final Map<String, Long> opsets = new HashMap<>();
 
   private final List<String> sideFiles;
   private final int nodeCount;
   private final long bytes;
 
-  private OnnxModel(ModelProto model, long fileBytes, SideFiles files) throws IOException {
+  private OnnxModel(ModelProto model, long fileBytes, ExternalDataFiles files) throws IOException {
     // The opsets come last, so a file cut between two fields lacks them.
     if (!model.hasGraph() || model.getOpsetImportCount() == 0) {
       throw new IOException("it has no " + (model.hasGraph() ? "opset" : "graph"));
@@ -36,20 +36,20 @@ public final class OnnxModel {
     producer = model.getProducerName();
     GraphReader reader = new GraphReader(files);
     graph = reader.graph(model.getGraph());
-    List<Inlining.Name> calls = reader.takeCalls();
+    List<InlinedNodeCounter.Name> calls = reader.takeCalls();
     for (OperatorSetIdProto opset : model.getOpsetImportList()) {
       opsets.put(GraphReader.domain(opset.getDomain()), opset.getVersion());
     }
-    Inlining inlining = new Inlining();
+    InlinedNodeCounter inlinedNodes = new InlinedNodeCounter();
     for (FunctionProto function : model.getFunctionsList()) {
       reader.nodes(function.getNodeList());
       reader.attributes(function.getAttributeProtoList());
-      inlining.define(
-          new Inlining.Name(
+      inlinedNodes.define(
+          new InlinedNodeCounter.Name(
               GraphReader.domain(function.getDomain()), function.getName(), function.getOverload()),
           reader.takeCalls());
     }
-    nodeCount = inlining.nodesOf(calls);
+    nodeCount = inlinedNodes.nodesOf(calls);
     for (TrainingInfoProto training : model.getTrainingInfoList()) {
       reader.graph(training.getInitialization());
       reader.graph(training.getAlgorithm());
@@ -80,14 +80,15 @@ public final class OnnxModel {
 
   /** Reads a lone TensorProto, which is how ONNX stores test data. */
   public static StoredTensor parseTensor(byte[] bytes) throws IOException {
-    return new TensorReader(new SideFiles(Optional.empty())).read(TensorProto.parseFrom(bytes));
+    return new TensorReader(new ExternalDataFiles(Optional.empty()))
+        .read(TensorProto.parseFrom(bytes));
   }
 
   private static OnnxModel read(byte[] bytes, Optional<Path> folder) throws IOException {
     try {
       // Nothing that the model keeps shares these bytes.
       return new OnnxModel(
-          ModelParser.parseKnownFields(bytes), bytes.length, new SideFiles(folder));
+          ModelParser.parseKnownFields(bytes), bytes.length, new ExternalDataFiles(folder));
     } catch (ModelException | FileSystemException e) {
       throw e;
     } catch (IOException e) {
@@ -101,8 +102,8 @@ public final class OnnxModel {
    *
    * @throws IllegalArgumentException if one has a type that {@link ElementType} lacks
    */
-  public Signature signature() {
-    return Ports.of(graph);
+  public ModelSignature signature() {
+    return SignatureReader.of(graph);
   }
 
   /** The normalized paths of all external data, relative to the model's folder, in order. */
@@ -115,7 +116,7 @@ public final class OnnxModel {
     return producer;
   }
 
-  public Graph graph() {
+  public OnnxGraph graph() {
     return graph;
   }
 

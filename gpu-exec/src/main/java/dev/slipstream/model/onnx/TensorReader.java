@@ -18,9 +18,9 @@ final class TensorReader {
 
   private record Place(String file, long offset) {}
 
-  private final SideFiles sideFiles;
+  private final ExternalDataFiles sideFiles;
 
-  TensorReader(SideFiles sideFiles) {
+  TensorReader(ExternalDataFiles sideFiles) {
     this.sideFiles = sideFiles;
   }
 
@@ -33,10 +33,10 @@ final class TensorReader {
   StoredTensor read(TensorProto tensor) throws IOException {
     Optional<Place> place = place(tensor);
 
-    Limits.RANK.check(tensor.getDimsCount());
-    Optional<ElementType> known = DataTypes.elementType(tensor.getDataType());
+    ModelLimits.RANK.check(tensor.getDimsCount());
+    Optional<ElementType> known = OnnxDataTypes.elementType(tensor.getDataType());
     if (known.isEmpty()) {
-      return new StoredTensor.Unread("has type " + DataTypes.name(tensor.getDataType()));
+      return new StoredTensor.Unread("has type " + OnnxDataTypes.name(tensor.getDataType()));
     }
     ElementType type = known.get();
 

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 
-/** A tensor's dimensions. In a {@link Port} some may be {@link #ANY}. */
+/** A tensor's dimensions. In a {@link ModelPort} some may be {@link #ANY}. */
 public record Shape(List<Long> dimensions) implements Serializable {
   public static final long ANY = -1;
 

@@ -1,9 +1,9 @@
 package dev.slipstream.model.text;
 
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
+import dev.slipstream.model.tensor.ModelSignature;
 import dev.slipstream.model.tensor.Shape;
-import dev.slipstream.model.tensor.Signature;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
@@ -13,7 +13,7 @@ import java.util.stream.Stream;
 /** Reads a folder as sentence-transformers or Optimum saves it. A fault names its file. */
 public final class EncoderFolder {
   /** The folder's files, by their paths within it. */
-  public interface Source {
+  public interface FolderReader {
     boolean has(String file) throws IOException;
 
     byte[] read(String file) throws IOException;
@@ -26,7 +26,8 @@ public final class EncoderFolder {
   private static final String POOLED = "sentence_embedding";
   private static final int USUAL_LENGTH = 512;
   private static final int LONGEST = 32_768;
-  private static final List<String> INPUTS = List.of(Encoder.IDS, Encoder.MASK, Encoder.TYPES);
+  private static final List<String> INPUTS =
+      List.of(EncoderConfig.IDS, EncoderConfig.MASK, EncoderConfig.TYPES);
   private static final List<String> HIDDEN = List.of("token_embeddings", "last_hidden_state");
 
   /** The kinds of model whose first position is the one after the id of their padding token. */
@@ -44,16 +45,19 @@ public final class EncoderFolder {
           "luke",
           "xmod");
 
-  private final Source source;
-  private final Modules modules;
+  private final FolderReader source;
+  private final ModulesFile modules;
   private final JsonFile pooling;
   private final JsonFile tokenizer;
   private final String model;
 
   /** Takes {@code file} for the model if it is given, and else looks in the usual places. */
-  public EncoderFolder(Source source, Optional<String> file) throws IOException {
+  public EncoderFolder(FolderReader source, Optional<String> file) throws IOException {
     this.source = source;
-    modules = source.has(Modules.FILE) ? Modules.of(required(Modules.FILE)) : Modules.UNLISTED;
+    modules =
+        source.has(ModulesFile.FILE)
+            ? ModulesFile.of(required(ModulesFile.FILE))
+            : ModulesFile.UNLISTED;
     pooling = optional(modules.poolingFile());
     String atTop = modules.transformer() + MODEL;
     String below = modules.transformer() + "onnx/" + MODEL;
@@ -66,13 +70,13 @@ public final class EncoderFolder {
   }
 
   /** Whether a folder is only the part of the one above it that holds the ONNX files. */
-  public static boolean belongsTo(Source folder, Source above) throws IOException {
+  public static boolean belongsTo(FolderReader folder, FolderReader above) throws IOException {
     return !saysPooling(folder)
         && (saysPooling(above) || (above.has(TOKENIZER) && !folder.has(TOKENIZER)));
   }
 
-  private static boolean saysPooling(Source folder) throws IOException {
-    return folder.has(Modules.FILE) || folder.has(Modules.UNLISTED.poolingFile());
+  private static boolean saysPooling(FolderReader folder) throws IOException {
+    return folder.has(ModulesFile.FILE) || folder.has(ModulesFile.UNLISTED.poolingFile());
   }
 
   /** Optimum saves the transformer's files beside the ONNX file. */
@@ -94,25 +98,26 @@ public final class EncoderFolder {
   /**
    * The {@code signature} is that of {@link #modelFile}. A pooling that is {@code asked} for wins.
    */
-  public Encoder encoder(Signature signature, Optional<Encoder.Pooling> asked) throws IOException {
+  public EncoderConfig encoder(ModelSignature signature, Optional<EncoderConfig.Pooling> asked)
+      throws IOException {
 
     checkInputs(signature.inputs());
-    Encoder.Pooling mode = asked.isPresent() ? asked.get() : pooling(signature.outputs());
-    boolean isOwn = mode == Encoder.Pooling.OWN;
+    EncoderConfig.Pooling mode = asked.isPresent() ? asked.get() : pooling(signature.outputs());
+    boolean isOwn = mode == EncoderConfig.Pooling.OWN;
     JsonFile transformer = optional(ofTransformer("sentence_bert_config.json"));
-    return new Encoder(
+    return new EncoderConfig(
         signature.inputs(),
         isOwn ? POOLED : hidden(signature.outputs()),
         mode,
-        modules.normalized() && (!isOwn || source.has(Modules.FILE)),
-        maxLength(transformer, Encoder.fixed(signature.inputs(), 1)),
+        modules.normalized() && (!isOwn || source.has(ModulesFile.FILE)),
+        maxLength(transformer, EncoderConfig.fixed(signature.inputs(), 1)),
         transformer.flag("do_lower_case", false),
         prompt());
   }
 
-  private Encoder.Pooling pooling(List<Port> outputs) throws IOException {
+  private EncoderConfig.Pooling pooling(List<ModelPort> outputs) throws IOException {
     if (source.has(modules.poolingFile())) {
-      return Modules.poolingOf(pooling);
+      return ModulesFile.poolingOf(pooling);
     }
     if (outputs.stream()
         .anyMatch(
@@ -120,15 +125,15 @@ public final class EncoderFolder {
                 output.name().equals(POOLED)
                     && output.type() == ElementType.FLOAT
                     && output.shape().rank() == 2)) {
-      return Encoder.Pooling.OWN;
+      return EncoderConfig.Pooling.OWN;
     }
     throw new IOException(
         "it has no %s, and %s has no output %s, so its pooling is unknown; add pooling => 'mean' or pooling => 'cls', as the model's makers say"
             .formatted(modules.poolingFile(), model, POOLED));
   }
 
-  private void checkInputs(List<Port> inputs) throws IOException {
-    for (Port input : inputs) {
+  private void checkInputs(List<ModelPort> inputs) throws IOException {
+    for (ModelPort input : inputs) {
       if (!INPUTS.contains(input.name())
           || input.shape().rank() != 2
           || (input.type() != ElementType.INT64 && input.type() != ElementType.INT32)) {
@@ -137,15 +142,15 @@ public final class EncoderFolder {
                 .formatted(model, input.name(), input.type(), input.shape(), INPUTS));
       }
     }
-    for (String needed : List.of(Encoder.IDS, Encoder.MASK)) {
+    for (String needed : List.of(EncoderConfig.IDS, EncoderConfig.MASK)) {
       if (inputs.stream().noneMatch(input -> input.name().equals(needed))) {
         throw new IOException(model + " has no input " + needed);
       }
     }
   }
 
-  private String hidden(List<Port> outputs) throws IOException {
-    List<Port> floats =
+  private String hidden(List<ModelPort> outputs) throws IOException {
+    List<ModelPort> floats =
         outputs.stream().filter(output -> output.type() == ElementType.FLOAT).toList();
     return Stream.concat(
             floats.stream().filter(output -> HIDDEN.contains(output.name())),

@@ -1,6 +1,6 @@
 package dev.slipstream.model.text;
 
-import dev.slipstream.model.engine.NestedJar;
+import dev.slipstream.model.engine.NestedJarClassLoader;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
 import java.nio.charset.StandardCharsets;
@@ -25,21 +25,21 @@ public final class Tokenizer implements AutoCloseable {
   private static final String BRIDGE_PACKAGE = "dev.slipstream.model.text.jni.";
   private static @Nullable ClassLoader loader;
 
-  private final Vocabulary vocabulary;
-  private final Encoder encoder;
+  private final TokenizerBackend backend;
+  private final EncoderConfig encoder;
 
-  private Tokenizer(Vocabulary vocabulary, Encoder encoder) {
-    this.vocabulary = vocabulary;
+  private Tokenizer(TokenizerBackend backend, EncoderConfig encoder) {
+    this.backend = backend;
     this.encoder = encoder;
   }
 
   /** Takes what {@link EncoderFolder#tokenizer} gave. */
-  public static Tokenizer open(byte[] json, Encoder encoder) throws IOException {
+  public static Tokenizer open(byte[] json, EncoderConfig encoder) throws IOException {
     try {
       return new Tokenizer(
           loader()
-              .loadClass(BRIDGE_PACKAGE + "NativeVocabulary")
-              .asSubclass(Vocabulary.class)
+              .loadClass(BRIDGE_PACKAGE + "JniTokenizerBackend")
+              .asSubclass(TokenizerBackend.class)
               .getConstructor(String.class, int.class)
               .newInstance(new String(json, StandardCharsets.UTF_8), encoder.maxLength()),
           encoder);
@@ -57,8 +57,8 @@ public final class Tokenizer implements AutoCloseable {
     if (loader == null) {
       List<String> folders = List.of("ai/djl/", "native/lib/", BRIDGE_PACKAGE.replace('.', '/'));
       loader =
-          NestedJar.open(JAR)
-              .<ClassLoader>map(jar -> new NestedJar(JAR, jar, folders))
+          NestedJarClassLoader.open(JAR)
+              .<ClassLoader>map(jar -> new NestedJarClassLoader(JAR, jar, folders))
               .orElse(Tokenizer.class.getClassLoader());
     }
     return loader;
@@ -94,7 +94,7 @@ public final class Tokenizer implements AutoCloseable {
             ? text
             : text.substring(
                 0, Character.isHighSurrogate(text.charAt(chars - 1)) ? chars - 1 : chars);
-    long[] ids = vocabulary.idsOf(encoder.lowerCase() ? start.toLowerCase(Locale.ROOT) : start);
+    long[] ids = backend.idsOf(encoder.lowerCase() ? start.toLowerCase(Locale.ROOT) : start);
     if (ids.length > encoder.maxLength()) {
       throw new IllegalArgumentException(
           "the special tokens of tokenizer.json do not fit the maximum length of "
@@ -123,6 +123,6 @@ public final class Tokenizer implements AutoCloseable {
 
   @Override
   public void close() {
-    vocabulary.close();
+    backend.close();
   }
 }

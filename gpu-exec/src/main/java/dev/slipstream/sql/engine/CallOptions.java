@@ -1,6 +1,6 @@
 package dev.slipstream.sql.engine;
 
-import dev.slipstream.model.text.Encoder;
+import dev.slipstream.model.text.EncoderConfig;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
@@ -15,8 +15,8 @@ import java.util.stream.Stream;
 public record CallOptions(Map<String, String> named, boolean nullAsNan) implements Serializable {
   public static final EnumOption<Absent> ABSENT =
       new EnumOption<>("absent", List.of(Absent.values()));
-  public static final EnumOption<Encoder.Pooling> POOLING =
-      new EnumOption<>("pooling", List.of(Encoder.Pooling.MEAN, Encoder.Pooling.CLS));
+  public static final EnumOption<EncoderConfig.Pooling> POOLING =
+      new EnumOption<>("pooling", List.of(EncoderConfig.Pooling.MEAN, EncoderConfig.Pooling.CLS));
 
   /** What an entry that a sparse vector leaves out stands for. */
   enum Absent {
@@ -25,8 +25,8 @@ public record CallOptions(Map<String, String> named, boolean nullAsNan) implemen
   }
 
   /** Empty if neither the call nor the model's file says. */
-  Optional<Absent> absent(Callee callee) {
-    boolean isZero = !(callee instanceof Callee.Model model) || model.version().absentIsZero();
+  Optional<Absent> absent(CallTarget target) {
+    boolean isZero = !(target instanceof CallTarget.Model model) || model.version().absentIsZero();
     return ABSENT.in(named).or(() -> Optional.of(Absent.ZERO).filter(any -> isZero));
   }
 

@@ -4,9 +4,9 @@ import com.codahale.metrics.MetricRegistry;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuSettings;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.common.metrics.Counters;
-import dev.slipstream.gpu.runtime.Engines;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.common.metrics.ExecutorCounters;
+import dev.slipstream.gpu.runtime.EngineRegistry;
+import dev.slipstream.model.engine.EngineMetrics;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -34,28 +34,29 @@ public final class ExecutorEngines implements AutoCloseable {
   /** Expressions travel without a reference to the plugin. */
   private static final AtomicReference<ExecutorEngines> CURRENT = new AtomicReference<>();
 
-  private final Supplier<Engines> factory;
-  private final Counters counters;
-  private @Nullable Engines engines;
+  private final Supplier<EngineRegistry> factory;
+  private final ExecutorCounters counters;
+  private @Nullable EngineRegistry engines;
   private boolean closed;
 
-  private ExecutorEngines(Supplier<Engines> factory, Counters counters) {
+  private ExecutorEngines(Supplier<EngineRegistry> factory, ExecutorCounters counters) {
     this.counters = counters;
     this.factory = factory;
   }
 
   /** For the driver, which evaluates calls on constants and partition values, on its CPU. */
   public static ExecutorEngines startOnDriver(PluginContext context) {
-    return start(context, MemoryBudget.unlimited(), new Counters(new MetricRegistry()), false);
+    return start(
+        context, MemoryBudget.unlimited(), new ExecutorCounters(new MetricRegistry()), false);
   }
 
   public static ExecutorEngines start(
-      PluginContext context, MemoryBudget budget, Counters counters) {
+      PluginContext context, MemoryBudget budget, ExecutorCounters counters) {
     return start(context, budget, counters, true);
   }
 
   private static ExecutorEngines start(
-      PluginContext context, MemoryBudget budget, Counters counters, boolean runsTasks) {
+      PluginContext context, MemoryBudget budget, ExecutorCounters counters, boolean runsTasks) {
     SparkConf conf = context.conf();
     GpuSettings settings = GpuSettings.from(conf);
     boolean isDriver = context.executorID().equals("driver");
@@ -66,8 +67,8 @@ public final class ExecutorEngines implements AutoCloseable {
     ExecutorEngines started =
         new ExecutorEngines(
             () ->
-                new Engines(
-                    new Engines.Options(
+                new EngineRegistry(
+                    new EngineRegistry.Options(
                         runsTasks ? settings.mode() : GpuMode.OFF,
                         settings.memoryBytes(),
                         taskCpus(conf),
@@ -100,7 +101,7 @@ public final class ExecutorEngines implements AutoCloseable {
         .execute(() -> System.exit(STICKY_ERROR_EXIT));
   }
 
-  static Engines current() {
+  static EngineRegistry current() {
     ExecutorEngines current = CURRENT.get();
     if (current == null) {
       throw new IllegalStateException(
@@ -109,9 +110,9 @@ public final class ExecutorEngines implements AutoCloseable {
     return current.engines();
   }
 
-  static Tally counting(Tally operator) {
+  static EngineMetrics counting(EngineMetrics operator) {
     ExecutorEngines current = CURRENT.get();
-    return current == null ? operator : new CountingTally(current.counters, operator);
+    return current == null ? operator : new ExecutorEngineMetrics(current.counters, operator);
   }
 
   static List<String> taskAddresses() {
@@ -120,7 +121,7 @@ public final class ExecutorEngines implements AutoCloseable {
     return devices == null ? List.of() : List.of(devices.addresses());
   }
 
-  private synchronized Engines engines() {
+  private synchronized EngineRegistry engines() {
     if (closed) {
       throw new IllegalStateException("the executor's engines are closed");
     }

@@ -2,7 +2,7 @@ package dev.slipstream.sql.engine;
 
 import dev.slipstream.common.conf.GpuSettings;
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.util.Optional;
@@ -45,12 +45,12 @@ public final class InputColumn {
   private final DataType elementType;
   private final boolean nullAsNan;
   private final Optional<CallOptions.Absent> absent;
-  private final Elements elements;
+  private final InputElements elements;
   private final boolean copies;
 
   /** Refuses a type that can never be right. */
-  public InputColumn(Callee callee, Port port, DataType type, CallOptions options) {
-    label = "input '" + port.name() + "' of " + callee;
+  public InputColumn(CallTarget target, ModelPort port, DataType type, CallOptions options) {
+    label = "input '" + port.name() + "' of " + target;
     if (port.shape().rank() == 0) {
       throw new IllegalArgumentException(label + " has no batch dimension");
     }
@@ -66,11 +66,11 @@ public final class InputColumn {
     }
     depth = levels;
     elementType = inner;
-    absent = options.absent(callee);
+    absent = options.absent(target);
     nullAsNan =
         options.nullAsNan()
             && (port.type() == ElementType.FLOAT || port.type() == ElementType.DOUBLE);
-    elements = new Elements(port.type());
+    elements = new InputElements(port.type());
     copies = elements.isLaidOutAs(inner);
     boolean typeFits =
         port.type() == ElementType.STRING

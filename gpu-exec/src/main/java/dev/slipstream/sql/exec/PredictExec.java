@@ -1,8 +1,8 @@
 package dev.slipstream.sql.exec;
 
-import dev.slipstream.common.compat.Seqs;
-import dev.slipstream.common.compat.UnaryPlanNode;
-import dev.slipstream.sql.expressions.Predict;
+import dev.slipstream.common.compat.CompatUnaryExec;
+import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.sql.expressions.PredictExpression;
 import dev.slipstream.sql.expressions.QuerySettings;
 import java.util.List;
 import org.apache.spark.rdd.RDD;
@@ -19,15 +19,15 @@ import scala.collection.immutable.Seq;
 import scala.reflect.ClassTag;
 
 /** Adds a call's answer to each row, in batches. Rows keep their order. */
-public final class PredictExec extends UnaryPlanNode {
+public final class PredictExec extends CompatUnaryExec {
   private static final long serialVersionUID = 1;
 
-  private final Predict call;
+  private final PredictExpression call;
   private final Expression guard;
   private final Attribute answer;
   private final Seq<Attribute> kept;
   private final SparkPlan child;
-  private final PredictMetrics tally;
+  private final PredictMetrics predictMetrics;
 
   /**
    * Public, since Catalyst copies a node by reflection.
@@ -36,37 +36,41 @@ public final class PredictExec extends UnaryPlanNode {
    * @param kept the child's columns that later operators need
    */
   public PredictExec(
-      Predict call, Expression guard, Attribute answer, Seq<Attribute> kept, SparkPlan child) {
+      PredictExpression call,
+      Expression guard,
+      Attribute answer,
+      Seq<Attribute> kept,
+      SparkPlan child) {
     this.call = call;
     this.guard = guard;
     this.answer = answer;
     this.kept = kept;
     this.child = child;
-    tally = new PredictMetrics(org.apache.spark.SparkContext$.MODULE$.getActive());
+    predictMetrics = new PredictMetrics(org.apache.spark.SparkContext$.MODULE$.getActive());
   }
 
   @Override
   public RDD<InternalRow> doExecute() {
     var scoring =
-        new Scoring.Factory(
+        new PredictIterator.Factory(
             call,
             guard,
             child.output().toList(),
             kept,
             answer,
             QuerySettings.current().batchRows(),
-            tally);
+            predictMetrics);
     return child.execute().mapPartitionsWithEvaluator(scoring, ClassTag.apply(InternalRow.class));
   }
 
   @Override
   public scala.collection.immutable.Map<String, SQLMetric> metrics() {
-    return tally.byKey();
+    return predictMetrics.byKey();
   }
 
   @Override
   public Seq<Attribute> output() {
-    return Scoring.withAnswer(kept, answer);
+    return PredictIterator.withAnswer(kept, answer);
   }
 
   @Override
@@ -86,7 +90,7 @@ public final class PredictExec extends UnaryPlanNode {
 
   @Override
   public Seq<SparkPlan> children() {
-    return Seqs.of(List.of(child));
+    return ScalaCollections.of(List.of(child));
   }
 
   @Override

@@ -1,8 +1,8 @@
 package dev.slipstream.sql.exec;
 
-import dev.slipstream.common.compat.Seqs;
-import dev.slipstream.model.engine.Tally;
-import dev.slipstream.model.engine.Tally.CpuReason;
+import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.EngineMetrics.CpuReason;
 import java.io.Serializable;
 import java.util.HashMap;
 import java.util.Objects;
@@ -12,7 +12,7 @@ import org.apache.spark.sql.execution.metric.SQLMetrics;
 import scala.Option;
 
 /** What the SQL tab shows of one {@link PredictExec}. {@code docs/models.md} explains each. */
-final class PredictMetrics implements Tally, Serializable {
+final class PredictMetrics implements EngineMetrics, Serializable {
   private static final long serialVersionUID = 1;
 
   private final HashMap<String, SQLMetric> metrics = new HashMap<>();
@@ -61,7 +61,7 @@ final class PredictMetrics implements Tally, Serializable {
   }
 
   scala.collection.immutable.Map<String, SQLMetric> byKey() {
-    return Seqs.map(metrics);
+    return ScalaCollections.map(metrics);
   }
 
   @Override

@@ -101,8 +101,8 @@ public final class ModelFiles {
     return new InFolder(named, Optional.of(model.getName()).filter(any -> isFile));
   }
 
-  public EncoderFolder.Source asFolder() {
-    return new EncoderFolder.Source() {
+  public EncoderFolder.FolderReader asFolder() {
+    return new EncoderFolder.FolderReader() {
       @Override
       public boolean has(String file) throws IOException {
         Path path = inside(file).model;

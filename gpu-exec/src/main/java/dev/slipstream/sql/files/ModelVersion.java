@@ -1,8 +1,8 @@
 package dev.slipstream.sql.files;
 
 import dev.slipstream.model.onnx.OnnxModel;
-import dev.slipstream.model.onnx.SparseInputs;
-import dev.slipstream.model.tensor.Signature;
+import dev.slipstream.model.onnx.SparseInputCheck;
+import dev.slipstream.model.tensor.ModelSignature;
 import java.io.IOException;
 import java.io.Serializable;
 import java.lang.ref.WeakReference;
@@ -35,7 +35,7 @@ public final class ModelVersion implements Serializable {
   private static final Map<String, WeakReference<ModelVersion>> IN_USE = new HashMap<>();
 
   private final String hash;
-  private final Signature signature;
+  private final ModelSignature signature;
   private final boolean absentIsZero;
   private final Broadcast<byte[]> model;
   private final TreeMap<String, Broadcast<byte[]>> sideFiles = new TreeMap<>();
@@ -51,7 +51,7 @@ public final class ModelVersion implements Serializable {
       SparkContext spark) {
     this.hash = hash;
     signature = parsed.signature();
-    absentIsZero = SparseInputs.absentIsZero(parsed);
+    absentIsZero = SparseInputCheck.absentIsZero(parsed);
     application = spark.applicationId();
     ClassTag<byte[]> tag = ClassTag.apply(byte[].class);
     model = spark.broadcast(bytes, tag);
@@ -101,7 +101,7 @@ public final class ModelVersion implements Serializable {
     return hash;
   }
 
-  public Signature signature() {
+  public ModelSignature signature() {
     return signature;
   }
 

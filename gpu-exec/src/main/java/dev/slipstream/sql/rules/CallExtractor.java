@@ -1,8 +1,8 @@
 package dev.slipstream.sql.rules;
 
-import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.sql.exec.PredictExec;
-import dev.slipstream.sql.expressions.Predict;
+import dev.slipstream.sql.expressions.PredictExpression;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -33,14 +33,14 @@ final class CallExtractor {
   private record Filtering(Expression condition) implements Layer {}
 
   /** The call is computed for rows that meet all the conditions. */
-  private record Scored(Predict call, List<Expression> conditions, Attribute answer)
+  private record Scored(PredictExpression call, List<Expression> conditions, Attribute answer)
       implements Layer {}
 
   private final List<Layer> layers = new ArrayList<>();
 
   /** Keeps the order of the conjuncts, since an earlier one may guard a later. */
   void addFilter(Expression condition) {
-    if (condition instanceof And both && Predict.isIn(both)) {
+    if (condition instanceof And both && PredictExpression.isIn(both)) {
       addFilter(both.left());
       addFilter(both.right());
     } else {
@@ -58,32 +58,35 @@ final class CallExtractor {
 
   private Expression replace(Expression node, List<Expression> conditions, boolean guardedToo) {
     // A lambda runs any number of times for a row, and a try_ function catches its child's errors.
-    if (!Predict.isIn(node) || node instanceof LambdaFunction || node instanceof TryEval) {
+    if (!PredictExpression.isIn(node)
+        || node instanceof LambdaFunction
+        || node instanceof TryEval) {
       return node;
     }
     if (node instanceof ConditionalExpression || node instanceof And || node instanceof Or) {
       return replaceInBranches(node, conditions, guardedToo);
     }
     Expression replaced = node.mapChildren(child -> replace(child, conditions, guardedToo));
-    return replaced instanceof Predict call ? answerOf(call, conditions) : replaced;
+    return replaced instanceof PredictExpression call ? answerOf(call, conditions) : replaced;
   }
 
   private Expression replaceInBranches(
       Expression node, List<Expression> conditions, boolean guardedToo) {
-    List<Expression> children = new ArrayList<>(Seqs.toList(node.children()));
+    List<Expression> children = new ArrayList<>(ScalaCollections.toList(node.children()));
     for (int index = 0; index < children.size() && (index == 0 || guardedToo); index++) {
-      List<Expression> reached = Branches.conditionsToReach(node, children, index);
+      List<Expression> reached = ConditionalBranches.conditionsToReach(node, children, index);
       // A guard is evaluated a second time: it must give the same value, and cost no call.
       if (reached != null
-          && reached.stream().allMatch(each -> each.deterministic() && !Predict.isIn(each))) {
+          && reached.stream()
+              .allMatch(each -> each.deterministic() && !PredictExpression.isIn(each))) {
         List<Expression> all = Stream.concat(conditions.stream(), reached.stream()).toList();
         children.set(index, replace(children.get(index), all, guardedToo));
       }
     }
-    return node.withNewChildren(Seqs.of(children));
+    return node.withNewChildren(ScalaCollections.of(children));
   }
 
-  private Attribute answerOf(Predict call, List<Expression> conditions) {
+  private Attribute answerOf(PredictExpression call, List<Expression> conditions) {
     for (Layer layer : layers) {
       if (layer instanceof Scored earlier
           && earlier.call.semanticEquals(call)
@@ -92,7 +95,7 @@ final class CallExtractor {
         return earlier.answer;
       }
     }
-    Attribute answer = Names.alias(call).toAttribute();
+    Attribute answer = GeneratedColumnNames.alias(call).toAttribute();
     layers.add(new Scored(call, conditions, answer));
     return answer;
   }
@@ -107,17 +110,17 @@ final class CallExtractor {
       if (layers.get(index) instanceof Scored scored) {
         Set<ExprId> needed = neededAfter(index, projection);
         List<Attribute> kept =
-            Seqs.toList(plan.output()).stream()
+            ScalaCollections.toList(plan.output()).stream()
                 .filter(column -> needed.contains(column.exprId()))
                 .toList();
         Expression guard =
             scored.conditions.stream().reduce(And::new).orElse(Literal.TrueLiteral());
-        plan = new PredictExec(scored.call, guard, scored.answer, Seqs.of(kept), plan);
+        plan = new PredictExec(scored.call, guard, scored.answer, ScalaCollections.of(kept), plan);
       } else {
         plan = new FilterExec(((Filtering) layers.get(index)).condition, plan);
       }
     }
-    return new ProjectExec(Seqs.of(projection), plan);
+    return new ProjectExec(ScalaCollections.of(projection), plan);
   }
 
   private Set<ExprId> neededAfter(int index, List<NamedExpression> projection) {
@@ -130,7 +133,7 @@ final class CallExtractor {
                         ? Stream.concat(Stream.of(scored.call), scored.conditions.stream())
                         : Stream.of(((Filtering) layer).condition));
     return Stream.concat(later, projection.stream().map(Expression.class::cast))
-        .flatMap(expression -> Seqs.toList(expression.references().toSeq()).stream())
+        .flatMap(expression -> ScalaCollections.toList(expression.references().toSeq()).stream())
         .map(Attribute::exprId)
         .collect(Collectors.toSet());
   }

@@ -9,13 +9,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.plan.Plan;
-import dev.slipstream.model.onnx.DataTypes;
+import dev.slipstream.gpu.plan.LaunchPlan;
 import dev.slipstream.model.onnx.ModelWriter;
-import dev.slipstream.model.onnx.Node;
+import dev.slipstream.model.onnx.OnnxDataTypes;
 import dev.slipstream.model.onnx.OnnxModel;
+import dev.slipstream.model.onnx.OnnxNode;
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.nio.file.Files;
@@ -42,9 +42,9 @@ import org.junit.jupiter.params.provider.ValueSource;
 @ExtendWith(TestGpu.class)
 class AgainstOnnxRuntimeTest {
   private static final double TOLERANCE = 1e-4;
-  private static final String ML = Node.ML_DOMAIN + ".";
+  private static final String ML = OnnxNode.ML_DOMAIN + ".";
   private static final Tensor ODD_ROWS =
-      Tensors.of(
+      TestTensors.of(
           FLOAT,
           Shape.of(8, 4),
           Stream.of(
@@ -87,7 +87,7 @@ class AgainstOnnxRuntimeTest {
   /** Their products compress well, which keeps the recorded answers small. */
   private Tensor smallIntegers(int rows, int columns) {
     double[] values = random.ints(rows * columns, -3, 4).asDoubleStream().toArray();
-    return Tensors.of(FLOAT, Shape.of(rows, columns), values);
+    return TestTensors.of(FLOAT, Shape.of(rows, columns), values);
   }
 
   static IntStream seeds() {
@@ -119,7 +119,7 @@ class AgainstOnnxRuntimeTest {
       })
   void onARealExport(String name) throws Exception {
     Path file = Path.of("src/test/resources/models", name, "model.onnx");
-    Port port = OnnxModel.load(file).signature().inputs().get(0);
+    ModelPort port = OnnxModel.load(file).signature().inputs().get(0);
     for (long rows :
         port.shape().get(0) > 0 ? List.of(port.shape().get(0)) : List.of(1L, 7L, 70L)) {
       long[] dimensions = port.shape().withRows(rows).toArray();
@@ -127,8 +127,9 @@ class AgainstOnnxRuntimeTest {
       Shape shape = Shape.of(dimensions);
       Tensor input =
           port.type() == FLOAT
-              ? Tensors.random(random, 2, dimensions)
-              : Tensors.of(port.type(), shape, random.doubles(shape.elements(), 1, 40).toArray());
+              ? TestTensors.random(random, 2, dimensions)
+              : TestTensors.of(
+                  port.type(), shape, random.doubles(shape.elements(), 1, 40).toArray());
       check(file, List.of(input), name + " with " + rows + " rows");
     }
   }
@@ -136,7 +137,7 @@ class AgainstOnnxRuntimeTest {
   @ParameterizedTest
   @ValueSource(ints = {1, 32, 33, 256})
   void onTheBenchmarksNetwork(int rows) throws Exception {
-    check(OnnxProgramTest.benchmarkNetwork(20), Tensors.random(random, 1, rows, 256));
+    check(OnnxProgramTest.benchmarkNetwork(20), TestTensors.random(random, 1, rows, 256));
   }
 
   @ParameterizedTest
@@ -157,10 +158,10 @@ class AgainstOnnxRuntimeTest {
   @ParameterizedTest
   @CsvSource({"0, 0", "0, 1", "1, 0", "1, 1"})
   void onRunningSumsAlongEachAxis(int exclusive, int reverse) throws Exception {
-    Tensor block = Tensors.random(random, 2, 3, 4, 5);
+    Tensor block = TestTensors.random(random, 2, 3, 4, 5);
     String x = input(block);
     for (int axis = -1; axis < 2; axis++) {
-      String along = model.constant(Tensors.of(INT64, Shape.of(), axis));
+      String along = model.constant(TestTensors.of(INT64, Shape.of(), axis));
       model.output(
           model.node("CumSum", Map.of("exclusive", exclusive, "reverse", reverse), x, along),
           FLOAT);
@@ -171,14 +172,15 @@ class AgainstOnnxRuntimeTest {
   @ParameterizedTest
   @ValueSource(ints = {1024, 1025, 5000})
   void onRowsWiderThanABlock(int width) throws Exception {
-    Tensor rows = Tensors.random(random, 3, 3, width);
+    Tensor rows = TestTensors.random(random, 3, 3, width);
     String x = input(rows);
-    String scale = model.constant(Tensors.random(random, 1, width));
+    String scale = model.constant(TestTensors.random(random, 1, width));
     model.output(model.node("LayerNormalization", model.node("Relu", x), scale), FLOAT);
     model.output(
-        model.node("Mul", model.node("Softmax", x), model.constant(Tensors.scalar(width))), FLOAT);
+        model.node("Mul", model.node("Softmax", x), model.constant(TestTensors.scalar(width))),
+        FLOAT);
     model.output(
-        model.node("TopK", 2, Map.of(), x, model.constant(Tensors.longs(300))).get(1), INT64);
+        model.node("TopK", 2, Map.of(), x, model.constant(TestTensors.longs(300))).get(1), INT64);
     check(model, rows);
   }
 
@@ -207,7 +209,8 @@ class AgainstOnnxRuntimeTest {
     String x = input(ODD_ROWS);
     model.output(
         operator.startsWith("M")
-            ? model.node(operator, x, model.constant(Tensors.of(FLOAT, Shape.of(4), 0, 2, NaN, 2)))
+            ? model.node(
+                operator, x, model.constant(TestTensors.of(FLOAT, Shape.of(4), 0, 2, NaN, 2)))
             : model.node(operator, x),
         FLOAT);
     check(model, ODD_ROWS);
@@ -225,7 +228,7 @@ class AgainstOnnxRuntimeTest {
   void onTheTopAmongNanAndTies(int k, int largest) throws Exception {
     // Among several, where ONNX Runtime puts a NaN depends on its sorting algorithm.
     Tensor rows = k == 1 ? ODD_ROWS : ODD_ROWS.slice(4, 4);
-    String count = model.constant(Tensors.longs(k));
+    String count = model.constant(TestTensors.longs(k));
     List<String> top = model.node("TopK", 2, Map.of("largest", largest), input(rows), count);
     check(model.output(top.get(0), FLOAT).output(top.get(1), INT64), rows);
   }
@@ -233,9 +236,9 @@ class AgainstOnnxRuntimeTest {
   @Test
   void exceptThatNanComesLastAmongSeveral() throws Exception {
     List<Tensor> inputs = List.of(ODD_ROWS.slice(0, 2));
-    String count = model.constant(Tensors.longs(4));
+    String count = model.constant(TestTensors.longs(4));
     model.output(model.node("TopK", 2, Map.of(), input(inputs.get(0)), count).get(1), INT64);
-    Tensor expected = Tensors.of(INT64, Shape.of(2, 4), 2, 3, 1, 0, 2, 3, 0, 1);
+    Tensor expected = TestTensors.of(INT64, Shape.of(2, 4), 2, 3, 1, 0, 2, 3, 0, 1);
     try (PlanRunner runner = new PlanRunner()) {
       runner.check(
           PlanRunner.plan(OnnxModel.parse(model.bytes()), inputs),
@@ -249,7 +252,7 @@ class AgainstOnnxRuntimeTest {
   @ParameterizedTest
   @ValueSource(strings = {"ReduceMax", "ReduceMin", "ReduceSum", "ReduceL2"})
   void onReductionsOfNan(String operator) throws Exception {
-    String axes = model.constant(Tensors.longs(1));
+    String axes = model.constant(TestTensors.longs(1));
     model.output(model.node(operator, model.constant(ODD_ROWS.slice(0, 6)), axes), FLOAT);
     check(model.output(model.node(operator, input(ODD_ROWS), axes), FLOAT), ODD_ROWS);
   }
@@ -257,11 +260,11 @@ class AgainstOnnxRuntimeTest {
   @ParameterizedTest
   @EnumSource(names = "STRING", mode = EnumSource.Mode.EXCLUDE)
   void onCastsBothFoldedAndLaunched(ElementType from) throws Exception {
-    Tensor values = Tensors.of(from, Shape.of(7), 0, 1, -1, 2.7, -2.7, 100.5, 127);
+    Tensor values = TestTensors.of(from, Shape.of(7), 0, 1, -1, 2.7, -2.7, 100.5, 127);
     for (String source : List.of(input(values), model.constant(values))) {
       for (ElementType to : ElementType.values()) {
         if (to != ElementType.STRING) {
-          model.output(model.node("Cast", Map.of("to", DataTypes.code(to)), source), to);
+          model.output(model.node("Cast", Map.of("to", OnnxDataTypes.code(to)), source), to);
         }
       }
     }
@@ -271,7 +274,8 @@ class AgainstOnnxRuntimeTest {
   @ParameterizedTest
   @CsvSource({"1, NONE", "1, LOGISTIC", "1, SOFTMAX", "2, LOGISTIC", "5, NONE", "5, SOFTMAX"})
   void onLinearModels(int scores, String transform) throws Exception {
-    Tensor rows = Tensor.concat(List.of(Tensors.random(random, 2, 40, 4), ODD_ROWS.slice(0, 6)));
+    Tensor rows =
+        Tensor.concat(List.of(TestTensors.random(random, 2, 40, 4), ODD_ROWS.slice(0, 6)));
     String x =
         model.node(ML + "Scaler", Map.of("offset", floats(4), "scale", floats(4)), input(rows));
     Map<String, Object> linear =
@@ -301,7 +305,7 @@ class AgainstOnnxRuntimeTest {
   @ParameterizedTest
   @ValueSource(strings = {"MAX", "L1", "L2"})
   void onNormalizers(String norm) throws Exception {
-    Tensor rows = Tensor.concat(List.of(Tensors.random(random, 2, 40, 4), ODD_ROWS));
+    Tensor rows = Tensor.concat(List.of(TestTensors.random(random, 2, 40, 4), ODD_ROWS));
     model.output(model.node(ML + "Normalizer", Map.of("norm", norm), input(rows)), FLOAT);
     check(model, rows);
   }
@@ -315,11 +319,11 @@ class AgainstOnnxRuntimeTest {
     "Div, 0"
   })
   void untilABadIndexOrDivisorSetsTheErrorFlag(String operator, long bad) throws Exception {
-    String table = model.constant(Tensors.longs(4, 5, 6));
+    String table = model.constant(TestTensors.longs(4, 5, 6));
     model.output(model.node(operator, table, model.input(INT64, Shape.of(3))), INT64);
-    check(model, Tensors.longs(1, 2, 1));
-    List<Tensor> inputs = List.of(Tensors.longs(1, bad, 1));
-    Plan plan = PlanRunner.plan(OnnxModel.parse(model.bytes()), inputs);
+    check(model, TestTensors.longs(1, 2, 1));
+    List<Tensor> inputs = List.of(TestTensors.longs(1, bad, 1));
+    LaunchPlan plan = PlanRunner.plan(OnnxModel.parse(model.bytes()), inputs);
     try (PlanRunner runner = new PlanRunner()) {
       assertThatThrownBy(() -> runner.run(plan, inputs, false)).hasMessageContaining("error flag");
     }

@@ -4,11 +4,11 @@ import static dev.slipstream.model.tensor.ElementType.FLOAT;
 import static dev.slipstream.model.tensor.ElementType.INT64;
 
 import dev.slipstream.model.onnx.ModelWriter;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
-import dev.slipstream.model.text.Encoder;
-import dev.slipstream.model.text.PooledModel;
+import dev.slipstream.model.text.EncoderConfig;
+import dev.slipstream.model.text.PoolingAppender;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -27,9 +27,9 @@ public final class BenchmarkEncoder {
   private static final int INNER_WIDTH = 1536;
   private static final int LAYERS = 6;
   private static final Shape TOKENS = Shape.of(Shape.ANY, Shape.ANY);
-  private static final List<Port> INPUTS =
+  private static final List<ModelPort> INPUTS =
       Stream.of("input_ids", "attention_mask", "token_type_ids")
-          .map(name -> new Port(name, INT64, TOKENS))
+          .map(name -> new ModelPort(name, INT64, TOKENS))
           .toList();
 
   private final Random random = new Random(1);
@@ -102,24 +102,24 @@ public final class BenchmarkEncoder {
   }
 
   private String number(double value) {
-    return model.constant(Tensors.scalar(value));
+    return model.constant(TestTensors.scalar(value));
   }
 
   private String longs(long... values) {
-    return model.constant(Tensors.longs(values));
+    return model.constant(TestTensors.longs(values));
   }
 
   private String parameter(double size, long... dimensions) {
-    Tensor tensor = Tensors.random(random, size, dimensions);
+    Tensor tensor = TestTensors.random(random, size, dimensions);
     parameters.add(tensor);
     return model.constant(tensor);
   }
 
   /** With mean pooling and normalization, as {@code embed_text} adds them. */
   public Path writeTo(Path file) throws IOException {
-    PooledModel.write(
+    PoolingAppender.write(
         model.bytes(),
-        new Encoder(INPUTS, hidden, Encoder.Pooling.MEAN, true, POSITIONS, false, ""),
+        new EncoderConfig(INPUTS, hidden, EncoderConfig.Pooling.MEAN, true, POSITIONS, false, ""),
         file);
     return file;
   }
@@ -137,8 +137,8 @@ public final class BenchmarkEncoder {
             .mapToDouble(i -> i / length % 2 == 1 && i % length >= length - 2 ? 0 : 1)
             .toArray();
     return List.of(
-        Tensors.of(INT64, shape, random.doubles(mask.length, 0, WORDS).toArray()),
-        Tensors.of(INT64, shape, mask),
+        TestTensors.of(INT64, shape, random.doubles(mask.length, 0, WORDS).toArray()),
+        TestTensors.of(INT64, shape, mask),
         Tensor.zeros(INT64, shape));
   }
 }

@@ -41,7 +41,7 @@ public final class BenchmarkNetwork {
   }
 
   private String parameter(double size, long... dimensions) {
-    Tensor tensor = Tensors.random(random, size, dimensions);
+    Tensor tensor = TestTensors.random(random, size, dimensions);
     parameters.add(tensor);
     return model.constant(tensor);
   }
@@ -56,6 +56,6 @@ public final class BenchmarkNetwork {
   }
 
   public Tensor randomRows(int rows) {
-    return Tensors.random(random, 1, rows, WIDTHS[0]);
+    return TestTensors.random(random, 1, rows, WIDTHS[0]);
   }
 }

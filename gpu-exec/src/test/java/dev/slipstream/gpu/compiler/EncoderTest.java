@@ -9,11 +9,11 @@ import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.gpu.compiler.ir.Float16;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.plan.Plan;
+import dev.slipstream.gpu.plan.LaunchPlan;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
-import dev.slipstream.gpu.runtime.Engines;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.gpu.runtime.EngineRegistry;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.onnx.ModelWriter;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.Shape;
@@ -59,11 +59,11 @@ class EncoderTest {
   }
 
   private String weights(double size, long... dimensions) {
-    return model.constant(Tensors.random(random, size, dimensions));
+    return model.constant(TestTensors.random(random, size, dimensions));
   }
 
   private String number(double value) {
-    return model.constant(Tensors.scalar(value));
+    return model.constant(TestTensors.scalar(value));
   }
 
   private String transpose(String x, Integer... order) {
@@ -73,7 +73,7 @@ class EncoderTest {
   /** Returns the kernels. */
   private List<String> check(GpuPrecision precision, double tolerance) throws Exception {
     Path file = Files.write(folder.resolve("model.onnx"), model.bytes());
-    Plan plan =
+    LaunchPlan plan =
         OnnxProgram.of(OnnxModel.load(file), precision)
             .plan(inputs.stream().map(Tensor::shape).toList());
     try (PlanRunner runner = new PlanRunner()) {
@@ -94,7 +94,7 @@ class EncoderTest {
             ? layer
             : model.node("Add", weights(0.5, (long) heads * depth), layer);
     return transpose(
-        model.node("Reshape", layer, model.constant(Tensors.longs(0, 0, heads, depth))),
+        model.node("Reshape", layer, model.constant(TestTensors.longs(0, 0, heads, depth))),
         0,
         2,
         1,
@@ -115,8 +115,8 @@ class EncoderTest {
     int width = oneOf(8, 11, 24);
     int queries = oneOf(1, 5, 17, 33, 70, 130);
     int keys = random.nextBoolean() ? queries : oneOf(1, 9, 32, 65);
-    String x = input(Tensors.random(random, 1, batch, queries, width));
-    String y = keys == queries ? x : input(Tensors.random(random, 1, batch, keys, width));
+    String x = input(TestTensors.random(random, 1, batch, queries, width));
+    String y = keys == queries ? x : input(TestTensors.random(random, 1, batch, keys, width));
     String q = heads(x, width, heads, depth);
     String k = transpose(heads(y, width, heads, depth), 0, 1, 3, 2);
     String scores =
@@ -130,7 +130,7 @@ class EncoderTest {
               "Add",
               scores,
               input(
-                  Tensors.random(
+                  TestTensors.random(
                       random, 3, oneOf(1, batch), oneOf(1, heads), oneOf(1, queries), keys)));
     }
     String mixed =
@@ -154,9 +154,9 @@ class EncoderTest {
     Arrays.fill(mask, 40, 75, -Float.MAX_VALUE);
     Arrays.fill(mask, 80, 120, -Float.MAX_VALUE);
     Arrays.fill(mask, 120, 160, Double.NEGATIVE_INFINITY);
-    String x = input(Tensors.random(random, 1, 4, 40, 8));
+    String x = input(TestTensors.random(random, 1, 4, 40, 8));
     String scores = model.node("MatMul", x, transpose(x, 0, 2, 1));
-    scores = model.node("Add", input(Tensors.of(FLOAT, Shape.of(4, 1, 40), mask)), scores);
+    scores = model.node("Add", input(TestTensors.of(FLOAT, Shape.of(4, 1, 40), mask)), scores);
     model.output(model.node("MatMul", model.node("Softmax", scores), x), FLOAT);
     assertThat(check(precision, tolerance(precision)))
         .singleElement()
@@ -166,8 +166,8 @@ class EncoderTest {
 
   @Test
   void whatOnlyLooksLikeAttentionOrGeluIsLeftAlone() throws Exception {
-    String x = input(Tensors.random(random, 1, 2, 6, 6));
-    String deep = input(Tensors.random(random, 0.3, 2, 6, 65));
+    String x = input(TestTensors.random(random, 1, 2, 6, 6));
+    String deep = input(TestTensors.random(random, 0.3, 2, 6, 65));
     String scores = model.node("MatMul", x, x);
     for (String weights :
         List.of(
@@ -195,16 +195,16 @@ class EncoderTest {
   @CsvSource({"1, 8, 8, 64", "70, 72, 40, 64", "8200, 136, 8, 128"})
   void halfProductsOfEverySizeOfTile(int m, int n, int k, int side) throws Exception {
     IntFunction<double[]> small = count -> random.ints(count, -2, 3).asDoubleStream().toArray();
-    String x = input(Tensors.of(FLOAT, Shape.of(m, k), small.apply(m * k)));
+    String x = input(TestTensors.of(FLOAT, Shape.of(m, k), small.apply(m * k)));
     String inner =
         model.node(
-            "MatMul", x, model.constant(Tensors.of(FLOAT, Shape.of(k, n), small.apply(k * n))));
+            "MatMul", x, model.constant(TestTensors.of(FLOAT, Shape.of(k, n), small.apply(k * n))));
     model.output(
         model.node(
             "Gemm",
             Map.of("alpha", 0.5f),
             inner,
-            model.constant(Tensors.of(FLOAT, Shape.of(n, 8), small.apply(n * 8)))),
+            model.constant(TestTensors.of(FLOAT, Shape.of(n, 8), small.apply(n * 8)))),
         FLOAT);
     assertThat(check(GpuPrecision.FP16, 0))
         .containsExactly("map_floats", "half_product_" + side, "half_product_64");
@@ -213,7 +213,7 @@ class EncoderTest {
   @Test
   void whatCannotBeStoredAsHalvesStaysFloats() throws Exception {
     String wide =
-        model.node("MatMul", input(Tensors.random(random, 1, 3, 8)), weights(0.5, 8, 1032));
+        model.node("MatMul", input(TestTensors.random(random, 1, 3, 8)), weights(0.5, 8, 1032));
     String narrow =
         model.node(
             "MatMul",
@@ -239,7 +239,8 @@ class EncoderTest {
           .isEqualTo(List.of(bits, bits + bits % 2, 0x8000 + bits + 1));
     }
     model.output(
-        model.node("MatMul", input(Tensors.random(random, 1, 1, 8)), weights(1e6, 8, 8)), FLOAT);
+        model.node("MatMul", input(TestTensors.random(random, 1, 1, 8)), weights(1e6, 8, 8)),
+        FLOAT);
     assertThatThrownBy(() -> check(GpuPrecision.FP16, 0))
         .isInstanceOf(UnsupportedModelException.class)
         .hasMessageContaining("does not fit fp16");
@@ -251,12 +252,14 @@ class EncoderTest {
     BenchmarkEncoder encoder = new BenchmarkEncoder();
     Path file = encoder.writeTo(folder.resolve("encoder.onnx"));
     AtomicLong replays = new AtomicLong();
-    Tally tally = (stat, amount) -> replays.addAndGet(stat == Tally.Stat.REPLAYS ? amount : 0);
-    Engines.Options options =
-        new Engines.Options(GpuMode.REQUIRED, OptionalLong.empty(), 1, true, List.of(), 1);
-    try (Engines engines = new Engines(options, MemoryBudget.unlimited(), () -> {});
-        Engine engine =
-            engines.forModel(new Engines.Source("encoder", precision, () -> file), List.of())) {
+    EngineMetrics metrics =
+        (stat, amount) -> replays.addAndGet(stat == EngineMetrics.Stat.REPLAYS ? amount : 0);
+    EngineRegistry.Options options =
+        new EngineRegistry.Options(GpuMode.REQUIRED, OptionalLong.empty(), 1, true, List.of(), 1);
+    try (EngineRegistry engines = new EngineRegistry(options, MemoryBudget.unlimited(), () -> {});
+        InferenceEngine engine =
+            engines.forModel(
+                new EngineRegistry.ModelSource("encoder", precision, () -> file), List.of())) {
       // Both are recorded, since the bundle cannot ask ONNX Runtime.
       for (int run = 0; run < 2; run++) {
         for (List<Tensor> texts : List.of(encoder.randomTexts(2, 5), encoder.randomTexts(8, 40))) {
@@ -268,8 +271,8 @@ class EncoderTest {
           }
           List<Tensor> expected = RecordedAnswers.of(file, texts);
           if (!large || !TestGpu.isEmulated()) {
-            Tensors.assertClose(
-                engine.submit(texts, tally).get(), expected, tolerance(precision) / 10, texts);
+            TestTensors.assertClose(
+                engine.submit(texts, metrics).get(), expected, tolerance(precision) / 10, texts);
           }
         }
       }

@@ -5,14 +5,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
 
-import dev.slipstream.gpu.compiler.ops.Operators;
+import dev.slipstream.gpu.compiler.ops.LoweringTable;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.plan.Plan;
-import dev.slipstream.gpu.plan.Program;
+import dev.slipstream.gpu.plan.GpuProgram;
+import dev.slipstream.gpu.plan.LaunchPlan;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
-import dev.slipstream.model.onnx.Graph;
-import dev.slipstream.model.onnx.Node;
+import dev.slipstream.model.onnx.OnnxGraph;
 import dev.slipstream.model.onnx.OnnxModel;
+import dev.slipstream.model.onnx.OnnxNode;
 import dev.slipstream.model.onnx.Proto;
 import dev.slipstream.model.onnx.StoredTensor;
 import dev.slipstream.model.tensor.Tensor;
@@ -48,7 +48,7 @@ class OnnxOperatorTest {
   /** ONNX has no case for these. {@link AgainstOnnxRuntimeTest} has. */
   private static final Set<String> WITHOUT_CASES =
       Stream.of("LinearClassifier", "LinearRegressor", "Normalizer", "Scaler", "ZipMap")
-          .map(name -> Node.ML_DOMAIN + "." + name)
+          .map(name -> OnnxNode.ML_DOMAIN + "." + name)
           .collect(Collectors.toSet());
 
   private final Set<String> proven = new TreeSet<>(WITHOUT_CASES);
@@ -67,7 +67,8 @@ class OnnxOperatorTest {
     List<Path> cases = new ArrayList<>();
     for (Path folder : list(caseFolder(), "test_")) {
       // Every valid model must parse, whatever its operators.
-      if (Operators.names().containsAll(operators(OnnxModel.load(folder.resolve("model.onnx"))))) {
+      if (LoweringTable.names()
+          .containsAll(operators(OnnxModel.load(folder.resolve("model.onnx"))))) {
         cases.add(folder);
       }
     }
@@ -78,7 +79,7 @@ class OnnxOperatorTest {
             Stream.of(
                 dynamicTest(
                     "every operator has passed a case",
-                    () -> assertThat(proven).containsAll(Operators.names()))))
+                    () -> assertThat(proven).containsAll(LoweringTable.names()))))
         .onClose(runner::close);
   }
 
@@ -91,7 +92,7 @@ class OnnxOperatorTest {
       if (refusal.isPresent()) {
         assertThatThrownBy(
                 () -> {
-                  Program program = OnnxProgram.of(model);
+                  GpuProgram program = OnnxProgram.of(model);
                   program.plan(read(inputs.values()).stream().map(Tensor::shape).toList());
                 },
                 name)
@@ -104,7 +105,7 @@ class OnnxOperatorTest {
       try {
         OnnxProgram.of(model);
         List<Tensor> tensors = read(inputs.values());
-        Plan plan = PlanRunner.plan(model, tensors);
+        LaunchPlan plan = PlanRunner.plan(model, tensors);
         runner.check(plan, tensors, read(list(data, "output_")), TOLERANCE, name);
       } catch (UnsupportedModelException e) {
         throw new AssertionError(name + " is not listed as refused: " + e.getMessage(), e);
@@ -120,9 +121,9 @@ class OnnxOperatorTest {
   private static OnnxModel withFixedParameters(
       Path folder, List<Path> files, Map<String, Path> left) throws IOException {
     byte[] bytes = Files.readAllBytes(folder.resolve("model.onnx"));
-    Graph graph = OnnxModel.parse(bytes).graph();
+    OnnxGraph graph = OnnxModel.parse(bytes).graph();
     Set<String> parameters = new HashSet<>();
-    for (Node node : graph.nodes()) {
+    for (OnnxNode node : graph.nodes()) {
       int first =
           switch (node.operator()) {
             case "ConstantOfShape", "Range" -> 0;
@@ -161,7 +162,7 @@ class OnnxOperatorTest {
   }
 
   private static List<String> operators(OnnxModel model) {
-    return model.graph().nodes().stream().map(Node::qualifiedOperator).toList();
+    return model.graph().nodes().stream().map(OnnxNode::qualifiedOperator).toList();
   }
 
   private static List<Tensor> read(Iterable<Path> files) throws IOException {

@@ -4,19 +4,19 @@ import static dev.slipstream.model.tensor.ElementType.FLOAT;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.slipstream.gpu.compiler.ir.Layout;
-import dev.slipstream.gpu.compiler.ir.Shapes;
-import dev.slipstream.gpu.compiler.ir.Struct;
+import dev.slipstream.gpu.compiler.ir.DimensionMath;
+import dev.slipstream.gpu.compiler.ir.KernelStructWriter;
+import dev.slipstream.gpu.compiler.ir.StridedLayout;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.plan.Argument;
-import dev.slipstream.gpu.plan.Plan;
-import dev.slipstream.gpu.plan.Program;
-import dev.slipstream.gpu.plan.Step;
+import dev.slipstream.gpu.plan.GpuProgram;
+import dev.slipstream.gpu.plan.KernelArgument;
+import dev.slipstream.gpu.plan.LaunchPlan;
+import dev.slipstream.gpu.plan.LaunchStep;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
 import dev.slipstream.model.onnx.ModelWriter;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.io.IOException;
@@ -44,8 +44,9 @@ class OnnxProgramTest {
   static ModelWriter benchmarkNetwork(int opset) {
     Random random = new Random(opset);
     ModelWriter model = new ModelWriter(opset);
-    Function<long[], String> weights = shape -> model.constant(Tensors.random(random, 0.3, shape));
-    Function<Double, String> number = value -> model.constant(Tensors.scalar(value));
+    Function<long[], String> weights =
+        shape -> model.constant(TestTensors.random(random, 0.3, shape));
+    Function<Double, String> number = value -> model.constant(TestTensors.scalar(value));
     String x = model.input(FLOAT, Shape.of(Shape.ANY, 256));
     long width = 256;
     for (long next : new long[] {512, 512, 512, 10}) {
@@ -73,23 +74,25 @@ class OnnxProgramTest {
     return model.output(x, FLOAT);
   }
 
-  static List<String> kernels(Plan plan) {
+  static List<String> kernels(LaunchPlan plan) {
     return plan.steps().stream().map(step -> ours(step).name()).toList();
   }
 
-  private static Step.Kernel ours(Step step) {
-    return step instanceof Step.MatrixProduct product ? product.ours() : (Step.Kernel) step;
+  private static LaunchStep.Kernel ours(LaunchStep step) {
+    return step instanceof LaunchStep.MatrixProduct product
+        ? product.ours()
+        : (LaunchStep.Kernel) step;
   }
 
-  private static Program compile(ModelWriter model) throws Exception {
+  private static GpuProgram compile(ModelWriter model) throws Exception {
     return OnnxProgram.of(OnnxModel.parse(model.bytes()));
   }
 
-  private static Set<Tensor> weights(Plan plan) {
+  private static Set<Tensor> weights(LaunchPlan plan) {
     return plan.steps().stream()
         .flatMap(step -> ours(step).arguments().stream())
-        .filter(Argument.Weights.class::isInstance)
-        .map(argument -> ((Argument.Weights) argument).tensor())
+        .filter(KernelArgument.Weights.class::isInstance)
+        .map(argument -> ((KernelArgument.Weights) argument).tensor())
         .collect(Collectors.toSet());
   }
 
@@ -97,13 +100,13 @@ class OnnxProgramTest {
   @ValueSource(ints = {11, 20})
   void theBenchmarksNetworkIsSevenLaunchesOverTwoBuffersAndOneSetOfWeights(int opset)
       throws Exception {
-    Program program = compile(benchmarkNetwork(opset));
-    Plan one = program.plan(List.of(Shape.of(1, 256)));
+    GpuProgram program = compile(benchmarkNetwork(opset));
+    LaunchPlan one = program.plan(List.of(Shape.of(1, 256)));
     assertThat(kernels(one)).containsExactly(DOTS, ROWS, DOTS, ROWS, DOTS, ROWS, DOTS);
-    Plan many = program.plan(List.of(Shape.of(4096, 256)));
+    LaunchPlan many = program.plan(List.of(Shape.of(4096, 256)));
     String tiles = "product_by_tiles_128";
     assertThat(kernels(many)).containsExactly(tiles, ROWS, tiles, ROWS, tiles, ROWS, DOTS);
-    assertThat(many.steps()).filteredOn(Step.MatrixProduct.class::isInstance).hasSize(3);
+    assertThat(many.steps()).filteredOn(LaunchStep.MatrixProduct.class::isInstance).hasSize(3);
     assertThat(many.arenaBytes()).isLessThanOrEqualTo(4096L * (256 + 512 + 512) * Float.BYTES);
     assertThat(many.errorFlag()).isEmpty();
     assertThat(weights(many)).hasSize(14).isEqualTo(weights(one));
@@ -115,10 +118,12 @@ class OnnxProgramTest {
     String x = model.input(FLOAT, Shape.of(Shape.ANY, 2, 3));
     model.node("Softmax", x);
     String rows = model.node("Shape", Map.of("end", 1), x);
-    String shape = model.node("Concat", Map.of("axis", 0), rows, model.constant(Tensors.longs(-1)));
-    String table = model.node("Transpose", model.constant(Tensors.random(new Random(1), 1, 6, 1)));
+    String shape =
+        model.node("Concat", Map.of("axis", 0), rows, model.constant(TestTensors.longs(-1)));
+    String table =
+        model.node("Transpose", model.constant(TestTensors.random(new Random(1), 1, 6, 1)));
     String scaled = model.node("Mul", model.node("Reshape", x, shape), model.node("Exp", table));
-    Plan plan =
+    LaunchPlan plan =
         compile(model.output(model.node("Tanh", scaled), FLOAT)).plan(List.of(Shape.of(5, 2, 3)));
     assertThat(kernels(plan)).containsExactly("map_floats");
     assertThat(plan.outputs().get(0).shape()).isEqualTo(Shape.of(5, 6));
@@ -138,7 +143,7 @@ class OnnxProgramTest {
         .hasMessageContainingAll("Relu", "DOUBLE");
 
     assertThatThrownBy(() -> compile(benchmarkNetwork(6))).hasMessageContaining("opset is 6");
-    Program program = compile(benchmarkNetwork(20));
+    GpuProgram program = compile(benchmarkNetwork(20));
     assertThatThrownBy(() -> program.plan(List.of(Shape.of(1, 255))))
         .hasMessageContainingAll("MatMul", "[1, 255] and [256, 512]");
     assertThatThrownBy(() -> program.plan(List.of(Shape.of(1L << 40, 256))))
@@ -150,8 +155,8 @@ class OnnxProgramTest {
   void theKernelsDivisionIsExact() {
     Random random = new Random(1);
     for (int round = 0; round < 20_000; round++) {
-      int size = 2 + random.nextInt(Shapes.MAX_ELEMENTS >> random.nextInt(29));
-      ByteBuffer axis = Struct.of(Layout.dense(size)).bytes();
+      int size = 2 + random.nextInt(DimensionMath.MAX_ELEMENTS >> random.nextInt(29));
+      ByteBuffer axis = KernelStructWriter.of(StridedLayout.dense(size)).bytes();
       long magic = Integer.toUnsignedLong(axis.getInt(12));
       long multiple = (long) Integer.MAX_VALUE / size * size;
       for (long position : new long[] {size - 1, size, multiple - 1, multiple}) {
@@ -166,7 +171,7 @@ class OnnxProgramTest {
   @ValueSource(strings = {"sklearn-mlp", "k-means", "logistic-regression", "transformer-traced"})
   void aDamagedModelIsRefusedOrRunsWithinItsMemory(String name) throws Exception {
     byte[] original = Files.readAllBytes(Path.of("src/test/resources/models", name, "model.onnx"));
-    Port port = OnnxModel.parse(original).signature().inputs().get(0);
+    ModelPort port = OnnxModel.parse(original).signature().inputs().get(0);
     Shape shape = Shape.of(3, port.shape().get(1) > 0 ? port.shape().get(1) : 5);
     List<Tensor> inputs = List.of(Tensor.zeros(port.type(), shape));
     Random random = new Random(name.hashCode());
@@ -178,7 +183,7 @@ class OnnxProgramTest {
         bytes[at] = (byte) (bytes[at] + random.nextInt(-3, 4));
         try {
           OnnxModel model = OnnxModel.parse(bytes);
-          Program program = OnnxProgram.of(model);
+          GpuProgram program = OnnxProgram.of(model);
           if (model.signature().inputs().equals(List.of(port))) {
             runner.run(program.plan(List.of(shape)), inputs, false);
             outcomes.add("ran");

@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.compiler;
 
-import dev.slipstream.gpu.compiler.ir.Value;
+import dev.slipstream.gpu.compiler.ir.IrValue;
 import dev.slipstream.gpu.cuda.CudaContext;
 import dev.slipstream.gpu.cuda.CudaDevice;
 import dev.slipstream.gpu.cuda.CudaModule;
@@ -10,11 +10,11 @@ import dev.slipstream.gpu.cuda.Dim3;
 import dev.slipstream.gpu.cuda.KernelLaunch;
 import dev.slipstream.gpu.cuda.PinnedMemory;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.cuda.cublas.Blas;
-import dev.slipstream.gpu.plan.Argument;
-import dev.slipstream.gpu.plan.Plan;
-import dev.slipstream.gpu.plan.Program;
-import dev.slipstream.gpu.plan.Step;
+import dev.slipstream.gpu.cuda.cublas.CublasHandle;
+import dev.slipstream.gpu.plan.GpuProgram;
+import dev.slipstream.gpu.plan.KernelArgument;
+import dev.slipstream.gpu.plan.LaunchPlan;
+import dev.slipstream.gpu.plan.LaunchStep;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
 import dev.slipstream.model.onnx.ModelWriter;
 import dev.slipstream.model.onnx.OnnxModel;
@@ -33,33 +33,39 @@ final class PlanRunner implements AutoCloseable {
   private final CudaContext context;
   private final CudaStream stream;
   private final CudaModule module;
-  private final Optional<Blas> blas;
+  private final Optional<CublasHandle> blas;
 
   PlanRunner() throws IOException, UnsupportedModelException {
     CudaDevice device = TestGpu.assumeAvailable().device(0);
-    Program empty = OnnxProgram.of(OnnxModel.parse(new ModelWriter(20).bytes()));
+    GpuProgram empty = OnnxProgram.of(OnnxModel.parse(new ModelWriter(20).bytes()));
     byte[] image = empty.image(device.computeCapability());
     context = device.retainContext();
     stream = context.newStream();
     module = context.loadModule(image);
-    blas = Blas.whyUnavailable().isEmpty() ? Optional.of(Blas.open(stream)) : Optional.empty();
+    blas =
+        CublasHandle.whyUnavailable().isEmpty()
+            ? Optional.of(CublasHandle.open(stream))
+            : Optional.empty();
   }
 
-  static Plan plan(OnnxModel model, List<Tensor> inputs) throws UnsupportedModelException {
+  static LaunchPlan plan(OnnxModel model, List<Tensor> inputs) throws UnsupportedModelException {
     return OnnxProgram.of(model).plan(inputs.stream().map(Tensor::shape).toList());
   }
 
   /** Checks a plan with our own products, and again with cuBLAS's if it has any for it. */
-  void check(Plan plan, List<Tensor> inputs, List<Tensor> expected, double tolerance, Object of) {
-    Tensors.assertClose(run(plan, inputs, false), expected, tolerance, of);
-    if (blas.isPresent() && plan.steps().stream().anyMatch(Step.MatrixProduct.class::isInstance)) {
-      Tensors.assertClose(run(plan, inputs, true), expected, tolerance, "cuBLAS's run of " + of);
+  void check(
+      LaunchPlan plan, List<Tensor> inputs, List<Tensor> expected, double tolerance, Object of) {
+    TestTensors.assertClose(run(plan, inputs, false), expected, tolerance, of);
+    if (blas.isPresent()
+        && plan.steps().stream().anyMatch(LaunchStep.MatrixProduct.class::isInstance)) {
+      TestTensors.assertClose(
+          run(plan, inputs, true), expected, tolerance, "cuBLAS's run of " + of);
     }
   }
 
   /** Throws {@link IndexOutOfBoundsException} if a kernel sets the error flag. */
-  List<Tensor> run(Plan plan, List<Tensor> inputs, boolean withBlas) {
-    try (Memory memory = new Memory(plan.arenaBytes())) {
+  List<Tensor> run(LaunchPlan plan, List<Tensor> inputs, boolean withBlas) {
+    try (RunnerMemory memory = new RunnerMemory(plan.arenaBytes())) {
       for (int i = 0; i < inputs.size(); i++) {
         stream.upload(inputs.get(i).bytes(), memory.arena, plan.inputs().get(i).offset());
       }
@@ -73,29 +79,30 @@ final class PlanRunner implements AutoCloseable {
     }
   }
 
-  private void launch(Step step, Memory memory, boolean withBlas) {
-    if (step instanceof Step.MatrixProduct p && withBlas) {
+  private void launch(LaunchStep step, RunnerMemory memory, boolean withBlas) {
+    if (step instanceof LaunchStep.MatrixProduct p && withBlas) {
       long a = memory.address(p.a());
       long b = memory.address(p.b());
       long c = memory.address(p.c());
-      if (p.storage() == Step.Storage.FLOATS) {
+      if (p.storage() == LaunchStep.Storage.FLOATS) {
         blas.orElseThrow()
             .multiply(a, p.transposeA(), b, p.transposeB(), c, p.m(), p.n(), p.k(), p.alpha());
       } else {
         blas.orElseThrow()
             .multiplyHalves(
-                a, b, c, p.storage() == Step.Storage.HALVES, p.m(), p.n(), p.k(), p.alpha());
+                a, b, c, p.storage() == LaunchStep.Storage.HALVES, p.m(), p.n(), p.k(), p.alpha());
       }
       return;
     }
-    Step.Kernel kernel = step instanceof Step.MatrixProduct p ? p.ours() : (Step.Kernel) step;
+    LaunchStep.Kernel kernel =
+        step instanceof LaunchStep.MatrixProduct p ? p.ours() : (LaunchStep.Kernel) step;
     List<ByteBuffer> arguments =
         kernel.arguments().stream()
             .map(
                 argument ->
-                    argument instanceof Argument.Value value
+                    argument instanceof KernelArgument.ByValue value
                         ? value.bytes()
-                        : KernelLaunch.argument(memory.address((Argument.Pointer) argument)))
+                        : KernelLaunch.argument(memory.address((KernelArgument.Pointer) argument)))
             .toList();
     stream.launch(
         module
@@ -103,11 +110,11 @@ final class PlanRunner implements AutoCloseable {
             .prepare(dim3(kernel.grid()), dim3(kernel.block()), kernel.sharedBytes(), arguments));
   }
 
-  private static Dim3 dim3(Step.Extent extent) {
+  private static Dim3 dim3(LaunchStep.Dimensions extent) {
     return new Dim3(extent.x(), extent.y(), extent.z());
   }
 
-  private static Tensor read(Plan.Binding output, ByteBuffer arena) {
+  private static Tensor read(LaunchPlan.Binding output, ByteBuffer arena) {
     Tensor tensor =
         Tensor.of(
             output.type(),
@@ -118,32 +125,34 @@ final class PlanRunner implements AutoCloseable {
     }
     return Tensor.ofStrings(
         output.shape(),
-        Arrays.stream(Value.of(new StoredTensor.Loaded(tensor)).longs())
+        Arrays.stream(IrValue.of(new StoredTensor.Loaded(tensor)).longs())
             .mapToObj(index -> output.labels().get((int) index))
             .toList());
   }
 
   @Override
   public void close() {
-    blas.ifPresent(Blas::close);
+    blas.ifPresent(CublasHandle::close);
     module.close();
     stream.close();
     context.close();
   }
 
   /** The arena and weights of one run. */
-  private final class Memory implements AutoCloseable {
+  private final class RunnerMemory implements AutoCloseable {
     private final DeviceMemory arena;
     private final Map<Tensor, DeviceMemory> weights = new IdentityHashMap<>();
 
-    Memory(long arenaBytes) {
+    RunnerMemory(long arenaBytes) {
       arena = context.allocate(arenaBytes);
     }
 
-    long address(Argument.Pointer pointer) {
-      return pointer instanceof Argument.InArena place
+    long address(KernelArgument.Pointer pointer) {
+      return pointer instanceof KernelArgument.InArena place
           ? arena.address() + place.offset()
-          : weights.computeIfAbsent(((Argument.Weights) pointer).tensor(), this::upload).address();
+          : weights
+              .computeIfAbsent(((KernelArgument.Weights) pointer).tensor(), this::upload)
+              .address();
     }
 
     private DeviceMemory upload(Tensor tensor) {

@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.compiler;
 
-import dev.slipstream.gpu.compiler.ir.Shapes;
+import dev.slipstream.gpu.compiler.ir.DimensionMath;
 import dev.slipstream.model.onnx.ModelWriter;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
@@ -40,7 +40,7 @@ final class RandomGraph {
     long[] dimensions = new long[1 + random.nextInt(4)];
     do {
       Arrays.setAll(dimensions, axis -> size());
-    } while (Shapes.count(dimensions) > MAX_ELEMENTS);
+    } while (DimensionMath.count(dimensions) > MAX_ELEMENTS);
     items.add(input(dimensions));
     List<UnaryOperator<Item>> steps =
         List.of(
@@ -73,7 +73,7 @@ final class RandomGraph {
   private Item input(long... dimensions) {
     Shape shape = Shape.of(dimensions);
     double[] values = random.ints(shape.elements(), -16, 17).mapToDouble(i -> i / 8.0).toArray();
-    inputs.add(Tensors.of(ElementType.FLOAT, shape, values));
+    inputs.add(TestTensors.of(ElementType.FLOAT, shape, values));
     return new Item(model.input(ElementType.FLOAT, shape), shape, true);
   }
 
@@ -144,7 +144,7 @@ final class RandomGraph {
       right = new long[] {from[last - 2], from[last], n};
     }
     String name = model.node("MatMul", x.name, weights(1 / Math.sqrt((double) from[last]), right));
-    return new Item(name, Shape.of(Shapes.with(from, last, n)), false);
+    return new Item(name, Shape.of(DimensionMath.with(from, last, n)), false);
   }
 
   private Item normalize(Item x) {
@@ -210,7 +210,7 @@ final class RandomGraph {
       }
       case 2 -> {
         to[axis] += 2;
-        String extra = input(Shapes.with(from, axis, 2)).name;
+        String extra = input(DimensionMath.with(from, axis, 2)).name;
         name = model.node("Concat", Map.of("axis", axis), extra, x.name);
       }
       case 3 -> {
@@ -250,7 +250,7 @@ final class RandomGraph {
     Map<String, ?> attributes = Map.of("axis", axis, "largest", random.nextInt(2));
     List<String> top = model.node("TopK", 2, attributes, x.name, longs(k));
     model.output(top.get(1), ElementType.INT64);
-    return new Item(top.get(0), Shape.of(Shapes.with(x.shape.toArray(), axis, k)), true);
+    return new Item(top.get(0), Shape.of(DimensionMath.with(x.shape.toArray(), axis, k)), true);
   }
 
   private String positive(Item x) {
@@ -258,15 +258,15 @@ final class RandomGraph {
   }
 
   private String weights(double size, long... dimensions) {
-    return model.constant(Tensors.random(random, size, dimensions));
+    return model.constant(TestTensors.random(random, size, dimensions));
   }
 
   private String number(double value) {
-    return model.constant(Tensors.scalar(value));
+    return model.constant(TestTensors.scalar(value));
   }
 
   private String longs(long... values) {
-    return model.constant(Tensors.longs(values));
+    return model.constant(TestTensors.longs(values));
   }
 
   private long size() {

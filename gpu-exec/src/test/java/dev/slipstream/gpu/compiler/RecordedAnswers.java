@@ -1,8 +1,8 @@
 package dev.slipstream.gpu.compiler;
 
 import dev.slipstream.model.cpu.CpuEngine;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
@@ -43,8 +43,8 @@ final class RecordedAnswers {
   }
 
   private static List<Tensor> compute(Path model, List<Tensor> inputs) throws IOException {
-    try (Engine oracle = CpuEngine.open(model, OnnxModel.load(model), 1)) {
-      return oracle.submit(inputs, Tally.NONE).get();
+    try (InferenceEngine oracle = CpuEngine.open(model, OnnxModel.load(model), 1)) {
+      return oracle.submit(inputs, EngineMetrics.NONE).get();
     }
   }
 

@@ -5,12 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.runtime.Engines;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.gpu.runtime.EngineRegistry;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.io.IOException;
@@ -63,18 +63,19 @@ class RecordedAnswersTest {
 
   /** Each size runs plainly, then as a replay with other rows. */
   private void checkReplays(Path file, int... sizes) throws IOException {
-    Port port = OnnxModel.load(file).signature().inputs().get(0);
+    ModelPort port = OnnxModel.load(file).signature().inputs().get(0);
     AtomicLong replays = new AtomicLong();
-    Tally tally = (stat, amount) -> replays.addAndGet(stat == Tally.Stat.REPLAYS ? amount : 0);
-    Engines.Options options =
-        new Engines.Options(GpuMode.REQUIRED, OptionalLong.empty(), 1, true, List.of(), 1);
-    try (Engines engines = new Engines(options, MemoryBudget.unlimited(), () -> {});
-        Engine engine = engines.forModel("model", () -> file, List.of())) {
+    EngineMetrics metrics =
+        (stat, amount) -> replays.addAndGet(stat == EngineMetrics.Stat.REPLAYS ? amount : 0);
+    EngineRegistry.Options options =
+        new EngineRegistry.Options(GpuMode.REQUIRED, OptionalLong.empty(), 1, true, List.of(), 1);
+    try (EngineRegistry engines = new EngineRegistry(options, MemoryBudget.unlimited(), () -> {});
+        InferenceEngine engine = engines.forModel("model", () -> file, List.of())) {
       for (int rows : sizes) {
         for (int run = 0; run < 2; run++) {
           List<Tensor> inputs = List.of(randomRows(port, rows));
-          Tensors.assertClose(
-              engine.submit(inputs, tally).get(),
+          TestTensors.assertClose(
+              engine.submit(inputs, metrics).get(),
               RecordedAnswers.of(file, inputs),
               TOLERANCE,
               "run " + run + " of " + rows + " rows");
@@ -84,14 +85,14 @@ class RecordedAnswersTest {
     assertThat(replays).hasValueGreaterThanOrEqualTo(sizes.length);
   }
 
-  private Tensor randomRows(Port port, int rows) {
+  private Tensor randomRows(ModelPort port, int rows) {
     long[] dimensions =
         Arrays.stream(port.shape().withRows(rows).toArray())
             .map(size -> size == Shape.ANY ? 5 : size)
             .toArray();
     Shape shape = Shape.of(dimensions);
     return port.type() == ElementType.FLOAT
-        ? Tensors.random(random, 2, dimensions)
-        : Tensors.of(port.type(), shape, random.doubles(shape.elements(), 1, 40).toArray());
+        ? TestTensors.random(random, 2, dimensions)
+        : TestTensors.of(port.type(), shape, random.doubles(shape.elements(), 1, 40).toArray());
   }
 }

@@ -5,11 +5,11 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.sun.jna.Library;
 import com.sun.jna.NativeLibrary;
-import dev.slipstream.gpu.cuda.cublas.Cublas;
-import dev.slipstream.gpu.cuda.driver.Driver;
-import dev.slipstream.gpu.cuda.driver.Layouts;
-import dev.slipstream.gpu.cuda.driver.Libraries;
-import dev.slipstream.gpu.cuda.nvrtc.Nvrtc;
+import dev.slipstream.gpu.cuda.cublas.CublasApi;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
+import dev.slipstream.gpu.cuda.driver.DriverStructLayouts;
+import dev.slipstream.gpu.cuda.driver.NvidiaLibraries;
+import dev.slipstream.gpu.cuda.nvrtc.NvrtcApi;
 import java.io.IOException;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
@@ -66,12 +66,12 @@ class BindingTest {
 
   @Test
   void everySymbolResolvesInARealDriver() {
-    assertResolves(Driver.class, "cuda/cuda-compat/libcuda.so.1");
+    assertResolves(DriverApi.class, "cuda/cuda-compat/libcuda.so.1");
   }
 
   @Test
   void everySymbolResolvesInARealCublas() {
-    assertResolves(Cublas.class, "cuda/lib/libcublas.so.13");
+    assertResolves(CublasApi.class, "cuda/lib/libcublas.so.13");
   }
 
   private static void assertResolves(Class<?> binding, String file) {
@@ -81,18 +81,19 @@ class BindingTest {
         NativeLibrary.getInstance(path.toString(), Map.of(Library.OPTION_OPEN_FLAGS, 1));
     assertThat(calls(binding))
         .isNotEmpty()
-        .allSatisfy(call -> library.getFunction(Libraries.symbol(call)));
+        .allSatisfy(call -> library.getFunction(NvidiaLibraries.symbol(call)));
   }
 
   @Test
   void aLibraryThatIsMissingOrLacksACallIsNamed() {
     Path missing = folder.resolve("libmissing.so");
-    assertThat(Libraries.bind(Unknown.class, "unset", List.of(missing.toString())).orElseThrow())
+    assertThat(
+            NvidiaLibraries.bind(Unknown.class, "unset", List.of(missing.toString())).orElseThrow())
         .contains(missing.toString(), "No such file");
     assertThat(
-            Libraries.bind(Unknown.class, "unset", List.of(missing.toString(), "libm.so.6"))
+            NvidiaLibraries.bind(Unknown.class, "unset", List.of(missing.toString(), "libm.so.6"))
                 .orElseThrow())
-        .contains("libm.so.6" + Libraries.TOO_OLD, "cuUnknown_v2");
+        .contains("libm.so.6" + NvidiaLibraries.TOO_OLD, "cuUnknown_v2");
   }
 
   private static final class Unknown {
@@ -104,25 +105,29 @@ class BindingTest {
     // The older of two versions, which the header hides behind the newer one's name.
     lines.add("#undef cuEventElapsedTime");
     lines.add("extern \"C\" decltype(cuEventElapsedTime_v2) cuEventElapsedTime;");
-    addBinding(Driver.class);
+    addBinding(DriverApi.class);
     addEnum("CU_STREAM_CAPTURE_MODE_", CaptureMode.values(), value -> value.code);
     addEnum("CU_STREAM_CAPTURE_STATUS_", CaptureStatus.values(), value -> value.code);
-    addEnum("CUDA_GRAPH_INSTANTIATE_FLAG_", InstantiateFlag.values(), value -> value.code);
-    addEnum("CU_GRAPH_EXEC_UPDATE_", UpdateResult.values(), value -> value.code);
+    addEnum("CUDA_GRAPH_INSTANTIATE_FLAG_", GraphInstantiateFlag.values(), value -> value.code);
+    addEnum("CU_GRAPH_EXEC_UPDATE_", GraphUpdateResult.values(), value -> value.code);
     addEnum(
         "CU_GRAPH_NODE_TYPE_",
-        Arrays.copyOf(NodeType.values(), NodeType.OTHER.ordinal()),
+        Arrays.copyOf(GraphNodeType.values(), GraphNodeType.OTHER.ordinal()),
         value -> value.code);
-    addEquals("sizeof(CUuuid)", Layouts.UUID_BYTES);
-    addEquals("sizeof(CUgraphEdgeData)", Layouts.EDGE_DATA_BYTES);
-    addEquals("sizeof(CUDA_GRAPH_INSTANTIATE_PARAMS)", Layouts.INSTANTIATE_BYTES);
-    addEquals("offsetof(CUDA_GRAPH_INSTANTIATE_PARAMS, flags)", Layouts.INSTANTIATE_FLAGS);
+    addEquals("sizeof(CUuuid)", DriverStructLayouts.UUID_BYTES);
+    addEquals("sizeof(CUgraphEdgeData)", DriverStructLayouts.EDGE_DATA_BYTES);
+    addEquals("sizeof(CUDA_GRAPH_INSTANTIATE_PARAMS)", DriverStructLayouts.INSTANTIATE_BYTES);
+    addEquals(
+        "offsetof(CUDA_GRAPH_INSTANTIATE_PARAMS, flags)", DriverStructLayouts.INSTANTIATE_FLAGS);
     addEquals(
         "offsetof(CUDA_GRAPH_INSTANTIATE_PARAMS, hUploadStream)",
-        Layouts.INSTANTIATE_UPLOAD_STREAM);
-    addEquals("offsetof(CUDA_GRAPH_INSTANTIATE_PARAMS, result_out)", Layouts.INSTANTIATE_RESULT);
-    addEquals("sizeof(CUgraphExecUpdateResultInfo)", Layouts.UPDATE_INFO_BYTES);
-    addEquals("offsetof(CUgraphExecUpdateResultInfo, result)", Layouts.UPDATE_INFO_RESULT);
+        DriverStructLayouts.INSTANTIATE_UPLOAD_STREAM);
+    addEquals(
+        "offsetof(CUDA_GRAPH_INSTANTIATE_PARAMS, result_out)",
+        DriverStructLayouts.INSTANTIATE_RESULT);
+    addEquals("sizeof(CUgraphExecUpdateResultInfo)", DriverStructLayouts.UPDATE_INFO_BYTES);
+    addEquals(
+        "offsetof(CUgraphExecUpdateResultInfo, result)", DriverStructLayouts.UPDATE_INFO_RESULT);
     Path header = TestGpu.built("include/cuda.h");
     assumeTrue(
         Files.exists(header) && Files.readString(header).contains("CUDA_ERROR_TENSOR_MEMORY_LEAK"),
@@ -132,13 +137,13 @@ class BindingTest {
 
   @Test
   void theCallsOfNvrtcAreThoseOfItsHeader() throws Exception {
-    addBinding(Nvrtc.class);
+    addBinding(NvrtcApi.class);
     assertCompilesWith(condaHeader("nvrtc.h"));
   }
 
   @Test
   void theCallsOfCublasAreThoseOfItsHeader() throws Exception {
-    addBinding(Cublas.class);
+    addBinding(CublasApi.class);
     assertCompilesWith(condaHeader("cublas_v2.h"));
   }
 
@@ -158,7 +163,7 @@ class BindingTest {
       addEquals(constant.getName(), constant.getInt(null));
     }
     for (Method call : calls(binding)) {
-      String symbol = Libraries.symbol(call);
+      String symbol = NvidiaLibraries.symbol(call);
       String kinds =
           Arrays.stream(call.getParameterTypes())
               .map(BindingTest::kind)

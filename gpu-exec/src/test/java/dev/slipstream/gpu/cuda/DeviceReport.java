@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.cuda;
 
-import dev.slipstream.gpu.cuda.cublas.Blas;
+import dev.slipstream.gpu.cuda.cublas.CublasHandle;
 import dev.slipstream.gpu.cuda.driver.CudaException;
 import dev.slipstream.gpu.cuda.nvrtc.RuntimeCompiler;
 import java.util.Locale;
@@ -11,7 +11,7 @@ public final class DeviceReport {
 
   public static void main(String[] arguments) {
     try {
-      Cuda driver = Cuda.load();
+      CudaDriver driver = CudaDriver.load();
       CudaDevice device = driver.device(0);
       System.out.printf(
           Locale.ROOT,
@@ -20,7 +20,7 @@ public final class DeviceReport {
           device.computeCapability() / 10.0,
           device.memoryBytes() >> 20,
           driver,
-          Blas.whyUnavailable().orElse("found"),
+          CublasHandle.whyUnavailable().orElse("found"),
           RuntimeCompiler.whyUnavailable().orElse("found"));
     } catch (CudaException e) {
       System.err.println("There is no GPU to check: " + e.getMessage());

@@ -31,7 +31,7 @@ public abstract class DriverFixture {
 
   @BeforeEach
   void open() {
-    context = own(Cuda.load().device(0).retainContext());
+    context = own(CudaDriver.load().device(0).retainContext());
     stream = own(context.newStream());
     module = own(context.loadModule(TestGpu.testKernels()));
   }

@@ -3,7 +3,7 @@ package dev.slipstream.gpu.cuda;
 import static dev.slipstream.gpu.cuda.KernelLaunch.argument;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.gpu.cuda.cublas.Blas;
+import dev.slipstream.gpu.cuda.cublas.CublasHandle;
 import dev.slipstream.gpu.cuda.driver.CudaException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -95,7 +95,7 @@ class EmulatedDriverTest extends DriverFixture {
 
   @Test
   void aStickyErrorBehindCublasIsToldAsOne() {
-    Blas blas = own(Blas.open(stream));
+    CublasHandle blas = own(CublasHandle.open(stream));
     long one = floatsOnDevice(1).address();
     TestGpu.failNext("cublasSgemm", 719);
     assertThat(refusal(() -> blas.multiply(one, false, one, false, one, 1, 1, 1, 1)).code())
@@ -107,22 +107,23 @@ class EmulatedDriverTest extends DriverFixture {
   void aCublasThatCannotStartLeaksNothing(String call) {
     Map<String, Long> before = TestGpu.live();
     TestGpu.failNext(call, 2);
-    assertThat(refusal(() -> Blas.open(stream)).isOutOfMemory()).isTrue();
+    assertThat(refusal(() -> CublasHandle.open(stream)).isOutOfMemory()).isTrue();
     assertThat(TestGpu.live()).isEqualTo(before);
   }
 
   @Test
   void cublasMayBeMissing() {
     TestGpu.setCublas(false);
-    assertThat(refusal(() -> Blas.open(stream))).hasMessageContaining("cuBLAS does not start");
+    assertThat(refusal(() -> CublasHandle.open(stream)))
+        .hasMessageContaining("cuBLAS does not start");
     TestGpu.setCublas(true);
-    assertThat(Blas.whyUnavailable()).isEmpty();
+    assertThat(CublasHandle.whyUnavailable()).isEmpty();
   }
 
   @Test
   void anOldDriverOrCardIsToldAsOne() {
     TestGpu.setDriverVersion(12020);
-    assertThat(refusal(Cuda::load))
+    assertThat(refusal(CudaDriver::load))
         .hasMessageContainingAll("12.2", "550")
         .matches(CudaException::isOldDriverOrCard);
     TestGpu.setDriverVersion(12040);
@@ -130,7 +131,7 @@ class EmulatedDriverTest extends DriverFixture {
     assertThat(refusal(() -> context.loadModule(newer))).matches(CudaException::isOldDriverOrCard);
     TestGpu.reset();
     TestGpu.setComputeCapability(70);
-    CudaContext volta = own(Cuda.load().device(0).retainContext());
+    CudaContext volta = own(CudaDriver.load().device(0).retainContext());
     assertThat(refusal(() -> volta.loadModule(TestGpu.testKernels())))
         .hasMessageContainingAll("7.5", "7.0")
         .matches(CudaException::isOldDriverOrCard);
@@ -139,11 +140,11 @@ class EmulatedDriverTest extends DriverFixture {
   @Test
   void devicesAreApart() {
     TestGpu.setDeviceCount(0);
-    assertThat(refusal(Cuda::load)).hasMessageContaining("CUDA_ERROR_NO_DEVICE");
+    assertThat(refusal(CudaDriver::load)).hasMessageContaining("CUDA_ERROR_NO_DEVICE");
     TestGpu.setDeviceCount(2);
     TestGpu.setMemoryBytes(1000);
     long contexts = TestGpu.count("contexts");
-    CudaDevice device = Cuda.load().devices().get(1);
+    CudaDevice device = CudaDriver.load().devices().get(1);
     assertThat(TestGpu.count("contexts")).isEqualTo(contexts);
     CudaContext second = own(device.retainContext());
     long freeOnFirst = context.freeBytes();

@@ -145,7 +145,7 @@ class GraphContractTest extends DriverFixture {
             });
     Node last =
         graph.nodes().stream()
-            .filter(node -> node.type() == NodeType.EVENT_RECORD)
+            .filter(node -> node.type() == GraphNodeType.EVENT_RECORD)
             .findAny()
             .orElseThrow();
     graph.addChild(capture(() -> stream.launch(addX)), List.of(graph.addEmpty(List.of(last))));
@@ -210,10 +210,10 @@ class GraphContractTest extends DriverFixture {
 
   @ParameterizedTest
   @EnumSource
-  void aGraphRunsWithEachFlag(InstantiateFlag flag) {
+  void aGraphRunsWithEachFlag(GraphInstantiateFlag flag) {
     GraphExecutable executable = own(capture(() -> stream.launch(addX)).instantiate(stream, flag));
     assertThat(executable.flags())
-        .isEqualTo(flag == InstantiateFlag.UPLOAD ? Set.of() : Set.of(flag));
+        .isEqualTo(flag == GraphInstantiateFlag.UPLOAD ? Set.of() : Set.of(flag));
     executable.upload(stream);
     stream.launch(executable);
     assertThat(floats(y)).containsExactly(1);
@@ -227,8 +227,8 @@ class GraphContractTest extends DriverFixture {
                 () ->
                     kernel.instantiate(
                         stream,
-                        InstantiateFlag.DEVICE_LAUNCH,
-                        InstantiateFlag.AUTO_FREE_ON_LAUNCH)))
+                        GraphInstantiateFlag.DEVICE_LAUNCH,
+                        GraphInstantiateFlag.AUTO_FREE_ON_LAUNCH)))
         .hasMessageContaining("[DEVICE_LAUNCH, AUTO_FREE_ON_LAUNCH]");
     HostFunction nothing = own(new HostFunction(() -> {}));
     CudaGraph host =
@@ -237,7 +237,7 @@ class GraphContractTest extends DriverFixture {
               stream.launch(addX);
               stream.launch(nothing);
             });
-    assertThat(refusal(() -> host.instantiate(stream, InstantiateFlag.DEVICE_LAUNCH)))
+    assertThat(refusal(() -> host.instantiate(stream, GraphInstantiateFlag.DEVICE_LAUNCH)))
         .hasMessageEndingWith("CUgraphInstantiateResult 3");
   }
 
@@ -247,12 +247,12 @@ class GraphContractTest extends DriverFixture {
     KernelLaunch addTenX = axpy(10, x, y);
     stream.launch(executable);
     assertThat(executable.update(capture(() -> stream.launch(addTenX))))
-        .isEqualTo(UpdateResult.SUCCESS);
+        .isEqualTo(GraphUpdateResult.SUCCESS);
     stream.launch(executable);
     assertThat(executable.update(capture(() -> List.of(addX, addX).forEach(stream::launch))))
-        .isEqualTo(UpdateResult.ERROR_TOPOLOGY_CHANGED);
+        .isEqualTo(GraphUpdateResult.ERROR_TOPOLOGY_CHANGED);
     assertThat(executable.update(capture(() -> stream.fill(y, 0, 4, (byte) 0))))
-        .isEqualTo(UpdateResult.ERROR_NODE_TYPE_CHANGED);
+        .isEqualTo(GraphUpdateResult.ERROR_NODE_TYPE_CHANGED);
     stream.launch(executable);
     assertThat(floats(y)).containsExactly(21);
   }

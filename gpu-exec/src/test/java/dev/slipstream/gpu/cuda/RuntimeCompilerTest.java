@@ -63,7 +63,7 @@ class RuntimeCompilerTest extends DriverFixture {
   @Test
   void aTruncatedCubinNeverReachesTheDriver() throws CompilationException {
     byte[] cubin = RuntimeCompiler.toCubin("store.cu", SOURCE, 75);
-    Images.check(cubin, context.device());
+    ModuleImageCheck.check(cubin, context.device());
     for (int length = 4; length < cubin.length; length++) {
       byte[] part = Arrays.copyOf(cubin, length);
       assertThat(refusal(() -> context.loadModule(part))).hasMessageContaining("truncated");
@@ -78,7 +78,7 @@ class RuntimeCompilerTest extends DriverFixture {
     for (int round = 0; round < 5000; round++) {
       byte[] damaged = cubin.clone();
       damaged[random.nextInt(round % 2 == 0 ? 64 : cubin.length)] = (byte) random.nextInt();
-      Optional.ofNullable(catchThrowable(() -> Images.check(damaged, context.device())))
+      Optional.ofNullable(catchThrowable(() -> ModuleImageCheck.check(damaged, context.device())))
           .ifPresent(failure -> failures.add(failure.getClass()));
     }
     assertThat(failures).containsExactly(CudaException.class);

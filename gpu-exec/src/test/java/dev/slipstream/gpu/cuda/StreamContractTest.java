@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.gpu.cuda.driver.CudaException;
-import dev.slipstream.gpu.cuda.driver.Driver;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
@@ -25,12 +25,12 @@ class StreamContractTest extends DriverFixture {
   @Test
   void aDeviceDescribesItself() {
     CudaDevice device = context.device();
-    assertThat(Cuda.load().devices()).first().isEqualTo(device);
+    assertThat(CudaDriver.load().devices()).first().isEqualTo(device);
     assertThat(device.name()).isNotBlank();
     assertThat(device.uuid()).matches("GPU-[0-9a-f-]{36}");
     assertThat(device.computeCapability()).isBetween(75, 200);
     assertThat(context.freeBytes()).isBetween(1L, device.memoryBytes());
-    assertThat(refusal(() -> Cuda.load().device(999)))
+    assertThat(refusal(() -> CudaDriver.load().device(999)))
         .hasMessageStartingWith(
             "cannot find device 999: cuDeviceGet answered 101 (CUDA_ERROR_INVALID_DEVICE");
   }
@@ -196,7 +196,7 @@ class StreamContractTest extends DriverFixture {
 
   @Test
   void theDriverRefusesAThreadWithNoContext() {
-    assertThat(onAnotherThread(() -> Driver.cuMemAllocV2(new long[1], 8))).isEqualTo(201);
+    assertThat(onAnotherThread(() -> DriverApi.cuMemAllocV2(new long[1], 8))).isEqualTo(201);
   }
 
   @Test

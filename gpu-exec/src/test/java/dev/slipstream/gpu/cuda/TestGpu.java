@@ -49,8 +49,8 @@ public final class TestGpu implements BeforeEachCallback, AfterEachCallback {
   private Map<String, Long> liveBefore = Map.of();
 
   static {
-    if (System.getProperty(Cuda.LIBRARY_PROPERTY) == null) {
-      System.setProperty(Cuda.LIBRARY_PROPERTY, built(EMULATOR_FILE).toString());
+    if (System.getProperty(CudaDriver.LIBRARY_PROPERTY) == null) {
+      System.setProperty(CudaDriver.LIBRARY_PROPERTY, built(EMULATOR_FILE).toString());
     }
     Path nvrtc = tools().resolve("cuda/lib/libnvrtc.so.13");
     if (System.getProperty(RuntimeCompiler.LIBRARY_PROPERTY) == null && Files.exists(nvrtc)) {
@@ -88,7 +88,7 @@ public final class TestGpu implements BeforeEachCallback, AfterEachCallback {
   }
 
   private static String library() {
-    return System.getProperty(Cuda.LIBRARY_PROPERTY);
+    return System.getProperty(CudaDriver.LIBRARY_PROPERTY);
   }
 
   public static boolean isEmulated() {
@@ -96,13 +96,13 @@ public final class TestGpu implements BeforeEachCallback, AfterEachCallback {
   }
 
   /** The driver, or a skipped test. */
-  public static Cuda assumeAvailable() {
+  public static CudaDriver assumeAvailable() {
     if (isEmulated()) {
       assumeEmulated();
-      return Cuda.load();
+      return CudaDriver.load();
     }
     try {
-      return Cuda.load();
+      return CudaDriver.load();
     } catch (CudaException e) {
       return abort("needs a GPU: " + e.getMessage());
     }

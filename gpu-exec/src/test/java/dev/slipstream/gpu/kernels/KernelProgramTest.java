@@ -6,9 +6,9 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.slipstream.gpu.kernels.KernelProgram.Type;
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
+import dev.slipstream.model.tensor.ModelSignature;
 import dev.slipstream.model.tensor.Shape;
-import dev.slipstream.model.tensor.Signature;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -48,9 +48,9 @@ class KernelProgramTest {
     builder.input("later", Type.INT);
     assertThat(program.signature())
         .isEqualTo(
-            new Signature(
-                List.of(new Port("x", ElementType.FLOAT, Shape.of(Shape.ANY, 4))),
-                List.of(new Port("y", ElementType.INT64, Shape.of(Shape.ANY)))));
+            new ModelSignature(
+                List.of(new ModelPort("x", ElementType.FLOAT, Shape.of(Shape.ANY, 4))),
+                List.of(new ModelPort("y", ElementType.INT64, Shape.of(Shape.ANY)))));
   }
 
   @Test

@@ -6,8 +6,8 @@ import dev.slipstream.gpu.cuda.TestGpu;
 import dev.slipstream.gpu.kernels.Count;
 import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.kernels.Launch;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
@@ -24,7 +24,7 @@ record Affine(float factor, int width, KernelProgram program) {
   private static final AtomicLong SEEDS = new AtomicLong();
 
   /** A batch under way, and what it must give. */
-  record Submitted(Affine affine, Tensor input, Engine.Pending pending) {
+  record Submitted(Affine affine, Tensor input, InferenceEngine.Pending pending) {
     Tensor check() {
       Tensor output = pending.get().get(0);
       float[] expected = floats(input);
@@ -67,12 +67,12 @@ record Affine(float factor, int width, KernelProgram program) {
     return KernelProgram.fromPtx(new String(TestGpu.testKernels(), StandardCharsets.UTF_8));
   }
 
-  Submitted submit(Engine task, int rows, Tally tally) {
-    return submit(task, wholeNumbers(rows, width), tally);
+  Submitted submit(InferenceEngine task, int rows, EngineMetrics metrics) {
+    return submit(task, wholeNumbers(rows, width), metrics);
   }
 
-  Submitted submit(Engine task, Tensor input, Tally tally) {
-    return new Submitted(this, input, task.submit(List.of(input), tally));
+  Submitted submit(InferenceEngine task, Tensor input, EngineMetrics metrics) {
+    return new Submitted(this, input, task.submit(List.of(input), metrics));
   }
 
   /** Small enough that the arithmetic on them is exact. */

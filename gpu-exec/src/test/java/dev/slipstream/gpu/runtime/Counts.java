@@ -1,12 +1,12 @@
 package dev.slipstream.gpu.runtime;
 
-import dev.slipstream.model.engine.Tally;
-import dev.slipstream.model.engine.Tally.CpuReason;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.EngineMetrics.CpuReason;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** A tally that any number of tasks add to. */
-final class Counts implements Tally {
+final class Counts implements EngineMetrics {
   private final Map<Stat, Long> stats = new ConcurrentHashMap<>();
   private final Map<CpuReason, Long> reasons = new ConcurrentHashMap<>();
 

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.gpu.compiler.BenchmarkEncoder;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.runtime.device.Launching;
+import dev.slipstream.gpu.runtime.device.LaunchMode;
 import dev.slipstream.model.tensor.Tensor;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -71,7 +71,8 @@ public final class EncoderBenchmark {
       List<Tensor> texts = encoder.randomTexts(each.texts, each.length);
       GpuBenchmark.write(folder.resolve(each.name()), texts);
       for (GpuPrecision precision : GpuPrecision.values()) {
-        try (Contender replay = new Contender(model, precision, Launching.REPLAY)) {
+        try (BenchmarkedEngine replay =
+            new BenchmarkedEngine(model, precision, LaunchMode.REPLAY)) {
           Tensor answer = replay.run(texts);
           answers.putIfAbsent(each, answer);
           replay.time(texts, turn);

@@ -1,8 +1,8 @@
 package dev.slipstream.gpu.runtime;
 
-import static dev.slipstream.model.engine.Tally.Stat.CAPTURES;
-import static dev.slipstream.model.engine.Tally.Stat.CPU_ROWS;
-import static dev.slipstream.model.engine.Tally.Stat.GPU_ROWS;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.CAPTURES;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.CPU_ROWS;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.GPU_ROWS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
@@ -10,10 +10,10 @@ import static org.assertj.core.api.Assertions.within;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.gpu.cuda.TestGpu;
 import dev.slipstream.model.cpu.CpuEngine;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.RowRules;
-import dev.slipstream.model.engine.Tally;
-import dev.slipstream.model.engine.Tally.CpuReason;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.EngineMetrics.CpuReason;
+import dev.slipstream.model.engine.InferenceEngine;
+import dev.slipstream.model.engine.RowIsolatingEngine;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Tensor;
@@ -80,7 +80,7 @@ class FallbackTest {
         };
     try (TestExecutor executor = TestExecutor.in(GpuMode.AUTO)) {
       for (int round = 0; round < 3; round++) {
-        try (Engine task = executor.engines.forModel(model, counted, List.of())) {
+        try (InferenceEngine task = executor.engines.forModel(model, counted, List.of())) {
           score(task, model, ROWS, executor.counts);
         }
       }
@@ -97,10 +97,10 @@ class FallbackTest {
     TestGpu.setCublas(installed);
     long products = TestGpu.count("cublasSgemm");
     try (TestExecutor executor = TestExecutor.in(GpuMode.REQUIRED);
-        Engine task = task(executor, MLP)) {
+        InferenceEngine task = task(executor, MLP)) {
       // Enough rows to be worth cuBLAS, plainly and then replayed.
-      score(task, MLP, 300, Tally.NONE);
-      score(task, MLP, 300, Tally.NONE);
+      score(task, MLP, 300, EngineMetrics.NONE);
+      score(task, MLP, 300, EngineMetrics.NONE);
     }
     assertThat(TestGpu.count("cublasSgemm") > products).isEqualTo(installed);
   }
@@ -110,7 +110,7 @@ class FallbackTest {
   void autoRerunsTheBatchOnTheCpuAndSaysWhy(Trouble trouble) {
     trouble.cause.run();
     try (TestExecutor executor = TestExecutor.in(GpuMode.AUTO)) {
-      try (Engine task = task(executor, MLP)) {
+      try (InferenceEngine task = task(executor, MLP)) {
         score(task, MLP, ROWS, executor.counts);
         score(task, MLP, ROWS, executor.counts);
       }
@@ -202,17 +202,17 @@ class FallbackTest {
   }
 
   private static void run(TestExecutor executor, String model) {
-    try (Engine task = task(executor, model)) {
+    try (InferenceEngine task = task(executor, model)) {
       score(task, model, ROWS, executor.counts);
     }
   }
 
-  private static Engine task(TestExecutor executor, String model) {
+  private static InferenceEngine task(TestExecutor executor, String model) {
     return executor.engines.forModel(model, () -> file(model), List.of());
   }
 
   /** Compares a batch's answers with those of ONNX Runtime, opened apart from the executor. */
-  private static void score(Engine task, String model, int rows, Tally tally) {
+  private static void score(InferenceEngine task, String model, int rows, EngineMetrics metrics) {
     try {
       OnnxModel onnx = OnnxModel.load(file(model));
       Tensor input =
@@ -221,9 +221,10 @@ class FallbackTest {
       for (ByteBuffer bytes = input.bytes(); bytes.hasRemaining(); ) {
         bytes.putFloat((float) random.nextGaussian());
       }
-      List<Tensor> actual = task.submit(List.of(input), tally).get();
-      try (Engine oracle = RowRules.around(CpuEngine.open(file(model), onnx, 1), onnx)) {
-        assertAlike(actual, oracle.submit(List.of(input), Tally.NONE).get());
+      List<Tensor> actual = task.submit(List.of(input), metrics).get();
+      try (InferenceEngine oracle =
+          RowIsolatingEngine.around(CpuEngine.open(file(model), onnx, 1), onnx)) {
+        assertAlike(actual, oracle.submit(List.of(input), EngineMetrics.NONE).get());
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);

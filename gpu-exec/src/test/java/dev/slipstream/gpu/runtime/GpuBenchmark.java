@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.gpu.compiler.BenchmarkNetwork;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.runtime.device.Launching;
+import dev.slipstream.gpu.runtime.device.LaunchMode;
 import dev.slipstream.model.tensor.Tensor;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -65,12 +65,14 @@ public final class GpuBenchmark {
 
   private void measureOurs() throws IOException {
     Path model = Files.write(folder.resolve("model.onnx"), network.onnx());
-    try (Contender replay = new Contender(model, GpuPrecision.FP32, Launching.REPLAY);
-        Contender launches = new Contender(model, GpuPrecision.FP32, Launching.PLAIN)) {
+    try (BenchmarkedEngine replay =
+            new BenchmarkedEngine(model, GpuPrecision.FP32, LaunchMode.REPLAY);
+        BenchmarkedEngine launches =
+            new BenchmarkedEngine(model, GpuPrecision.FP32, LaunchMode.PLAIN)) {
       for (int size : sizes) {
         List<Tensor> batch = List.of(rows.slice(0, size));
         // The first size also waits for the JIT compiler.
-        for (Contender contender : List.of(replay, launches)) {
+        for (BenchmarkedEngine contender : List.of(replay, launches)) {
           contender.time(batch, turn.multipliedBy(size == 1 ? 15 : 1));
         }
         List<Long> replayNanos = new ArrayList<>();

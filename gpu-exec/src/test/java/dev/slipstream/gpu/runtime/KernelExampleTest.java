@@ -10,8 +10,8 @@ import dev.slipstream.gpu.kernels.Count;
 import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.kernels.KernelProgram.Type;
 import dev.slipstream.gpu.kernels.Launch;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
@@ -90,8 +90,8 @@ public class KernelExampleTest {
     x.bytes().asFloatBuffer().put(new float[] {11, 14, 34, 15, 20, 30, 10, 21, 38});
     KernelProgram program = outlier(new String(ptx, StandardCharsets.UTF_8));
     try (TestExecutor executor = TestExecutor.withSlots(1);
-        Engine task = executor.engines.forKernels(program, List.of())) {
-      List<Tensor> outputs = task.submit(List.of(x), Tally.NONE).get();
+        InferenceEngine task = executor.engines.forKernels(program, List.of())) {
+      List<Tensor> outputs = task.submit(List.of(x), EngineMetrics.NONE).get();
       int[] columns = new int[3];
       outputs.get(0).bytes().asIntBuffer().get(columns);
       assertThat(columns).containsExactly(1, 0, 2);

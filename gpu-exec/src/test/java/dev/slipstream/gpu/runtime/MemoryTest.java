@@ -1,15 +1,15 @@
 package dev.slipstream.gpu.runtime;
 
-import static dev.slipstream.model.engine.Tally.Stat.BATCHES;
-import static dev.slipstream.model.engine.Tally.Stat.CAPTURES;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.BATCHES;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.CAPTURES;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.runtime.bucket.Shortage;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.gpu.runtime.bucket.OutOfMemoryBackoff;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import java.util.OptionalLong;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
@@ -42,11 +42,11 @@ class MemoryTest {
   void finishesAnotherModelsBatchBeforeEvictingIt() {
     Affine a = Affine.of(1, 1, 4 * MIB);
     try (TestExecutor executor = TestExecutor.withMemory(5 * MIB);
-        Engine task = executor.task(a)) {
-      Affine.Submitted underWay = a.submit(task, 8, Tally.NONE);
+        InferenceEngine task = executor.task(a)) {
+      Affine.Submitted underWay = a.submit(task, 8, EngineMetrics.NONE);
       executor.run(Affine.of(2, 1, 4 * MIB), 8);
       underWay.check();
-      a.submit(task, 8, Tally.NONE).check();
+      a.submit(task, 8, EngineMetrics.NONE).check();
     }
   }
 
@@ -55,7 +55,7 @@ class MemoryTest {
     Affine bystander = Affine.of(1, 1, MIB);
     Affine wide = Affine.of(2, 512, 4);
     try (TestExecutor executor = TestExecutor.withMemory(3 * MIB);
-        Engine task = executor.task(wide)) {
+        InferenceEngine task = executor.task(wide)) {
       executor.run(bystander, 8);
       Affine.Submitted first = wide.submit(task, 256, executor.counts);
       wide.submit(task, 256, executor.counts).check();
@@ -100,15 +100,16 @@ class MemoryTest {
   void keepsABoundedNumberOfUnusedProgramsAndAllThatAreInUse() {
     Affine inUse = Affine.by(-1);
     try (TestExecutor executor = TestExecutor.withSlots(1);
-        Engine task = executor.task(inUse)) {
+        InferenceEngine task = executor.task(inUse)) {
       inUse.submit(task, 8, executor.counts).check();
       long each = executor.engines.usedDeviceBytes();
-      for (int i = 0; i < 3 * Engines.MAX_UNUSED; i++) {
+      for (int i = 0; i < 3 * EngineRegistry.MAX_UNUSED; i++) {
         executor.run(Affine.by(i), 8);
       }
-      assertThat(executor.engines.usedDeviceBytes()).isEqualTo(each * (Engines.MAX_UNUSED + 1));
+      assertThat(executor.engines.usedDeviceBytes())
+          .isEqualTo(each * (EngineRegistry.MAX_UNUSED + 1));
       inUse.submit(task, 8, executor.counts).check();
-      assertThat(executor.count(Tally.Stat.REPLAYS)).isEqualTo(1);
+      assertThat(executor.count(EngineMetrics.Stat.REPLAYS)).isEqualTo(1);
     }
   }
 
@@ -135,7 +136,7 @@ class MemoryTest {
       TestGpu.setMemoryBytes(100 * MIB);
       executor.run(wide, 512);
       assertThat(executor.count(BATCHES)).as("the shortage is remembered").isEqualTo(6);
-      executor.clockNanos.addAndGet(Shortage.REMEMBERED_FOR.toNanos());
+      executor.clockNanos.addAndGet(OutOfMemoryBackoff.REMEMBERED_FOR.toNanos());
       executor.run(wide, 512);
       assertThat(executor.count(BATCHES)).as("and then forgotten").isEqualTo(7);
     }

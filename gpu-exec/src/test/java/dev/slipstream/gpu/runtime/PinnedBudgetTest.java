@@ -1,16 +1,16 @@
 package dev.slipstream.gpu.runtime;
 
 import static dev.slipstream.common.memory.MemoryBudget.Use.PINNED;
-import static dev.slipstream.model.engine.Tally.Stat.BATCHES;
-import static dev.slipstream.model.engine.Tally.Stat.CAPTURES;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.BATCHES;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.CAPTURES;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -62,8 +62,8 @@ class PinnedBudgetTest {
   }
 
   private void runInTurns(TestExecutor executor) {
-    try (Engine first = executor.task(a);
-        Engine second = executor.task(b)) {
+    try (InferenceEngine first = executor.task(a);
+        InferenceEngine second = executor.task(b)) {
       List.of(
               a.submit(first, 256, executor.counts),
               b.submit(second, 256, executor.counts),
@@ -91,15 +91,15 @@ class PinnedBudgetTest {
     MemoryBudget budget = TestExecutor.budget(8 * MIB, true);
     Path file = Path.of("src/test/resources/models/pca/model.onnx");
     try (TestExecutor executor = TestExecutor.within(budget, GpuMode.AUTO);
-        Engine noGpu = executor.engines.forModel("pca", () -> file, List.of("9"));
-        Engine task = executor.engines.forModel("pca", () -> file, List.of())) {
+        InferenceEngine noGpu = executor.engines.forModel("pca", () -> file, List.of("9"));
+        InferenceEngine task = executor.engines.forModel("pca", () -> file, List.of())) {
       var inputs = List.of(Affine.wholeNumbers(8, 6));
-      var expected = noGpu.submit(inputs, Tally.NONE).get().get(0).bytes();
+      var expected = noGpu.submit(inputs, EngineMetrics.NONE).get().get(0).bytes();
       try (var rest = budget.claim(MemoryBudget.Use.ARENA, budget.freeBytes(), "the arena")) {
         assertThat(task.submit(inputs, executor.counts).get().get(0).bytes()).isEqualTo(expected);
       }
       assertThat(executor.counts.cpuRows())
-          .isEqualTo(Map.of(Tally.CpuReason.OUT_OF_GPU_MEMORY, 8L));
+          .isEqualTo(Map.of(EngineMetrics.CpuReason.OUT_OF_GPU_MEMORY, 8L));
     }
   }
 }

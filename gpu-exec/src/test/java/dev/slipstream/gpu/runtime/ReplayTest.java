@@ -1,12 +1,12 @@
 package dev.slipstream.gpu.runtime;
 
-import static dev.slipstream.model.engine.Tally.Stat.BATCHES;
-import static dev.slipstream.model.engine.Tally.Stat.CAPTURES;
-import static dev.slipstream.model.engine.Tally.Stat.COMPUTE_NANOS;
-import static dev.slipstream.model.engine.Tally.Stat.COPY_NANOS;
-import static dev.slipstream.model.engine.Tally.Stat.GPU_ROWS;
-import static dev.slipstream.model.engine.Tally.Stat.PADDING_ROWS;
-import static dev.slipstream.model.engine.Tally.Stat.REPLAYS;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.BATCHES;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.CAPTURES;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.COMPUTE_NANOS;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.COPY_NANOS;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.GPU_ROWS;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.PADDING_ROWS;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.REPLAYS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -16,13 +16,13 @@ import dev.slipstream.gpu.kernels.Count;
 import dev.slipstream.gpu.kernels.KernelPlanner;
 import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.kernels.Launch;
-import dev.slipstream.gpu.plan.Plan;
-import dev.slipstream.gpu.plan.Program;
+import dev.slipstream.gpu.plan.GpuProgram;
+import dev.slipstream.gpu.plan.LaunchPlan;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
-import dev.slipstream.gpu.runtime.bucket.Buckets;
-import dev.slipstream.gpu.runtime.device.Launching;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.gpu.runtime.bucket.BucketPlanCache;
+import dev.slipstream.gpu.runtime.device.LaunchMode;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
@@ -59,7 +59,7 @@ class ReplayTest {
     Affine affine = Affine.by(3);
     try (TestExecutor executor = TestExecutor.withSlots(3)) {
       for (int round = 0; round < 5; round++) {
-        try (Engine task = executor.task(affine)) {
+        try (InferenceEngine task = executor.task(affine)) {
           IntStream.range(0, 7)
               .mapToObj(i -> affine.submit(task, 16, executor.counts))
               .toList()
@@ -94,10 +94,10 @@ class ReplayTest {
   void aSecondBatchIsQueuedWhileTheFirstIsUnderWay() {
     Affine affine = Affine.by(2);
     try (TestExecutor executor = TestExecutor.withSlots(2);
-        Engine task = executor.task(affine)) {
-      Affine.Submitted first = affine.submit(task, 8, Tally.NONE);
+        InferenceEngine task = executor.task(affine)) {
+      Affine.Submitted first = affine.submit(task, 8, EngineMetrics.NONE);
       long waits = TestGpu.count("cuStreamSynchronize");
-      Affine.Submitted second = affine.submit(task, 8, Tally.NONE);
+      Affine.Submitted second = affine.submit(task, 8, EngineMetrics.NONE);
       assertThat(TestGpu.count("cuStreamSynchronize")).isEqualTo(waits);
       second.check();
       first.check();
@@ -107,7 +107,7 @@ class ReplayTest {
   @Test
   void splitsALargeBatch() {
     try (TestExecutor executor = TestExecutor.withSlots(2)) {
-      executor.run(Affine.by(2), 3 * Buckets.MAX_ROWS + 5);
+      executor.run(Affine.by(2), 3 * BucketPlanCache.MAX_ROWS + 5);
       assertThat(executor.count(BATCHES)).isEqualTo(4);
       assertThat(executor.count(PADDING_ROWS)).isEqualTo(3);
     }
@@ -115,9 +115,9 @@ class ReplayTest {
 
   @Test
   void plainLaunchingCapturesNothing() {
-    Engines.Options options =
-        new Engines.Options(GpuMode.REQUIRED, OptionalLong.empty(), 1, true, List.of(), 1);
-    try (TestExecutor executor = new TestExecutor(options, Launching.PLAIN)) {
+    EngineRegistry.Options options =
+        new EngineRegistry.Options(GpuMode.REQUIRED, OptionalLong.empty(), 1, true, List.of(), 1);
+    try (TestExecutor executor = new TestExecutor(options, LaunchMode.PLAIN)) {
       for (int task = 0; task < 3; task++) {
         executor.run(Affine.by(2), 9);
       }
@@ -129,10 +129,10 @@ class ReplayTest {
   @Test
   void padsWithARealRowAndClearsTheErrorFlagForEachBatch() {
     try (TestExecutor executor = TestExecutor.withSlots(1);
-        Engine task = executor.engines.forKernels(lookup(10, 20, 30), List.of())) {
-      Engine.Pending bad = task.submit(List.of(longs(1, 4, 2)), Tally.NONE);
+        InferenceEngine task = executor.engines.forKernels(lookup(10, 20, 30), List.of())) {
+      InferenceEngine.Pending bad = task.submit(List.of(longs(1, 4, 2)), EngineMetrics.NONE);
       // This takes the only slot, and so meets the other batch's error, which is not its own.
-      Engine.Pending good = task.submit(List.of(longs(3, 1, 2)), Tally.NONE);
+      InferenceEngine.Pending good = task.submit(List.of(longs(3, 1, 2)), EngineMetrics.NONE);
       assertThat(good.get().get(0).bytes()).isEqualTo(longs(30, 10, 20).bytes());
       assertThatThrownBy(bad::get)
           .isInstanceOf(IllegalArgumentException.class)
@@ -143,13 +143,13 @@ class ReplayTest {
   @Test
   void turnsIndexesIntoLabels() {
     KernelProgram lookup = lookup(1, 0, 2);
-    Program labelled = withLabels(new KernelPlanner(lookup), List.of("no", "yes"));
+    GpuProgram labelled = withLabels(new KernelPlanner(lookup), List.of("no", "yes"));
     try (TestExecutor executor = TestExecutor.withSlots(1);
-        Engine task =
+        InferenceEngine task =
             executor.engines.forProgram("l", lookup.signature(), () -> labelled, List.of())) {
-      assertThat(task.submit(List.of(longs(1, 2, 1)), Tally.NONE).get().get(0).strings())
+      assertThat(task.submit(List.of(longs(1, 2, 1)), EngineMetrics.NONE).get().get(0).strings())
           .containsExactly("yes", "no", "yes");
-      assertThatThrownBy(() -> task.submit(List.of(longs(3)), Tally.NONE).get())
+      assertThatThrownBy(() -> task.submit(List.of(longs(3)), EngineMetrics.NONE).get())
           .hasMessageContaining("label 2, but has 2 labels");
     }
   }
@@ -158,14 +158,14 @@ class ReplayTest {
   void refusesInputsThatAreNotThePrograms() {
     Affine affine = Affine.by(2);
     try (TestExecutor executor = TestExecutor.withSlots(1);
-        Engine task = executor.task(affine)) {
-      assertThatThrownBy(() -> affine.submit(task, longs(1), Tally.NONE))
+        InferenceEngine task = executor.task(affine)) {
+      assertThatThrownBy(() -> affine.submit(task, longs(1), EngineMetrics.NONE))
           .hasMessageContaining("takes [FLOAT], but was given [INT64 [1]]");
-      assertThatThrownBy(() -> affine.submit(task, Affine.wholeNumbers(2, 4), Tally.NONE))
+      assertThatThrownBy(() -> affine.submit(task, Affine.wholeNumbers(2, 4), EngineMetrics.NONE))
           .hasMessageContainingAll("[?, 3]", ", 4]");
-      assertThatThrownBy(() -> affine.submit(task, 0, Tally.NONE))
+      assertThatThrownBy(() -> affine.submit(task, 0, EngineMetrics.NONE))
           .hasMessageContaining("one or more");
-      affine.submit(task, 2, Tally.NONE).check();
+      affine.submit(task, 2, EngineMetrics.NONE).check();
     }
   }
 
@@ -187,20 +187,21 @@ class ReplayTest {
         .build();
   }
 
-  private static Program withLabels(Program program, List<String> labels) {
-    return new Program() {
+  private static GpuProgram withLabels(GpuProgram program, List<String> labels) {
+    return new GpuProgram() {
       @Override
       public byte[] image(int computeCapability) throws UnsupportedModelException {
         return program.image(computeCapability);
       }
 
       @Override
-      public Plan plan(List<Shape> shapes) throws UnsupportedModelException {
-        Plan plan = program.plan(shapes);
-        Plan.Binding out = plan.outputs().get(0);
-        List<Plan.Binding> outputs =
-            List.of(new Plan.Binding(out.type(), out.shape(), out.offset(), labels));
-        return new Plan(plan.arenaBytes(), plan.inputs(), outputs, plan.steps(), plan.errorFlag());
+      public LaunchPlan plan(List<Shape> shapes) throws UnsupportedModelException {
+        LaunchPlan plan = program.plan(shapes);
+        LaunchPlan.Binding out = plan.outputs().get(0);
+        List<LaunchPlan.Binding> outputs =
+            List.of(new LaunchPlan.Binding(out.type(), out.shape(), out.offset(), labels));
+        return new LaunchPlan(
+            plan.arenaBytes(), plan.inputs(), outputs, plan.steps(), plan.errorFlag());
       }
     };
   }

@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.onnx.ModelText;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
@@ -40,7 +40,7 @@ class SessionBudgetTest {
                 .formatted(WIDTH));
   }
 
-  private Engine task(TestExecutor executor, String model) {
+  private InferenceEngine task(TestExecutor executor, String model) {
     return executor.engines.forModel(
         model,
         () -> {
@@ -50,15 +50,15 @@ class SessionBudgetTest {
         List.of());
   }
 
-  private static void score(Engine task, int rows) {
+  private static void score(InferenceEngine task, int rows) {
     Tensor input = Tensor.zeros(ElementType.FLOAT, Shape.of(rows, 1));
     input.bytes().putFloat(2);
-    assertThat(task.submit(List.of(input), Tally.NONE).get().get(0).bytes().getFloat())
+    assertThat(task.submit(List.of(input), EngineMetrics.NONE).get().get(0).bytes().getFloat())
         .isEqualTo(2f * WIDTH);
   }
 
   private void score(TestExecutor executor, String model, int rows) {
-    try (Engine task = task(executor, model)) {
+    try (InferenceEngine task = task(executor, model)) {
       score(task, rows);
     }
   }
@@ -100,8 +100,8 @@ class SessionBudgetTest {
     try (TestExecutor executor = TestExecutor.within(budget, GpuMode.OFF)) {
       Stream.of("a", "b", "c").forEach(model -> score(executor, model, 20));
       fetched.clear();
-      try (Engine b = task(executor, "b");
-          Engine c = task(executor, "c")) {
+      try (InferenceEngine b = task(executor, "b");
+          InferenceEngine c = task(executor, "c")) {
         assertThatThrownBy(() -> score(executor, "a", 20))
             .hasMessageContaining(TestExecutor.REMEDY);
         score(b, 20);

@@ -1,14 +1,14 @@
 package dev.slipstream.gpu.runtime;
 
-import static dev.slipstream.model.engine.Tally.Stat.CAPTURES;
-import static dev.slipstream.model.engine.Tally.Stat.GPU_ROWS;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.CAPTURES;
+import static dev.slipstream.model.engine.EngineMetrics.Stat.GPU_ROWS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.OptionalLong;
@@ -43,8 +43,8 @@ class SharingTest {
             // Half of the tasks chain them the other way round.
             Affine inner = models.get(thread % 2);
             Affine outer = models.get(1 - thread % 2);
-            try (Engine first = executor.task(inner);
-                Engine second = executor.task(outer)) {
+            try (InferenceEngine first = executor.task(inner);
+                InferenceEngine second = executor.task(outer)) {
               Affine.Submitted ahead = inner.submit(first, 16, executor.counts);
               for (int batch = 0; batch < 50; batch++) {
                 Affine.Submitted chained = outer.submit(second, ahead.check(), executor.counts);
@@ -62,8 +62,8 @@ class SharingTest {
   void aTaskThatIsBusyElsewhereKeepsNobodyWaiting() throws Exception {
     Affine affine = Affine.by(2);
     try (TestExecutor executor = TestExecutor.withSlots(1);
-        Engine slow = executor.task(affine)) {
-      Affine.Submitted waiting = affine.submit(slow, 8, Tally.NONE);
+        InferenceEngine slow = executor.task(affine)) {
+      Affine.Submitted waiting = affine.submit(slow, 8, EngineMetrics.NONE);
       inThreads(2, thread -> executor.run(affine, 8));
       waiting.check();
     }
@@ -73,7 +73,7 @@ class SharingTest {
   void aKilledTaskReturnsItsSlot() {
     Affine affine = Affine.by(2);
     try (TestExecutor executor = TestExecutor.withSlots(2);
-        Engine killed = executor.task(affine)) {
+        InferenceEngine killed = executor.task(affine)) {
       Affine.Submitted batch = affine.submit(killed, 8, executor.counts);
       Thread.currentThread().interrupt();
       try {
@@ -93,14 +93,15 @@ class SharingTest {
   void closingABatchOrItsTaskReturnsTheSlot() {
     Affine affine = Affine.by(2);
     try (TestExecutor executor = TestExecutor.withSlots(2)) {
-      Engine task = executor.task(affine);
+      InferenceEngine task = executor.task(affine);
       affine.submit(task, 8, executor.counts).pending().close();
       Affine.Submitted forgotten = affine.submit(task, 8, executor.counts);
       task.close();
       executor.run(affine, 8);
       assertThat(executor.count(CAPTURES)).as("the same slot, with its graph").isEqualTo(1);
       assertThatThrownBy(forgotten::check).hasMessageContaining("given up");
-      assertThatThrownBy(() -> affine.submit(task, 8, Tally.NONE)).hasMessageContaining("closed");
+      assertThatThrownBy(() -> affine.submit(task, 8, EngineMetrics.NONE))
+          .hasMessageContaining("closed");
     }
   }
 
@@ -108,8 +109,8 @@ class SharingTest {
   void aTaskMayOutliveTheEngines() {
     Affine affine = Affine.by(2);
     TestExecutor executor = TestExecutor.withSlots(1);
-    try (Engine task = executor.task(affine)) {
-      Affine.Submitted batch = affine.submit(task, 8, Tally.NONE);
+    try (InferenceEngine task = executor.task(affine)) {
+      Affine.Submitted batch = affine.submit(task, 8, EngineMetrics.NONE);
       executor.close();
       batch.check();
       assertThatThrownBy(() -> executor.task(affine)).hasMessageContaining("closed");
@@ -122,7 +123,7 @@ class SharingTest {
   void randomTasksGetRightAnswersWithinATightBudget(int seed) throws Exception {
     long budget = 600_000 * seed;
     List<Affine> models =
-        IntStream.range(0, Engines.MAX_UNUSED + 3)
+        IntStream.range(0, EngineRegistry.MAX_UNUSED + 3)
             .mapToObj(i -> Affine.of(i, 1 + 9 * i, 4 + 40_000 * i))
             .toList();
     try (TestExecutor executor = TestExecutor.of(GpuMode.AUTO, OptionalLong.of(budget), seed)) {
@@ -141,8 +142,8 @@ class SharingTest {
   private static void runRandomTask(
       TestExecutor executor, List<Affine> models, SplittableRandom random) {
     List<Affine> chosen = random.ints(2, 0, models.size()).mapToObj(models::get).toList();
-    try (Engine first = executor.task(chosen.get(0));
-        Engine second = executor.task(chosen.get(1))) {
+    try (InferenceEngine first = executor.task(chosen.get(0));
+        InferenceEngine second = executor.task(chosen.get(1))) {
       List<Affine.Submitted> underWay = new ArrayList<>();
       for (int batch = 0; batch < 5; batch++) {
         int which = random.nextInt(2);

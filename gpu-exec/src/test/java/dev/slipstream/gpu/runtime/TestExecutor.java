@@ -2,9 +2,9 @@ package dev.slipstream.gpu.runtime;
 
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.gpu.runtime.device.Launching;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.gpu.runtime.device.LaunchMode;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -17,15 +17,16 @@ final class TestExecutor implements AutoCloseable {
   final Counts counts = new Counts();
   final AtomicInteger stickyErrors = new AtomicInteger();
   final AtomicLong clockNanos = new AtomicLong();
-  final Engines engines;
+  final EngineRegistry engines;
 
-  TestExecutor(Engines.Options options, Launching launching) {
-    this(options, MemoryBudget.unlimited(), launching);
+  TestExecutor(EngineRegistry.Options options, LaunchMode launchMode) {
+    this(options, MemoryBudget.unlimited(), launchMode);
   }
 
-  TestExecutor(Engines.Options options, MemoryBudget budget, Launching launching) {
+  TestExecutor(EngineRegistry.Options options, MemoryBudget budget, LaunchMode launchMode) {
     engines =
-        new Engines(options, budget, stickyErrors::incrementAndGet, launching, clockNanos::get);
+        new EngineRegistry(
+            options, budget, stickyErrors::incrementAndGet, launchMode, clockNanos::get);
   }
 
   static MemoryBudget budget(long bytes, boolean setByUser) {
@@ -34,9 +35,9 @@ final class TestExecutor implements AutoCloseable {
 
   static TestExecutor within(MemoryBudget budget, GpuMode mode) {
     return new TestExecutor(
-        new Engines.Options(mode, OptionalLong.empty(), 1, true, List.of(), 2),
+        new EngineRegistry.Options(mode, OptionalLong.empty(), 1, true, List.of(), 2),
         budget,
-        Launching.REPLAY);
+        LaunchMode.REPLAY);
   }
 
   static TestExecutor withSlots(int slots) {
@@ -53,21 +54,21 @@ final class TestExecutor implements AutoCloseable {
 
   static TestExecutor of(GpuMode mode, OptionalLong bytes, int slots) {
     return new TestExecutor(
-        new Engines.Options(mode, bytes, 1, true, List.of(), slots), Launching.REPLAY);
+        new EngineRegistry.Options(mode, bytes, 1, true, List.of(), slots), LaunchMode.REPLAY);
   }
 
-  Engine task(Affine affine, String... addresses) {
+  InferenceEngine task(Affine affine, String... addresses) {
     return engines.forKernels(affine.program(), List.of(addresses));
   }
 
   /** Runs a task of one batch, and checks its answers. */
   void run(Affine affine, int rows, String... addresses) {
-    try (Engine task = task(affine, addresses)) {
+    try (InferenceEngine task = task(affine, addresses)) {
       affine.submit(task, rows, counts).check();
     }
   }
 
-  long count(Tally.Stat stat) {
+  long count(EngineMetrics.Stat stat) {
     return counts.of(stat);
   }
 

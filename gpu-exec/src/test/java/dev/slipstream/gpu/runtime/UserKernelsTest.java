@@ -12,10 +12,10 @@ import dev.slipstream.gpu.kernels.KernelPlanner;
 import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.kernels.KernelProgram.Type;
 import dev.slipstream.gpu.kernels.Launch;
-import dev.slipstream.gpu.plan.Program;
+import dev.slipstream.gpu.plan.GpuProgram;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.util.Arrays;
@@ -74,8 +74,8 @@ class UserKernelsTest {
     inputs.get(3).bytes().put(2, (byte) 1);
     double[] sums = new double[3];
     try (TestExecutor executor = TestExecutor.withSlots(1);
-        Engine task = executor.engines.forKernels(program, List.of())) {
-      task.submit(inputs, Tally.NONE).get().get(0).bytes().asDoubleBuffer().get(sums);
+        InferenceEngine task = executor.engines.forKernels(program, List.of())) {
+      task.submit(inputs, EngineMetrics.NONE).get().get(0).bytes().asDoubleBuffer().get(sums);
     }
     double common = (1L << 40) + 1_000_000 - 7 + 0.875;
     assertThat(sums).containsExactly(common - 1, common - 300, -(common + 70_000));
@@ -96,7 +96,7 @@ class UserKernelsTest {
   @Test
   void compilesSourceOnceToACubinThatIsRefusedWhenTruncated() throws UnsupportedModelException {
     assumeNvrtc();
-    Program program = new KernelPlanner(twice(KernelProgram.fromSource(TWICE)).program());
+    GpuProgram program = new KernelPlanner(twice(KernelProgram.fromSource(TWICE)).program());
     byte[] cubin = program.image(80);
     assertThat(program.image(80)).isSameAs(cubin);
     assertThat(new KernelPlanner(twice(KernelProgram.fromCubin(cubin)).program()).image(80))

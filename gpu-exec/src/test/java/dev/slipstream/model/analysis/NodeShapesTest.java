@@ -3,10 +3,10 @@ package dev.slipstream.model.analysis;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.slipstream.model.onnx.Graph;
 import dev.slipstream.model.onnx.ModelText;
-import dev.slipstream.model.onnx.Node;
+import dev.slipstream.model.onnx.OnnxGraph;
 import dev.slipstream.model.onnx.OnnxModel;
+import dev.slipstream.model.onnx.OnnxNode;
 import dev.slipstream.model.onnx.StoredTensor;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
@@ -26,12 +26,12 @@ class NodeShapesTest {
 
   private NodeShapes shapesOf(String shape, String nodes) throws IOException {
     Path file = ModelText.write(folder, "in x FLOAT %s; %s; out y FLOAT".formatted(shape, nodes));
-    Graph graph = OnnxModel.load(file).graph();
+    OnnxGraph graph = OnnxModel.load(file).graph();
     Map<String, Tensor> constants = new HashMap<>();
     graph
         .initializers()
         .forEach((name, stored) -> constants.put(name, ((StoredTensor.Loaded) stored).tensor()));
-    Node node = graph.nodes().get(0);
+    OnnxNode node = graph.nodes().get(0);
     Map<String, Shape> inputs = Map.of("x", graph.inputs().get(0).shape().orElseThrow());
     return new NodeShapes(node, 20, inputs, constants);
   }

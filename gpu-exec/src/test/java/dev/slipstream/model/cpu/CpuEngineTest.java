@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.onnx.ModelText;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
@@ -50,9 +50,9 @@ class CpuEngineTest {
       Tensor output = scorer.score(input).get(0);
       assertThat(output).hasToString(input.toString());
       assertThat(output.bytes()).isEqualTo(input.bytes());
-      assertThat(scorer.count(Tally.Stat.BATCHES)).isEqualTo(1);
-      assertThat(scorer.count(Tally.Stat.CPU_ROWS)).isEqualTo(2);
-      assertThat(scorer.count(Tally.Stat.COMPUTE_NANOS)).isPositive();
+      assertThat(scorer.count(EngineMetrics.Stat.BATCHES)).isEqualTo(1);
+      assertThat(scorer.count(EngineMetrics.Stat.CPU_ROWS)).isEqualTo(2);
+      assertThat(scorer.count(EngineMetrics.Stat.COMPUTE_NANOS)).isPositive();
     }
   }
 
@@ -135,7 +135,8 @@ class CpuEngineTest {
         "in x FLOAT ?,1; s = ints 1,2000,2000; v0 = Expand x s;" + products + "out v1000 FLOAT";
     try (Scorer scorer = scorer(text)) {
       FutureTask<?> batch =
-          new FutureTask<>(() -> scorer.bare.submit(List.of(scorer.randomInput(1)), Tally.NONE));
+          new FutureTask<>(
+              () -> scorer.bare.submit(List.of(scorer.randomInput(1)), EngineMetrics.NONE));
       Thread task = new Thread(batch);
       task.start();
       while (task.isAlive()
@@ -159,13 +160,13 @@ class CpuEngineTest {
     try (Scorer scorer = Scorer.ofExport("torch-mlp")) {
       for (int task = 1; task <= 4; task++) {
         List<Tensor> input = List.of(scorer.randomInput(50 * task));
-        ByteBuffer expected = scorer.bare.submit(input, Tally.NONE).get().get(0).bytes();
+        ByteBuffer expected = scorer.bare.submit(input, EngineMetrics.NONE).get().get(0).bytes();
         tasks.add(
             pool.submit(
                 () -> {
                   while (scorer
                       .bare
-                      .submit(input, Tally.NONE)
+                      .submit(input, EngineMetrics.NONE)
                       .get()
                       .get(0)
                       .bytes()

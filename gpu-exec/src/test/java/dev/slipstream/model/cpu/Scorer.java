@@ -1,8 +1,8 @@
 package dev.slipstream.model.cpu;
 
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.RowRules;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
+import dev.slipstream.model.engine.RowIsolatingEngine;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
@@ -20,14 +20,14 @@ public final class Scorer implements AutoCloseable {
   public static final Path EXPORTS = Path.of("src/test/resources/models");
 
   public final OnnxModel model;
-  public final Engine bare;
-  final Engine ruled;
-  private final Map<Tally.Stat, Long> counts = new EnumMap<>(Tally.Stat.class);
+  public final InferenceEngine bare;
+  final InferenceEngine ruled;
+  private final Map<EngineMetrics.Stat, Long> counts = new EnumMap<>(EngineMetrics.Stat.class);
 
   public Scorer(Path file) throws IOException {
     model = OnnxModel.load(file);
     bare = CpuEngine.open(file, model, 1);
-    ruled = RowRules.around(bare, model);
+    ruled = RowIsolatingEngine.around(bare, model);
   }
 
   public static Scorer ofExport(String name) throws IOException {
@@ -55,7 +55,7 @@ public final class Scorer implements AutoCloseable {
     return ruled.submit(List.of(inputs), (stat, n) -> counts.merge(stat, n, Long::sum)).get();
   }
 
-  public long count(Tally.Stat stat) {
+  public long count(EngineMetrics.Stat stat) {
     return counts.getOrDefault(stat, 0L);
   }
 

@@ -2,7 +2,7 @@ package dev.slipstream.model.onnx;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.model.onnx.Trial.Reached;
+import dev.slipstream.model.onnx.ModelTrial.Reached;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -65,7 +65,7 @@ class FuzzTest {
       Files.writeString(folder.resolve("seed"), Long.toString(seed));
       writer.write(file, new Random(new SplittableRandom(seed).nextLong()));
       try {
-        Trial.of(file).forEach(step -> counts.merge(step, 1, Integer::sum));
+        ModelTrial.of(file).forEach(step -> counts.merge(step, 1, Integer::sum));
       } catch (IOException | RuntimeException | Error e) {
         throw new AssertionError(kind + ", seed " + seed + ": " + e, e);
       }

@@ -73,7 +73,7 @@ public final class ModelText {
     if (words.size() == 2) {
       return port;
     }
-    Fields tensor = new Fields().add(1, DataTypes.code(ElementType.valueOf(words.get(2))));
+    Fields tensor = new Fields().add(1, OnnxDataTypes.code(ElementType.valueOf(words.get(2))));
     if (words.size() > 3) {
       Fields shape = new Fields();
       for (String size : words.get(3).split(",")) {

@@ -34,13 +34,13 @@ public final class ModelWriter {
               ? new Proto().add(2, axis == 0 ? "batch" : "axis" + axis)
               : new Proto().add(1, size));
     }
-    graph.add(11, port(name, new Proto().add(1, DataTypes.code(type)).add(2, dimensions)));
+    graph.add(11, port(name, new Proto().add(1, OnnxDataTypes.code(type)).add(2, dimensions)));
     description.add(name + " = input " + type + shape);
     return name;
   }
 
   public ModelWriter output(String name, ElementType type) {
-    graph.add(12, port(name, new Proto().add(1, DataTypes.code(type))));
+    graph.add(12, port(name, new Proto().add(1, OnnxDataTypes.code(type))));
     description.add("output " + name);
     return this;
   }
@@ -48,7 +48,7 @@ public final class ModelWriter {
   public String constant(Tensor tensor) {
     String name = "v" + values++;
     Proto proto = new Proto().add(8, name).add(1, tensor.shape().dimensions());
-    proto.add(2, DataTypes.code(tensor.type()));
+    proto.add(2, OnnxDataTypes.code(tensor.type()));
     if (tensor.type() == ElementType.STRING) {
       proto.add(6, tensor.strings());
     } else {
@@ -86,7 +86,8 @@ public final class ModelWriter {
     return new Proto()
         .add(1, 9)
         .add(7, graph)
-        .add(8, List.of(new Proto().add(2, opset), new Proto().add(1, Node.ML_DOMAIN).add(2, 1)))
+        .add(
+            8, List.of(new Proto().add(2, opset), new Proto().add(1, OnnxNode.ML_DOMAIN).add(2, 1)))
         .bytes();
   }
 

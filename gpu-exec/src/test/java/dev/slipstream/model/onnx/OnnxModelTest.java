@@ -5,9 +5,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
+import dev.slipstream.model.tensor.ModelSignature;
 import dev.slipstream.model.tensor.Shape;
-import dev.slipstream.model.tensor.Signature;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
@@ -39,7 +39,7 @@ class OnnxModelTest {
     return new Proto()
         .add(8, "w")
         .add(1, 2)
-        .add(2, DataTypes.code(ElementType.INT8))
+        .add(2, OnnxDataTypes.code(ElementType.INT8))
         .add(13, new Proto().add(1, "location").add(2, location))
         .add(13, new Proto().add(1, "offset").add(2, "1"))
         .add(14, 1);
@@ -56,13 +56,13 @@ class OnnxModelTest {
 
   @Test
   void givesTheSignatureOfAClassifierWithStringsAndAMap() throws IOException {
-    Signature signature = OnnxModel.parse(export("logistic-regression")).signature();
+    ModelSignature signature = OnnxModel.parse(export("logistic-regression")).signature();
     assertThat(signature.inputs())
-        .containsExactly(new Port("X", ElementType.FLOAT, Shape.of(Shape.ANY, 6)));
+        .containsExactly(new ModelPort("X", ElementType.FLOAT, Shape.of(Shape.ANY, 6)));
     assertThat(signature.outputs())
         .containsExactly(
-            new Port("output_label", ElementType.STRING, Shape.of(Shape.ANY)),
-            new Port(
+            new ModelPort("output_label", ElementType.STRING, Shape.of(Shape.ANY)),
+            new ModelPort(
                 "output_probability",
                 ElementType.FLOAT,
                 Shape.of(Shape.ANY, 3),
@@ -177,7 +177,7 @@ class OnnxModelTest {
     node.add(5, new Proto().add(1, "f").add(2, 0.5f)).add(5, new Proto().add(1, "s").add(4, "a"));
     node.add(5, new Proto().add(1, "ints").add(8, List.of(3, 4)));
 
-    Node read = OnnxModel.parse(model(new Proto().add(1, node)).bytes()).graph().nodes().get(0);
+    OnnxNode read = OnnxModel.parse(model(new Proto().add(1, node)).bytes()).graph().nodes().get(0);
 
     assertThat(read.floats("f")).containsExactly(0.5f);
     assertThat(read.strings("s")).containsExactly("a");

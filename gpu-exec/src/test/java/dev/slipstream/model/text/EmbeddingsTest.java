@@ -7,10 +7,10 @@ import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.gpu.compiler.OnnxProgram;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.plan.Step;
-import dev.slipstream.gpu.runtime.Engines;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.gpu.plan.LaunchStep;
+import dev.slipstream.gpu.runtime.EngineRegistry;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
@@ -40,10 +40,10 @@ class EmbeddingsTest {
   private static final double FP32_ERROR = 1e-4;
   private static final double FP16_ERROR = 0.01;
 
-  private final Map<Tally.Stat, Long> counts = new EnumMap<>(Tally.Stat.class);
+  private final Map<EngineMetrics.Stat, Long> counts = new EnumMap<>(EngineMetrics.Stat.class);
   @TempDir Path scratch;
   private String name;
-  private Encoder encoder;
+  private EncoderConfig encoder;
   private byte[] tokenizer;
   private Path file;
 
@@ -60,7 +60,7 @@ class EmbeddingsTest {
     encoder = folder.encoder(model.signature(), Optional.empty());
     tokenizer = folder.tokenizer();
     file = scratch.resolve("model.onnx");
-    PooledModel.write(bytes, encoder, file);
+    PoolingAppender.write(bytes, encoder, file);
   }
 
   /** Each batch is a list of the numbers of texts. */
@@ -68,13 +68,13 @@ class EmbeddingsTest {
       throws IOException {
     List<String> texts = Encoders.texts();
     float[][] expected = Encoders.expected(name);
-    Engines.Options options =
-        new Engines.Options(mode, OptionalLong.empty(), 1, true, List.of(), 2);
+    EngineRegistry.Options options =
+        new EngineRegistry.Options(mode, OptionalLong.empty(), 1, true, List.of(), 2);
     double worst = 0;
-    try (Engines engines = new Engines(options, MemoryBudget.unlimited(), () -> {});
-        Engine engine =
+    try (EngineRegistry engines = new EngineRegistry(options, MemoryBudget.unlimited(), () -> {});
+        InferenceEngine engine =
             engines.forText(
-                new Engines.Source(name, precision, () -> file),
+                new EngineRegistry.ModelSource(name, precision, () -> file),
                 encoder,
                 () -> tokenizer,
                 List.of())) {
@@ -112,7 +112,9 @@ class EmbeddingsTest {
         .stream()
         .map(
             step ->
-                (step instanceof Step.MatrixProduct product ? product.ours() : (Step.Kernel) step)
+                (step instanceof LaunchStep.MatrixProduct product
+                        ? product.ours()
+                        : (LaunchStep.Kernel) step)
                     .name())
         .toList();
   }
@@ -131,8 +133,8 @@ class EmbeddingsTest {
   void onTheCpuInBatches(String saved) throws IOException {
     load(saved);
     check(GpuMode.OFF, GpuPrecision.FP32, List.of(all()));
-    assertThat(counts.get(Tally.Stat.CPU_ROWS)).isEqualTo(all().size());
-    assertThat(counts.get(Tally.Stat.BATCHES)).isBetween(2L, all().size() - 3L);
+    assertThat(counts.get(EngineMetrics.Stat.CPU_ROWS)).isEqualTo(all().size());
+    assertThat(counts.get(EngineMetrics.Stat.BATCHES)).isBetween(2L, all().size() - 3L);
   }
 
   @ParameterizedTest
@@ -146,7 +148,7 @@ class EmbeddingsTest {
           .filteredOn(kernel -> kernel.contains("attend"))
           .hasSize(2);
     }
-    assertThat(counts.get(Tally.Stat.BATCHES)).isEqualTo(4);
+    assertThat(counts.get(EngineMetrics.Stat.BATCHES)).isEqualTo(4);
   }
 
   @ParameterizedTest
@@ -156,7 +158,9 @@ class EmbeddingsTest {
     TestGpu.setCublas(false);
     load(Encoders.MINILM);
     check(GpuMode.REQUIRED, precision, List.of(List.of(0, 2), List.of(1, 4)));
-    assertThat(counts).containsEntry(Tally.Stat.GPU_ROWS, 4L).containsEntry(Tally.Stat.REPLAYS, 1L);
+    assertThat(counts)
+        .containsEntry(EngineMetrics.Stat.GPU_ROWS, 4L)
+        .containsEntry(EngineMetrics.Stat.REPLAYS, 1L);
   }
 
   @Test
@@ -196,10 +200,10 @@ class EmbeddingsTest {
   void bucketsAreFullButForTheLastAndHaveFewShapes() throws IOException {
     load(Encoders.MINILM);
     List<Shape> shapes = new ArrayList<>();
-    Engine recorder =
-        new Engine() {
+    InferenceEngine recorder =
+        new InferenceEngine() {
           @Override
-          public Pending submit(List<Tensor> inputs, Tally tally) {
+          public Pending submit(List<Tensor> inputs, EngineMetrics metrics) {
             shapes.add(inputs.get(0).shape());
             return () -> List.of(inputs.get(0).slice(0, 1));
           }
@@ -209,8 +213,10 @@ class EmbeddingsTest {
         };
     List<String> texts = new Random(1).ints(2000, 0, 300).mapToObj("cat "::repeat).toList();
     try (Tokenizer opened = Tokenizer.open(tokenizer, encoder);
-        Engine engine = new TextEngine(opened, encoder, recorder)) {
-      engine.submit(List.of(Tensor.ofStrings(Shape.of(texts.size()), texts)), Tally.NONE).close();
+        InferenceEngine engine = new TextEmbeddingEngine(opened, encoder, recorder)) {
+      engine
+          .submit(List.of(Tensor.ofStrings(Shape.of(texts.size()), texts)), EngineMetrics.NONE)
+          .close();
     }
     assertThat(shapes.stream().mapToLong(shape -> shape.get(0)).sum()).isEqualTo(2000);
     assertThat(Set.copyOf(shapes.subList(0, shapes.size() - 1)))

@@ -8,9 +8,9 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
+import dev.slipstream.model.tensor.ModelSignature;
 import dev.slipstream.model.tensor.Shape;
-import dev.slipstream.model.tensor.Signature;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -27,8 +27,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class EncoderFolderTest {
   @TempDir Path folder;
-  private Signature signature;
-  private Optional<Encoder.Pooling> asked = Optional.empty();
+  private ModelSignature signature;
+  private Optional<EncoderConfig.Pooling> asked = Optional.empty();
 
   @BeforeEach
   void copyBert() throws IOException {
@@ -36,9 +36,9 @@ class EncoderFolderTest {
         OnnxModel.load(Encoders.copy("bert", folder).resolve("onnx/model.onnx")).signature();
   }
 
-  private Encoder read() throws IOException {
+  private EncoderConfig read() throws IOException {
     EncoderFolder files = Encoders.open(folder);
-    Encoder encoder = files.encoder(signature, asked);
+    EncoderConfig encoder = files.encoder(signature, asked);
     try (Tokenizer tokenizer = Tokenizer.open(files.tokenizer(), encoder)) {
       assertThat(tokenizer.idsOf("The cat, é 東京 [x] <s> ".repeat(9)).length)
           .isLessThanOrEqualTo(encoder.maxLength());
@@ -60,28 +60,28 @@ class EncoderFolderTest {
   @Test
   void withoutItsFilesAFolderIsNormalizedAndItsPoolingIsNeverGuessed() throws IOException {
     assertThat(read())
-        .extracting(Encoder::pooling, Encoder::maxLength)
-        .containsExactly(Encoder.Pooling.CLS, 40);
+        .extracting(EncoderConfig::pooling, EncoderConfig::maxLength)
+        .containsExactly(EncoderConfig.Pooling.CLS, 40);
     delete("modules.json", "sentence_bert_config.json");
     write("tokenizer_config.json", "{`model_max_length`: 1000000000000000019884624838656}");
     assertThat(read())
-        .extracting(Encoder::pooling, Encoder::maxLength)
-        .containsExactly(Encoder.Pooling.CLS, 42);
+        .extracting(EncoderConfig::pooling, EncoderConfig::maxLength)
+        .containsExactly(EncoderConfig.Pooling.CLS, 42);
     delete(
         "1_Pooling/config.json",
         "config.json",
         "tokenizer_config.json",
         "config_sentence_transformers.json");
     assertThatThrownBy(this::read).hasMessageContaining("pooling => 'cls'");
-    Port pooled = new Port("sentence_embedding", ElementType.FLOAT, Shape.of(1, 16));
-    signature = new Signature(signature.inputs(), List.of(signature.outputs().get(0), pooled));
+    ModelPort pooled = new ModelPort("sentence_embedding", ElementType.FLOAT, Shape.of(1, 16));
+    signature = new ModelSignature(signature.inputs(), List.of(signature.outputs().get(0), pooled));
     assertThat(read())
-        .extracting(Encoder::pooling, Encoder::normalized)
-        .containsExactly(Encoder.Pooling.OWN, false);
-    asked = Optional.of(Encoder.Pooling.MEAN);
+        .extracting(EncoderConfig::pooling, EncoderConfig::normalized)
+        .containsExactly(EncoderConfig.Pooling.OWN, false);
+    asked = Optional.of(EncoderConfig.Pooling.MEAN);
     assertThat(read())
-        .extracting(Encoder::pooling, Encoder::normalized)
-        .containsExactly(Encoder.Pooling.MEAN, true);
+        .extracting(EncoderConfig::pooling, EncoderConfig::normalized)
+        .containsExactly(EncoderConfig.Pooling.MEAN, true);
   }
 
   @ParameterizedTest
@@ -107,8 +107,8 @@ class EncoderFolderTest {
         "[{`type`: `sentence_transformers.base.modules.transformer.Transformer`},"
             + " {`type`: `sentence_transformers.sentence_transformer.modules.pooling.Pooling`, `path`: `1_Pooling`}]");
     assertThat(read())
-        .extracting(Encoder::pooling, Encoder::normalized, Encoder::maxLength)
-        .containsExactly(Encoder.Pooling.MEAN, false, 12);
+        .extracting(EncoderConfig::pooling, EncoderConfig::normalized, EncoderConfig::maxLength)
+        .containsExactly(EncoderConfig.Pooling.MEAN, false, 12);
   }
 
   @ParameterizedTest
@@ -153,23 +153,24 @@ class EncoderFolderTest {
 
   @Test
   void aModelsOwnLengthBindsAndOtherInputsAreRefused() throws IOException {
-    List<Port> fixed =
+    List<ModelPort> fixed =
         signature.inputs().stream()
-            .map(port -> new Port(port.name(), ElementType.INT32, Shape.of(1, 20)))
+            .map(port -> new ModelPort(port.name(), ElementType.INT32, Shape.of(1, 20)))
             .toList();
-    signature = new Signature(fixed, signature.outputs());
+    signature = new ModelSignature(fixed, signature.outputs());
     assertThat(read().maxLength()).isEqualTo(20);
-    signature = new Signature(fixed.subList(0, 1), signature.outputs());
+    signature = new ModelSignature(fixed.subList(0, 1), signature.outputs());
     assertThatThrownBy(this::read).hasMessage("onnx/model.onnx has no input attention_mask");
     signature =
-        new Signature(
-            List.of(new Port("pixels", ElementType.FLOAT, Shape.of(1, 3))), signature.outputs());
+        new ModelSignature(
+            List.of(new ModelPort("pixels", ElementType.FLOAT, Shape.of(1, 3))),
+            signature.outputs());
     assertThatThrownBy(this::read).hasMessageContaining("the input pixels");
   }
 
   @Test
   void onlyTheStartOfAHugeTextIsRead() throws IOException {
-    Encoder encoder = read();
+    EncoderConfig encoder = read();
     try (Tokenizer tokenizer = Tokenizer.open(Encoders.open(folder).tokenizer(), encoder)) {
       assertThat(tokenizer.idsOf("a" + " ".repeat(9000) + "cat"))
           .isEqualTo(tokenizer.idsOf("a cat"));

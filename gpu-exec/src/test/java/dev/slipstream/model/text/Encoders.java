@@ -61,8 +61,8 @@ public final class Encoders {
     return new EncoderFolder(source(folder), Optional.empty());
   }
 
-  private static EncoderFolder.Source source(Path folder) {
-    return new EncoderFolder.Source() {
+  private static EncoderFolder.FolderReader source(Path folder) {
+    return new EncoderFolder.FolderReader() {
       @Override
       public boolean has(String file) {
         return Files.exists(folder.resolve(file));

@@ -11,8 +11,14 @@ import org.apache.spark.slipstream.SparkInternals
 
 import dev.slipstream.jobs.Cluster
 import dev.slipstream.shuffle.ExecutorShuffle
-import dev.slipstream.shuffle.format.OutputId
-import dev.slipstream.shuffle.store.arena.{ArenaLayout, Manifest, Piece, Run, Slot}
+import dev.slipstream.shuffle.format.MapOutputId
+import dev.slipstream.shuffle.store.arena.{
+  ArenaLayout,
+  MapOutputManifest,
+  ChecksummedPiece,
+  PartitionedRun,
+  DirectoryEntry
+}
 import dev.slipstream.shuffle.write.SlipstreamWriter
 
 /** Harm to what the calling executor stores. Each returns false if there is nothing to harm. */
@@ -31,10 +37,10 @@ object Storage {
 
   private def store = destination.store
 
-  private def newestShuffle: Seq[OutputId] =
+  private def newestShuffle: Seq[MapOutputId] =
     store.shuffleIds.lastOption.toSeq.flatMap(store.outputsOf(_).asScala)
 
-  private def ownOutput: Option[OutputId] =
+  private def ownOutput: Option[MapOutputId] =
     store.shuffleIds.toSeq
       .flatMap(store.outputsOf(_).asScala)
       .find(_.mapId == TaskContext.get().taskAttemptId())
@@ -44,17 +50,18 @@ object Storage {
     val layout = store.arena.layout
     def view(offset: Long, length: Int) =
       store.arena.memory.view(offset, length).order(ByteOrder.LITTLE_ENDIAN)
-    val slot = Slot.find(layout, id, view(layout.bucketOffset(id), ArenaLayout.BUCKET_BYTES), 0)
+    val slot =
+      DirectoryEntry.find(layout, id, view(layout.bucketOffset(id), ArenaLayout.BUCKET_BYTES), 0)
     val manifest = new Array[Byte](slot.manifestBytes)
     view(slot.manifestOffset, manifest.length).get(manifest)
-    Manifest.decode(layout, slot, manifest, 0).asScala.headOption.exists { run =>
+    MapOutputManifest.decode(layout, slot, manifest, 0).asScala.headOption.exists { run =>
       val entry = run.entryOffset(run.firstPartition)
-      val pieces = new java.util.ArrayList[Piece]
-      run.addPieces(id, run.firstPartition, view(entry, 2 * Run.ENTRY_BYTES), 0, pieces)
+      val pieces = new java.util.ArrayList[ChecksummedPiece]
+      run.addPieces(id, run.firstPartition, view(entry, 2 * PartitionedRun.ENTRY_BYTES), 0, pieces)
       val target = part match {
         case "directory" => view(slot.offset, 32)
         case "manifest"  => view(slot.manifestOffset, manifest.length)
-        case "index"     => view(entry, Run.ENTRY_BYTES)
+        case "index"     => view(entry, PartitionedRun.ENTRY_BYTES)
         case "data"      => view(pieces.get(0).offset, pieces.get(0).length)
       }
       val at = random.nextInt(target.limit)

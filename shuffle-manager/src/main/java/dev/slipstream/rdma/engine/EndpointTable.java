@@ -6,20 +6,20 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A device's live endpoints by id, looked up with no allocation. Ids count up, so late news for an
- * endpoint that is gone finds nobody. Any thread may use it.
+ * A device's live endpoints by id, looked up with no allocation. Ids count up, so a late event for
+ * an endpoint that is gone finds nobody. Any thread may use it.
  */
 final class EndpointTable {
-  private @Nullable Queues[] slots = new Queues[16];
+  private @Nullable EndpointQueues[] slots = new EndpointQueues[16];
   private int size;
   private int lastId;
 
   /** A positive id whose slot is free. The caller adds its endpoint before it asks again. */
   synchronized int nextId() {
     if (2 * size >= slots.length) {
-      List<Queues> all = all();
+      List<EndpointQueues> all = all();
       // Ids in different slots stay so when there are twice as many.
-      slots = new Queues[2 * slots.length];
+      slots = new EndpointQueues[2 * slots.length];
       all.forEach(endpoint -> slots[slotOf(endpoint.id())] = endpoint);
     }
     do {
@@ -28,7 +28,7 @@ final class EndpointTable {
     return lastId;
   }
 
-  synchronized void add(Queues endpoint) {
+  synchronized void add(EndpointQueues endpoint) {
     slots[slotOf(endpoint.id())] = endpoint;
     size++;
   }
@@ -40,12 +40,12 @@ final class EndpointTable {
     }
   }
 
-  synchronized @Nullable Queues get(int id) {
-    Queues endpoint = slots[slotOf(id)];
+  synchronized @Nullable EndpointQueues get(int id) {
+    EndpointQueues endpoint = slots[slotOf(id)];
     return endpoint != null && endpoint.id() == id ? endpoint : null;
   }
 
-  synchronized List<Queues> all() {
+  synchronized List<EndpointQueues> all() {
     return Arrays.stream(slots).filter(Objects::nonNull).toList();
   }
 

@@ -1,7 +1,7 @@
 package dev.slipstream.rdma.engine;
 
 import com.sun.jna.Platform;
-import dev.slipstream.rdma.Endpoint;
+import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.WrongStateException;
 import java.nio.ByteBuffer;
@@ -46,8 +46,9 @@ public final class EventLoop implements AutoCloseable {
 
   private final int epoll;
   private final int alarm;
-  private final ByteBuffer events = Layout.allocate(MAX_EVENTS * EVENT_BYTES + Long.BYTES);
-  private final long eventsAddress = Layout.addressOf(events);
+  private final ByteBuffer events =
+      WorkRequestLayout.allocate(MAX_EVENTS * EVENT_BYTES + Long.BYTES);
+  private final long eventsAddress = WorkRequestLayout.addressOf(events);
   private final Deque<Task> due = new ArrayDeque<>();
   private final Deque<Task> ticking = new ArrayDeque<>();
   private final Object dispatching = new Object();
@@ -61,11 +62,14 @@ public final class EventLoop implements AutoCloseable {
   }
 
   static EventLoop start(String name) throws RdmaException {
-    int epoll = Posix.checkErrno(Posix.Calls.epollCreate1(Posix.O_CLOEXEC), "create an epoll set");
-    int alarm = Posix.Calls.eventfd(0, Posix.O_CLOEXEC | Posix.O_NONBLOCK);
+    int epoll =
+        PosixPolling.checkErrno(
+            PosixPolling.PosixCalls.epollCreate1(PosixPolling.O_CLOEXEC), "create an epoll set");
+    int alarm =
+        PosixPolling.PosixCalls.eventfd(0, PosixPolling.O_CLOEXEC | PosixPolling.O_NONBLOCK);
     EventLoop loop = new EventLoop(epoll, alarm);
     try {
-      Posix.checkErrno(alarm, "create an eventfd");
+      PosixPolling.checkErrno(alarm, "create an eventfd");
       loop.watch(alarm, loop::silenceAlarm);
     } catch (RdmaException e) {
       loop.closeDescriptors();
@@ -83,15 +87,16 @@ public final class EventLoop implements AutoCloseable {
    */
   public synchronized void watch(int descriptor, Runnable watcher) throws RdmaException {
     if (closed) {
-      throw new WrongStateException(Endpoint.State.CLOSED, "the device is closed");
+      throw new WrongStateException(RdmaEndpoint.State.CLOSED, "the device is closed");
     }
     byte[] event = new byte[EVENT_BYTES];
     ByteBuffer.wrap(event)
         .order(ByteOrder.nativeOrder())
-        .putInt(0, Posix.EPOLLIN)
+        .putInt(0, PosixPolling.EPOLLIN)
         .putLong(DATA_OFFSET, descriptor);
-    Posix.checkErrno(
-        Posix.Calls.epollCtl(epoll, Posix.EPOLL_CTL_ADD, descriptor, event), "wait for a device");
+    PosixPolling.checkErrno(
+        PosixPolling.PosixCalls.epollCtl(epoll, PosixPolling.EPOLL_CTL_ADD, descriptor, event),
+        "wait for a device");
     if (descriptor >= watchers.length) {
       watchers = Arrays.copyOf(watchers, 2 * descriptor + 1);
     }
@@ -101,7 +106,8 @@ public final class EventLoop implements AutoCloseable {
   /** Call before the descriptor is closed. */
   public synchronized void unwatch(int descriptor) {
     if (!closed && watcher(descriptor) != null) {
-      Posix.Calls.epollCtl(epoll, Posix.EPOLL_CTL_DEL, descriptor, new byte[EVENT_BYTES]);
+      PosixPolling.PosixCalls.epollCtl(
+          epoll, PosixPolling.EPOLL_CTL_DEL, descriptor, new byte[EVENT_BYTES]);
       watchers[descriptor] = null;
     }
   }
@@ -121,13 +127,13 @@ public final class EventLoop implements AutoCloseable {
   private void wake() {
     if (sleeping) {
       sleeping = false;
-      Posix.Calls.eventfdWrite(alarm, 1);
+      PosixPolling.PosixCalls.eventfdWrite(alarm, 1);
     }
   }
 
   /** Its count lands behind the events. */
   private void silenceAlarm() {
-    Posix.Calls.eventfdRead(alarm, eventsAddress + events.capacity() - Long.BYTES);
+    PosixPolling.PosixCalls.eventfdRead(alarm, eventsAddress + events.capacity() - Long.BYTES);
   }
 
   private void run() {
@@ -141,7 +147,8 @@ public final class EventLoop implements AutoCloseable {
         sleeping = due.isEmpty();
         timeoutMillis = !sleeping ? 0 : ticking.isEmpty() ? -1 : 1;
       }
-      int count = Posix.Calls.epollWait(epoll, eventsAddress, MAX_EVENTS, timeoutMillis);
+      int count =
+          PosixPolling.PosixCalls.epollWait(epoll, eventsAddress, MAX_EVENTS, timeoutMillis);
       synchronized (this) {
         sleeping = false;
       }
@@ -196,8 +203,8 @@ public final class EventLoop implements AutoCloseable {
   }
 
   private void closeDescriptors() {
-    Posix.Calls.close(alarm);
-    Posix.Calls.close(epoll);
+    PosixPolling.PosixCalls.close(alarm);
+    PosixPolling.PosixCalls.close(epoll);
   }
 
   /** No watcher runs after this. A task still may, so tasks check what they touch. */

@@ -1,14 +1,14 @@
 package dev.slipstream.rdma.engine;
 
 import dev.slipstream.natives.SharedMemory;
-import dev.slipstream.rdma.Attributes;
-import dev.slipstream.rdma.Device;
+import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
-import dev.slipstream.rdma.Endpoint;
 import dev.slipstream.rdma.EndpointOptions;
+import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.NotSupportedException;
+import dev.slipstream.rdma.RdmaDevice;
+import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.Region;
 import dev.slipstream.rdma.WrongStateException;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -17,7 +17,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Owns a device's regions, endpoints and thread, and closes them in an order that is safe. */
-public abstract class NativeDevice implements Device {
+public abstract class NativeDevice implements RdmaDevice {
   /** A queue this deep fits every card, and bounds what one endpoint can cost. */
   public static final int MAX_DEPTH = 8192;
 
@@ -40,7 +40,7 @@ public abstract class NativeDevice implements Device {
   }
 
   /** Finishes making the device, or closes it and throws. */
-  public final synchronized Device open(DeviceOptions options) throws RdmaException {
+  public final synchronized RdmaDevice open(DeviceOptions options) throws RdmaException {
     try {
       start(options);
       return this;
@@ -60,7 +60,7 @@ public abstract class NativeDevice implements Device {
   protected abstract int handshakeBytes();
 
   protected abstract Registration pin(
-      long address, long length, Region.Access access, String action) throws RdmaException;
+      long address, long length, MemoryRegion.Access access, String action) throws RdmaException;
 
   protected abstract void unpin(long handle);
 
@@ -69,7 +69,7 @@ public abstract class NativeDevice implements Device {
     return new Object();
   }
 
-  protected abstract Channel openChannel(Queues queues) throws RdmaException;
+  protected abstract ProviderChannel openChannel(EndpointQueues queues) throws RdmaException;
 
   /** The first step of closing: stops what endpoints share. */
   protected void halt() {}
@@ -86,11 +86,11 @@ public abstract class NativeDevice implements Device {
   }
 
   /** Null once it has failed or is closed. */
-  public final @Nullable Queues endpoint(int id) {
+  public final @Nullable EndpointQueues endpoint(int id) {
     return endpoints.get(id);
   }
 
-  public final List<Queues> endpoints() {
+  public final List<EndpointQueues> endpoints() {
     return endpoints.all();
   }
 
@@ -99,15 +99,16 @@ public abstract class NativeDevice implements Device {
   }
 
   @Override
-  public final Region register(long address, long length, Region.Access access)
+  public final MemoryRegion register(long address, long length, MemoryRegion.Access access)
       throws RdmaException {
     return register(address, length, access, null);
   }
 
   @Override
-  public final Region register(SharedMemory memory, Region.Access access) throws RdmaException {
+  public final MemoryRegion register(SharedMemory memory, MemoryRegion.Access access)
+      throws RdmaException {
     if (!memory.retain()) {
-      throw new WrongStateException(Endpoint.State.CLOSED, "the memory is closed");
+      throw new WrongStateException(RdmaEndpoint.State.CLOSED, "the memory is closed");
     }
     try {
       return register(memory.address(), memory.size(), access, memory);
@@ -117,14 +118,14 @@ public abstract class NativeDevice implements Device {
     }
   }
 
-  private synchronized Region register(
-      long address, long length, Region.Access access, @Nullable SharedMemory retained)
+  private synchronized MemoryRegion register(
+      long address, long length, MemoryRegion.Access access, @Nullable SharedMemory retained)
       throws RdmaException {
     requireOpen();
     if (length < 1) {
       throw new IllegalArgumentException("a region cannot have " + length + " bytes");
     }
-    if (access == Region.Access.REMOTE_WRITE && !allowRemoteWrites) {
+    if (access == MemoryRegion.Access.REMOTE_WRITE && !allowRemoteWrites) {
       throw new NotSupportedException(this + " was opened with no remote writes allowed");
     }
     Registration registration =
@@ -146,7 +147,7 @@ public abstract class NativeDevice implements Device {
       return;
     }
     // Software checks a peer's key when its request arrives, and touches the memory later.
-    if (region.access() != Region.Access.LOCAL_WRITE && attributes().targetDrivesProgress()) {
+    if (region.access() != MemoryRegion.Access.LOCAL_WRITE && attributes().targetDrivesProgress()) {
       lingering.add(memory);
     } else {
       memory.release();
@@ -154,16 +155,17 @@ public abstract class NativeDevice implements Device {
   }
 
   @Override
-  public final synchronized Endpoint createEndpoint(EndpointOptions options) throws RdmaException {
+  public final synchronized RdmaEndpoint createEndpoint(EndpointOptions options)
+      throws RdmaException {
     requireOpen();
-    Attributes.Limits limits = attributes().limits();
+    DeviceAttributes.DeviceLimits limits = attributes().limits();
     requireWithin(
         Math.max(options.sendDepth(), options.receiveDepth()),
         limits.depth(),
         "requests in a queue");
     requireWithin(options.pieces(), limits.pieces(), "pieces in a request");
     requireWithin(options.inlineBytes(), limits.inlineBytes(), "inline bytes");
-    Queues queues = new Queues(this, endpoints.nextId(), options);
+    EndpointQueues queues = new EndpointQueues(this, endpoints.nextId(), options);
     NativeEndpoint endpoint = queues.open();
     endpoints.add(queues);
     queues.wake();
@@ -179,7 +181,7 @@ public abstract class NativeDevice implements Device {
 
   private void requireOpen() throws WrongStateException {
     if (closed) {
-      throw new WrongStateException(Endpoint.State.CLOSED, this + " is closed");
+      throw new WrongStateException(RdmaEndpoint.State.CLOSED, this + " is closed");
     }
   }
 
@@ -189,9 +191,9 @@ public abstract class NativeDevice implements Device {
       closed = true;
       loop.close();
       // Halting may fail some, which takes them off the list.
-      List<Queues> open = endpoints();
+      List<EndpointQueues> open = endpoints();
       halt();
-      open.forEach(Queues::close);
+      open.forEach(EndpointQueues::close);
       List.copyOf(regions).forEach(this::deregister);
       release();
       lingering.forEach(SharedMemory::release);

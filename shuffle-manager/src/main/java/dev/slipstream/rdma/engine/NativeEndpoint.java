@@ -1,15 +1,15 @@
 package dev.slipstream.rdma.engine;
 
-import dev.slipstream.rdma.Attributes;
 import dev.slipstream.rdma.Completion;
-import dev.slipstream.rdma.Endpoint;
+import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.EndpointOptions;
-import dev.slipstream.rdma.Extension;
 import dev.slipstream.rdma.NotSupportedException;
+import dev.slipstream.rdma.ProviderExtension;
 import dev.slipstream.rdma.QueueFullException;
+import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.ReadBatch;
-import dev.slipstream.rdma.Request;
+import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.WrongStateException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -23,30 +23,30 @@ import java.util.function.Consumer;
 /**
  * The calls of an endpoint on any provider: it checks them, and turns them into places in queues.
  */
-final class NativeEndpoint implements Endpoint {
+final class NativeEndpoint implements RdmaEndpoint {
   private final NativeDevice device;
-  private final Queues queues;
-  private final Channel channel;
-  private final Waiter waiter;
+  private final EndpointQueues queues;
+  private final ProviderChannel channel;
+  private final CompletionWaiter waiter;
   private final Map<String, Object> extensions;
   private boolean offered;
 
-  NativeEndpoint(NativeDevice device, Queues queues, Channel channel) {
+  NativeEndpoint(NativeDevice device, EndpointQueues queues, ProviderChannel channel) {
     this.device = device;
     this.queues = queues;
     this.channel = channel;
-    waiter = new Waiter(device, queues);
+    waiter = new CompletionWaiter(device, queues);
     extensions =
         Map.of(
-            Extension.FETCH_AND_ADD.name(),
-            (Extension.FetchAndAdd)
+            ProviderExtension.FETCH_AND_ADD.name(),
+            (ProviderExtension.FetchAndAdd)
                 (read, addend) -> postAtomic(read, Completion.Kind.FETCH_AND_ADD, addend, 0),
-            Extension.COMPARE_AND_SWAP.name(),
-            (Extension.CompareAndSwap)
+            ProviderExtension.COMPARE_AND_SWAP.name(),
+            (ProviderExtension.CompareAndSwap)
                 (read, expected, replacement) ->
                     postAtomic(read, Completion.Kind.COMPARE_AND_SWAP, replacement, expected),
-            Extension.WRITE_WITH_IMMEDIATE.name(),
-            (Extension.WriteWithImmediate) this::postWriteWithImmediate);
+            ProviderExtension.WRITE_WITH_IMMEDIATE.name(),
+            (ProviderExtension.WriteWithImmediate) this::postWriteWithImmediate);
   }
 
   @Override
@@ -62,7 +62,7 @@ final class NativeEndpoint implements Endpoint {
       offered = true;
       step(() -> channel.offer(offer));
     }
-    return Handshake.OFFER.wrap(device.dialect(), offer);
+    return ConnectionMessage.OFFER.wrap(device.dialect(), offer);
   }
 
   @Override
@@ -70,9 +70,9 @@ final class NativeEndpoint implements Endpoint {
     ByteBuffer answer = ByteBuffer.allocate(device.handshakeBytes());
     synchronized (queues.lock) {
       queues.require(State.INITIAL, "accept");
-      step(() -> channel.accept(unwrap(Handshake.OFFER, offer), answer));
+      step(() -> channel.accept(unwrap(ConnectionMessage.OFFER, offer), answer));
     }
-    return Handshake.ANSWER.wrap(device.dialect(), answer);
+    return ConnectionMessage.ANSWER.wrap(device.dialect(), answer);
   }
 
   @Override
@@ -83,21 +83,21 @@ final class NativeEndpoint implements Endpoint {
         throw new WrongStateException(state(), "cannot connect: the endpoint has no open offer");
       }
       offered = false;
-      step(() -> channel.connect(unwrap(Handshake.ANSWER, answer)));
+      step(() -> channel.connect(unwrap(ConnectionMessage.ANSWER, answer)));
     }
     awaitConnected(timeout);
   }
 
-  private ByteBuffer unwrap(Handshake kind, byte[] message) throws RdmaException {
+  private ByteBuffer unwrap(ConnectionMessage kind, byte[] message) throws RdmaException {
     return kind.unwrap(device.dialect(), message, device.handshakeBytes());
   }
 
   @FunctionalInterface
-  private interface Step {
+  private interface EndpointAction {
     void take() throws RdmaException;
   }
 
-  private void step(Step step) throws RdmaException {
+  private void step(EndpointAction step) throws RdmaException {
     queues.ready();
     try {
       step.take();
@@ -110,21 +110,21 @@ final class NativeEndpoint implements Endpoint {
 
   @Override
   public void awaitConnected(Duration timeout) throws RdmaException {
-    waiter.await(Waiter.Goal.CONNECTED, 0, timeout);
+    waiter.await(CompletionWaiter.Goal.CONNECTED, 0, timeout);
   }
 
   @Override
   public void on(Completion.Kind kind, Completion.Handler handler) {
-    queues.delivery.on(kind, handler);
+    queues.dispatcher.on(kind, handler);
   }
 
   @Override
   public void onFailure(Consumer<RdmaException> handler) {
-    queues.delivery.onFailure(handler);
+    queues.dispatcher.onFailure(handler);
   }
 
   @Override
-  public long post(Request request) throws RdmaException {
+  public long post(WorkRequest request) throws RdmaException {
     synchronized (queues.lock) {
       boolean receives = request.kind() == Completion.Kind.RECEIVE;
       WorkQueue queue = receives ? queues.receives : queues.sends;
@@ -137,7 +137,7 @@ final class NativeEndpoint implements Endpoint {
     }
   }
 
-  private long postAtomic(Request read, Completion.Kind kind, long operand, long expected)
+  private long postAtomic(WorkRequest read, Completion.Kind kind, long operand, long expected)
       throws RdmaException {
     boolean aligned = (read.remote().address() + read.remoteOffset()) % Long.BYTES == 0;
     boolean oneWord = read.pieces() == 1 && read.length() == Long.BYTES;
@@ -152,7 +152,7 @@ final class NativeEndpoint implements Endpoint {
     }
   }
 
-  private long postWriteWithImmediate(Request write, int immediate) throws RdmaException {
+  private long postWriteWithImmediate(WorkRequest write, int immediate) throws RdmaException {
     if (write.kind() != Completion.Kind.WRITE) {
       throw new IllegalArgumentException("a write with immediate cannot be a " + write.kind());
     }
@@ -163,11 +163,13 @@ final class NativeEndpoint implements Endpoint {
     }
   }
 
-  private Slot add(WorkQueue queue, Request request, Completion.Kind kind) throws RdmaException {
+  private WorkQueueEntry add(WorkQueue queue, WorkRequest request, Completion.Kind kind)
+      throws RdmaException {
     check(queue, request);
     int length = (int) request.length();
     long remoteAddress = request.remote().address() + request.remoteOffset();
-    Slot slot = queue.add(kind, request.tagValue(), remoteAddress, request.remote().key(), length);
+    WorkQueueEntry slot =
+        queue.add(kind, request.tagValue(), remoteAddress, request.remote().key(), length);
     slot.signalled = request.isSignalled();
     for (int piece = 0; piece < request.pieces(); piece++) {
       queue.addPiece(
@@ -179,7 +181,7 @@ final class NativeEndpoint implements Endpoint {
     return slot;
   }
 
-  private void check(WorkQueue queue, Request request) throws RdmaException {
+  private void check(WorkQueue queue, WorkRequest request) throws RdmaException {
     Completion.Kind kind = request.kind();
     boolean receives = kind == Completion.Kind.RECEIVE;
     if (receives) {
@@ -187,7 +189,7 @@ final class NativeEndpoint implements Endpoint {
     } else {
       queues.require(State.CONNECTED, "post");
     }
-    Attributes.Limits limits = device.attributes().limits();
+    DeviceAttributes.DeviceLimits limits = device.attributes().limits();
     if (kind == Completion.Kind.SEND) {
       device.requireWithin(request.length(), limits.sendBytes(), "bytes in a message");
     } else {
@@ -216,7 +218,7 @@ final class NativeEndpoint implements Endpoint {
     }
   }
 
-  private long finish(WorkQueue queue, Request request) throws RdmaException {
+  private long finish(WorkQueue queue, WorkRequest request) throws RdmaException {
     queue.seal(request.isSignalled(), request.isFenced());
     // Software may complete a request inside its post, and raise no event for that.
     issue(device.attributes().targetDrivesProgress());
@@ -264,13 +266,13 @@ final class NativeEndpoint implements Endpoint {
         }
       }
       // Half the depth at a time, so that the next group goes out while this one is under way.
-      waiter.await(Waiter.Goal.ROOM, sends.half(), timeout);
+      waiter.await(CompletionWaiter.Goal.ROOM, sends.half(), timeout);
     }
   }
 
   @Override
   public void await(long ticket, Duration timeout) throws RdmaException {
-    waiter.await(Waiter.Goal.TICKET, ticket, timeout);
+    waiter.await(CompletionWaiter.Goal.TICKET, ticket, timeout);
   }
 
   @Override
@@ -284,7 +286,7 @@ final class NativeEndpoint implements Endpoint {
   }
 
   @Override
-  public <T> T extension(Extension<T> extension) throws NotSupportedException {
+  public <T> T extension(ProviderExtension<T> extension) throws NotSupportedException {
     Set<String> names = device.attributes().extensions();
     Object found = extensions.get(extension.name());
     if (!names.contains(extension.name()) || !extension.type().isInstance(found)) {

@@ -1,14 +1,14 @@
 package dev.slipstream.rdma.engine;
 
 import dev.slipstream.natives.SharedMemory;
-import dev.slipstream.rdma.Endpoint;
-import dev.slipstream.rdma.Region;
+import dev.slipstream.rdma.MemoryRegion;
+import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RemoteRegion;
 import dev.slipstream.rdma.WrongStateException;
 import org.jspecify.annotations.Nullable;
 
 /** A region of a {@link NativeDevice}. */
-final class NativeRegion implements Region {
+final class NativeRegion implements MemoryRegion {
   private final NativeDevice device;
   private final long address;
   private final Access access;
@@ -34,7 +34,7 @@ final class NativeRegion implements Region {
   }
 
   /** Checks that a request on this device may use the region. Call under the endpoint's lock. */
-  static NativeRegion usable(Region region, NativeDevice device, boolean lands)
+  static NativeRegion usable(MemoryRegion region, NativeDevice device, boolean lands)
       throws WrongStateException {
     if (!(region instanceof NativeRegion ours) || ours.device != device) {
       throw new IllegalArgumentException("the region is not registered with " + device);
@@ -43,7 +43,7 @@ final class NativeRegion implements Region {
       throw new IllegalArgumentException("nothing can land in a region that is only for reading");
     }
     if (ours.closed) {
-      throw new WrongStateException(Endpoint.State.CLOSED, "the region is closed");
+      throw new WrongStateException(RdmaEndpoint.State.CLOSED, "the region is closed");
     }
     return ours;
   }

@@ -3,8 +3,8 @@ package dev.slipstream.rdma.engine;
 import com.sun.jna.Pointer;
 import dev.slipstream.rdma.Completion;
 import dev.slipstream.rdma.EndpointOptions;
+import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.Region;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Map;
@@ -32,8 +32,8 @@ final class WorkQueue {
   private final int stride;
   private final ByteBuffer records;
   private final long address;
-  private final Slot[] slots;
-  private final @Nullable Region[] regions;
+  private final WorkQueueEntry[] slots;
+  private final @Nullable MemoryRegion[] regions;
   private long posted;
   private long issued;
   private long completed;
@@ -43,16 +43,18 @@ final class WorkQueue {
 
   WorkQueue(int endpoint, boolean receives, EndpointOptions options) {
     this.receives = receives;
-    firstId = ((long) endpoint << Integer.SIZE) | (receives ? Layout.ID_RECEIVE : 0);
+    firstId = ((long) endpoint << Integer.SIZE) | (receives ? WorkRequestLayout.ID_RECEIVE : 0);
     depth = receives ? options.receiveDepth() : options.sendDepth();
     pieces = options.pieces();
     int inlineWords = (options.inlineBytes() + Long.BYTES - 1) / Long.BYTES;
-    stride = Layout.PIECES + Math.max(pieces * Layout.PIECE_BYTES, inlineWords * Long.BYTES);
-    records = Layout.allocate(Math.max(depth, 1) * stride);
-    address = Layout.addressOf(records);
-    slots = new Slot[depth];
-    Arrays.setAll(slots, index -> new Slot());
-    regions = new Region[depth * pieces];
+    stride =
+        WorkRequestLayout.PIECES
+            + Math.max(pieces * WorkRequestLayout.PIECE_BYTES, inlineWords * Long.BYTES);
+    records = WorkRequestLayout.allocate(Math.max(depth, 1) * stride);
+    address = WorkRequestLayout.addressOf(records);
+    slots = new WorkQueueEntry[depth];
+    Arrays.setAll(slots, index -> new WorkQueueEntry());
+    regions = new MemoryRegion[depth * pieces];
   }
 
   int depth() {
@@ -85,17 +87,18 @@ final class WorkQueue {
   }
 
   /** Takes the next place. The calls that follow fill it in. */
-  Slot add(Completion.Kind kind, long tag, long remoteAddress, long remoteKey, int length) {
+  WorkQueueEntry add(
+      Completion.Kind kind, long tag, long remoteAddress, long remoteKey, int length) {
     int index = indexOf(posted++);
     int start = index * stride;
     records
-        .putLong(start + Layout.ID, firstId | index)
-        .putLong(start + Layout.REMOTE_ADDRESS, remoteAddress)
-        .putLong(start + Layout.REMOTE_KEY, remoteKey)
-        .putInt(start + Layout.OPERATION, Layout.operation(kind))
-        .putInt(start + Layout.FLAGS, 0)
-        .putInt(start + Layout.LENGTH, length)
-        .putInt(start + Layout.COUNT, 0);
+        .putLong(start + WorkRequestLayout.ID, firstId | index)
+        .putLong(start + WorkRequestLayout.REMOTE_ADDRESS, remoteAddress)
+        .putLong(start + WorkRequestLayout.REMOTE_KEY, remoteKey)
+        .putInt(start + WorkRequestLayout.OPERATION, WorkRequestLayout.operation(kind))
+        .putInt(start + WorkRequestLayout.FLAGS, 0)
+        .putInt(start + WorkRequestLayout.LENGTH, length)
+        .putInt(start + WorkRequestLayout.COUNT, 0);
     Arrays.fill(regions, index * pieces, (index + 1) * pieces, null);
     slots[index].reset(kind, tag, length);
     return slots[index];
@@ -106,14 +109,15 @@ final class WorkQueue {
   }
 
   private void addFlag(int flag) {
-    records.putInt(last() + Layout.FLAGS, records.getInt(last() + Layout.FLAGS) | flag);
+    records.putInt(
+        last() + WorkRequestLayout.FLAGS, records.getInt(last() + WorkRequestLayout.FLAGS) | flag);
   }
 
   void addPiece(NativeRegion region, long pieceAddress, int length) {
-    int piece = records.getInt(last() + Layout.COUNT);
-    int start = last() + Layout.PIECES + piece * Layout.PIECE_BYTES;
+    int piece = records.getInt(last() + WorkRequestLayout.COUNT);
+    int start = last() + WorkRequestLayout.PIECES + piece * WorkRequestLayout.PIECE_BYTES;
     records
-        .putInt(last() + Layout.COUNT, piece + 1)
+        .putInt(last() + WorkRequestLayout.COUNT, piece + 1)
         .putLong(start, pieceAddress)
         .putLong(start + Long.BYTES, region.registration().localKey())
         .putLong(start + 2 * Long.BYTES, length);
@@ -121,17 +125,19 @@ final class WorkQueue {
   }
 
   void addInline(byte[] data, int length) {
-    records.put(last() + Layout.PIECES, data, 0, length);
-    addFlag(Layout.FLAG_INLINE);
+    records.put(last() + WorkRequestLayout.PIECES, data, 0, length);
+    addFlag(WorkRequestLayout.FLAG_INLINE);
   }
 
   void addImmediate(int immediate) {
-    records.putInt(last() + Layout.IMMEDIATE, immediate);
-    addFlag(Layout.FLAG_IMMEDIATE);
+    records.putInt(last() + WorkRequestLayout.IMMEDIATE, immediate);
+    addFlag(WorkRequestLayout.FLAG_IMMEDIATE);
   }
 
   void addOperands(long operand, long expected) {
-    records.putLong(last() + Layout.OPERAND, operand).putLong(last() + Layout.EXPECTED, expected);
+    records
+        .putLong(last() + WorkRequestLayout.OPERAND, operand)
+        .putLong(last() + WorkRequestLayout.EXPECTED, expected);
   }
 
   /** Ends a request. Half a queue of unsignalled ones gets a signal, or it could never empty. */
@@ -141,7 +147,9 @@ final class WorkQueue {
     if (signals) {
       unsignalledRun = 0;
     }
-    addFlag((signals ? Layout.FLAG_SIGNALLED : 0) | (fenced ? Layout.FLAG_FENCED : 0));
+    addFlag(
+        (signals ? WorkRequestLayout.FLAG_SIGNALLED : 0)
+            | (fenced ? WorkRequestLayout.FLAG_FENCED : 0));
   }
 
   int half() {
@@ -149,7 +157,7 @@ final class WorkQueue {
   }
 
   /** Hands the provider what it will take. Returns whether only time can make it take the rest. */
-  boolean issue(Channel channel) throws RdmaException {
+  boolean issue(ProviderChannel channel) throws RdmaException {
     while (issued < posted) {
       int first = indexOf(issued);
       int count = (int) Math.min(posted - issued, depth - first);
@@ -178,7 +186,7 @@ final class WorkQueue {
   }
 
   /** The slot of an id that the device reported, or null if no such request is in the device. */
-  @Nullable Slot take(long id) {
+  @Nullable WorkQueueEntry take(long id) {
     long index = id - firstId;
     if (index < 0 || index >= depth || slots[(int) index].done) {
       return null;
@@ -192,9 +200,9 @@ final class WorkQueue {
   }
 
   /** Moves the mark past a success, which on an ordered device speaks for all before it too. */
-  void advance(Slot succeeded, boolean ordered) {
+  void advance(WorkQueueEntry succeeded, boolean ordered) {
     for (boolean implied = ordered; completed < issued; completed++) {
-      Slot slot = slots[indexOf(completed)];
+      WorkQueueEntry slot = slots[indexOf(completed)];
       if (slot.status != Completion.Status.SUCCESS || !(slot.done || implied)) {
         return;
       }
@@ -213,7 +221,7 @@ final class WorkQueue {
     }
   }
 
-  boolean uses(Region region) {
+  boolean uses(MemoryRegion region) {
     for (long sequence = completed; sequence < posted; sequence++) {
       for (int piece = 0; piece < pieces; piece++) {
         if (region.equals(regions[indexOf(sequence) * pieces + piece])) {
@@ -230,9 +238,10 @@ final class WorkQueue {
    * @param failed whether the requests that have not completed are over too
    * @return that slot, which stays until {@link #retire}
    */
-  @Nullable Slot nextToReport(Map<Completion.Kind, Completion.Handler> handlers, boolean failed) {
+  @Nullable WorkQueueEntry nextToReport(
+      Map<Completion.Kind, Completion.Handler> handlers, boolean failed) {
     for (long end = failed ? posted : completed; retired < end; retired++) {
-      Slot slot = slots[indexOf(retired)];
+      WorkQueueEntry slot = slots[indexOf(retired)];
       boolean succeeded = retired < completed;
       if (!succeeded && slot.status == Completion.Status.SUCCESS) {
         slot.status = Completion.Status.FLUSHED;

@@ -2,21 +2,21 @@ package dev.slipstream.rdma.fabric;
 
 import dev.slipstream.rdma.EndpointOptions;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.engine.Channel;
+import dev.slipstream.rdma.engine.ConnectionListener;
+import dev.slipstream.rdma.engine.EndpointQueues;
 import dev.slipstream.rdma.engine.EventLoop;
-import dev.slipstream.rdma.engine.Listener;
-import dev.slipstream.rdma.engine.Queues;
+import dev.slipstream.rdma.engine.ProviderChannel;
 import java.nio.ByteBuffer;
 
 /** A connected endpoint. The offer is empty; the answer has the listener's address and a ticket. */
-final class ConnectedChannel implements Channel {
+final class ConnectedChannel implements ProviderChannel {
   private final FabricDevice device;
   private final FabricListener listener;
-  private final Queues queues;
+  private final EndpointQueues queues;
   private final FabricEndpoint endpoint;
-  private byte[] ticket = new byte[Listener.TICKET_BYTES];
+  private byte[] ticket = new byte[ConnectionListener.TICKET_BYTES];
 
-  ConnectedChannel(FabricDevice device, FabricListener listener, Queues queues)
+  ConnectedChannel(FabricDevice device, FabricListener listener, EndpointQueues queues)
       throws RdmaException {
     this.device = device;
     this.listener = listener;
@@ -51,7 +51,7 @@ final class ConnectedChannel implements Channel {
   @Override
   public void connect(ByteBuffer answer) throws RdmaException {
     byte[] address = new byte[FabricLibrary.ADDRESS_BYTES];
-    byte[] peersTicket = new byte[Listener.TICKET_BYTES];
+    byte[] peersTicket = new byte[ConnectionListener.TICKET_BYTES];
     answer.get(address).get(peersTicket);
     FabricLibrary.check(
         FabricLibrary.call(
@@ -60,11 +60,12 @@ final class ConnectedChannel implements Channel {
   }
 
   @Override
-  public void hear(Listener.News news, long request) throws RdmaException {
-    if (news == Listener.News.REQUEST) {
+  public void onConnectionEvent(ConnectionListener.ConnectionEvent event, long request)
+      throws RdmaException {
+    if (event == ConnectionListener.ConnectionEvent.REQUEST) {
       FabricLibrary.check(
           FabricLibrary.accept(endpoint.handle(), queues.id(), request), "accept on " + device);
-    } else if (news == Listener.News.CONNECTED) {
+    } else if (event == ConnectionListener.ConnectionEvent.CONNECTED) {
       queues.connected();
     }
   }
@@ -76,7 +77,7 @@ final class ConnectedChannel implements Channel {
 
   @Override
   public int reap() throws RdmaException {
-    return queues.completeAll(endpoint.harvest(), endpoint.poll());
+    return queues.completeAll(endpoint.completions(), endpoint.poll());
   }
 
   @Override

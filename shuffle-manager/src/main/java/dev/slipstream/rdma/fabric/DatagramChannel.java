@@ -1,9 +1,9 @@
 package dev.slipstream.rdma.fabric;
 
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.engine.Channel;
+import dev.slipstream.rdma.engine.EndpointQueues;
 import dev.slipstream.rdma.engine.EventLoop;
-import dev.slipstream.rdma.engine.Queues;
+import dev.slipstream.rdma.engine.ProviderChannel;
 import java.nio.ByteBuffer;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
@@ -14,20 +14,20 @@ import org.jspecify.annotations.Nullable;
  * One peer's share of a datagram endpoint. Offer and answer each hold an address and a random tag:
  * only a message with that tag matches this channel's receives.
  */
-final class DatagramChannel implements Channel {
+final class DatagramChannel implements ProviderChannel {
   /** How long open requests may take to end by themselves. */
   private static final long GRACE_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
 
   private static final long PAUSE_NANOS = 50_000;
 
-  private final Datagrams datagrams;
-  private final Queues queues;
+  private final DatagramEndpoints datagrams;
+  private final EndpointQueues queues;
   private final long ownTag = FabricDevice.randomTag();
-  private @Nullable SharedEndpoint shared;
-  private SharedEndpoint.@Nullable Peer peer;
+  private @Nullable SharedDatagramEndpoint shared;
+  private SharedDatagramEndpoint.@Nullable DatagramPeer peer;
   private long peerTag;
 
-  DatagramChannel(Datagrams datagrams, Queues queues) {
+  DatagramChannel(DatagramEndpoints datagrams, EndpointQueues queues) {
     this.datagrams = datagrams;
     this.queues = queues;
   }
@@ -48,7 +48,7 @@ final class DatagramChannel implements Channel {
     connect(offer);
   }
 
-  private void join(SharedEndpoint endpoint, ByteBuffer out) throws RdmaException {
+  private void join(SharedDatagramEndpoint endpoint, ByteBuffer out) throws RdmaException {
     endpoint.join(queues);
     shared = endpoint;
     endpoint.writeAddress(out);
@@ -97,7 +97,7 @@ final class DatagramChannel implements Channel {
 
   @Override
   public void release() {
-    SharedEndpoint endpoint = shared;
+    SharedDatagramEndpoint endpoint = shared;
     if (endpoint == null || !endpoint.isOpen()) {
       return;
     }

@@ -1,15 +1,15 @@
 package dev.slipstream.rdma.fabric;
 
-import dev.slipstream.rdma.Attributes;
-import dev.slipstream.rdma.Connection;
+import dev.slipstream.rdma.ConnectionMode;
+import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
+import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.Region;
-import dev.slipstream.rdma.engine.Channel;
-import dev.slipstream.rdma.engine.Layout;
-import dev.slipstream.rdma.engine.Listener;
+import dev.slipstream.rdma.engine.ConnectionListener;
+import dev.slipstream.rdma.engine.EndpointQueues;
 import dev.slipstream.rdma.engine.NativeDevice;
-import dev.slipstream.rdma.engine.Queues;
+import dev.slipstream.rdma.engine.ProviderChannel;
+import dev.slipstream.rdma.engine.WorkRequestLayout;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
@@ -21,8 +21,8 @@ final class FabricDevice extends NativeDevice {
   private static final SecureRandom RANDOM = new SecureRandom();
 
   private final FabricPort port;
-  private final Attributes attributes;
-  private final Datagrams datagrams = new Datagrams(this);
+  private final DeviceAttributes attributes;
+  private final DatagramEndpoints datagrams = new DatagramEndpoints(this);
   private long handle;
   private @Nullable FabricListener listener;
 
@@ -40,7 +40,7 @@ final class FabricDevice extends NativeDevice {
     FabricLibrary.check(
         FabricLibrary.openDevice(port.info(), authKey, authKey.length, result), "open " + port);
     handle = result[0];
-    if (port.connection() == Connection.MANAGED) {
+    if (port.connection() == ConnectionMode.MANAGED) {
       listener = FabricListener.open(this);
     }
   }
@@ -69,7 +69,7 @@ final class FabricDevice extends NativeDevice {
   }
 
   @Override
-  public Attributes attributes() {
+  public DeviceAttributes attributes() {
     return attributes;
   }
 
@@ -81,17 +81,18 @@ final class FabricDevice extends NativeDevice {
   /** An address, then a ticket or a tag. */
   @Override
   protected int handshakeBytes() {
-    return FabricLibrary.ADDRESS_BYTES + Listener.TICKET_BYTES;
+    return FabricLibrary.ADDRESS_BYTES + ConnectionListener.TICKET_BYTES;
   }
 
   @Override
-  protected Registration pin(long address, long length, Region.Access access, String action)
+  protected Registration pin(long address, long length, MemoryRegion.Access access, String action)
       throws RdmaException {
     int keyBits = attributes.memory().keyBits();
     long key = keyBits == 0 ? 0 : RANDOM.nextLong() >>> (Long.SIZE - keyBits);
     long[] result = {0, 0, key};
     FabricLibrary.check(
-        FabricLibrary.register(handle, address, length, Layout.access(access), key, result),
+        FabricLibrary.register(
+            handle, address, length, WorkRequestLayout.access(access), key, result),
         action);
     return new Registration(result[0], result[1], result[2]);
   }
@@ -107,7 +108,7 @@ final class FabricDevice extends NativeDevice {
   }
 
   @Override
-  protected Channel openChannel(Queues queues) throws RdmaException {
+  protected ProviderChannel openChannel(EndpointQueues queues) throws RdmaException {
     return listener == null
         ? new DatagramChannel(datagrams, queues)
         : new ConnectedChannel(this, listener, queues);

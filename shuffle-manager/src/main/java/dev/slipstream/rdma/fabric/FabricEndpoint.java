@@ -1,15 +1,15 @@
 package dev.slipstream.rdma.fabric;
 
 import dev.slipstream.rdma.RdmaException;
+import dev.slipstream.rdma.engine.CompletionBatch;
 import dev.slipstream.rdma.engine.EventLoop;
-import dev.slipstream.rdma.engine.Harvest;
 
 /** A native endpoint of either kind with its completion queue. Its owner's lock guards it. */
 final class FabricEndpoint {
   private static final int NO_DESCRIPTOR = -1;
 
   private final EventLoop loop;
-  private final Harvest harvest = new Harvest();
+  private final CompletionBatch completions = new CompletionBatch();
   private final long handle;
   private final int descriptor;
 
@@ -29,7 +29,7 @@ final class FabricEndpoint {
     return handle;
   }
 
-  /** Has the device's thread call the watcher on news, if the provider can announce any. */
+  /** Has the device's thread call the watcher on events, if the provider can announce any. */
   void watch(Runnable watcher) throws RdmaException {
     if (descriptor != NO_DESCRIPTOR) {
       loop.watch(descriptor, watcher);
@@ -41,13 +41,13 @@ final class FabricEndpoint {
         FabricLibrary.post(handle, first, stride, count, peer, tag), "post to libfabric");
   }
 
-  /** Returns how many completions are in the {@link #harvest}. */
+  /** Returns how many completions are in the {@link #completions}. */
   int poll() throws RdmaException {
-    return FabricLibrary.check(FabricLibrary.poll(handle, harvest.address()), "poll libfabric");
+    return FabricLibrary.check(FabricLibrary.poll(handle, completions.address()), "poll libfabric");
   }
 
-  Harvest harvest() {
-    return harvest;
+  CompletionBatch completions() {
+    return completions;
   }
 
   EventLoop.Next arm() throws RdmaException {

@@ -4,7 +4,7 @@ import dev.slipstream.natives.BundledLibrary;
 import dev.slipstream.natives.SharedMemory;
 import dev.slipstream.rdma.NotSupportedException;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.engine.Posix;
+import dev.slipstream.rdma.engine.PosixPolling;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
@@ -27,15 +27,15 @@ final class FabricLibrary {
       return String.valueOf(e.getMessage());
     }
     // The registration cache lets peers write to all that it holds, and patches mmap and brk.
-    Posix.setEnvironment("FI_MR_CACHE_MAX_COUNT", "0", true);
-    Posix.setEnvironment("FI_MR_CACHE_MONITOR", "disabled", true);
+    PosixPolling.setEnvironment("FI_MR_CACHE_MAX_COUNT", "0", true);
+    PosixPolling.setEnvironment("FI_MR_CACHE_MONITOR", "disabled", true);
     // The JVM needs SIGSEGV for itself. PSM's library takes it on load, and EFA's shm path on use.
-    Posix.setEnvironment("IPATH_NO_BACKTRACE", "1", true);
-    Posix.setEnvironment("FI_EFA_ENABLE_SHM_TRANSFER", "0", true);
+    PosixPolling.setEnvironment("IPATH_NO_BACKTRACE", "1", true);
+    PosixPolling.setEnvironment("FI_EFA_ENABLE_SHM_TRANSFER", "0", true);
     // Else RxM keeps its connection to a peer that we have removed, for ever.
-    Posix.setEnvironment("FI_AV_REMOVE_CLEANUP", "1", false);
+    PosixPolling.setEnvironment("FI_AV_REMOVE_CLEANUP", "1", false);
     // Executors fork. Without this, EFA aborts the process when they do.
-    Posix.setEnvironment("RDMAV_FORK_SAFE", "1", false);
+    PosixPolling.setEnvironment("RDMAV_FORK_SAFE", "1", false);
     return BundledLibrary.tryBind("fabric", FabricLibrary.class);
   }
 
@@ -50,7 +50,7 @@ final class FabricLibrary {
     if (status <= -FIRST_OWN_ERROR) {
       throw new RdmaException("cannot " + action + ": " + describeError(-status));
     }
-    return Posix.check(status, action);
+    return PosixPolling.check(status, action);
   }
 
   static native String describeError(int error);
@@ -96,7 +96,7 @@ final class FabricLibrary {
 
   static native void cancel(long endpoint, long request);
 
-  static native int poll(long endpoint, long harvest);
+  static native int poll(long endpoint, long completions);
 
   static native int arm(long endpoint);
 }

@@ -1,11 +1,11 @@
 package dev.slipstream.rdma.fabric;
 
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.engine.Listener;
+import dev.slipstream.rdma.engine.ConnectionListener;
 import java.nio.ByteBuffer;
 
 /** A passive endpoint, and the event queue that all connections of its device report to. */
-final class FabricListener extends Listener {
+final class FabricListener extends ConnectionListener {
   private final long device;
   private final byte[] address;
   private final int addressBytes;

@@ -1,16 +1,16 @@
 package dev.slipstream.rdma.fabric;
 
-import dev.slipstream.rdma.Attributes;
-import dev.slipstream.rdma.Connection;
+import dev.slipstream.rdma.ConnectionMode;
+import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
 import dev.slipstream.rdma.NotSupportedException;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.Request;
-import dev.slipstream.rdma.engine.Choice;
+import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.engine.IpAddresses;
-import dev.slipstream.rdma.engine.Layout;
 import dev.slipstream.rdma.engine.NativeDevice;
-import dev.slipstream.rdma.engine.Sysfs;
+import dev.slipstream.rdma.engine.PortSelection;
+import dev.slipstream.rdma.engine.RdmaSysfs;
+import dev.slipstream.rdma.engine.WorkRequestLayout;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
@@ -28,7 +28,7 @@ import java.util.regex.Pattern;
  */
 record FabricPort(
     long info,
-    Connection connection,
+    ConnectionMode connection,
     String provider,
     String domain,
     Optional<InetAddress> address,
@@ -58,14 +58,14 @@ record FabricPort(
    */
   private static final Pattern UNFIT = Pattern.compile("shm|sm2|sockets|lnx|.*ofi_(rxd|mrail).*");
 
-  static FabricPort parse(long info, Connection connection, byte[] bytes) {
+  static FabricPort parse(long info, ConnectionMode connection, byte[] bytes) {
     ByteBuffer in = ByteBuffer.wrap(bytes).order(ByteOrder.nativeOrder());
     int features = in.position(2 * NAME_BYTES + IpAddresses.BYTES).getInt();
     return new FabricPort(
         info,
         connection,
-        Layout.text(bytes, 0, NAME_BYTES),
-        Layout.text(bytes, NAME_BYTES, NAME_BYTES),
+        WorkRequestLayout.text(bytes, 0, NAME_BYTES),
+        WorkRequestLayout.text(bytes, NAME_BYTES, NAME_BYTES),
         Optional.of(IpAddresses.fromBytes(bytes, 2 * NAME_BYTES))
             .filter(ip -> (features & HAS_IP) != 0),
         features,
@@ -87,7 +87,7 @@ record FabricPort(
               + " that can do remote reads here"
               + options.connection().map(kind -> " on " + kind + " endpoints").orElse(""));
     }
-    return Choice.among(
+    return PortSelection.among(
         fit,
         port -> options.device().map(port.domain::equals).orElse(true),
         options,
@@ -101,7 +101,7 @@ record FabricPort(
     // It also lists each port by its GID, at which it can neither listen nor connect on RoCE.
     boolean badVerbs =
         core().equals("verbs")
-            && (address.isEmpty() || domain.endsWith("-xrc") || Sysfs.isIwarp(domain));
+            && (address.isEmpty() || domain.endsWith("-xrc") || RdmaSysfs.isIwarp(domain));
     // Only over tcp are RxM's receives shared. Elsewhere it reposts to a connection that it has
     // freed.
     boolean badRxm = provider.endsWith(";ofi_rxm") && !core().equals("tcp");
@@ -134,35 +134,35 @@ record FabricPort(
 
   boolean isSoftware() {
     // Others, such as psm3 and ucx, may be on a card or on plain TCP.
-    return core().equals("verbs") ? Sysfs.isSoftware(domain) : !core().equals("efa");
+    return core().equals("verbs") ? RdmaSysfs.isSoftware(domain) : !core().equals("efa");
   }
 
   String dialect() {
     return "fabric " + provider + " " + connection + (isIpv6() ? " IPv6" : "");
   }
 
-  Attributes attributes(DeviceOptions options) {
-    boolean datagram = connection == Connection.DATAGRAM;
-    return new Attributes(
+  DeviceAttributes attributes(DeviceOptions options) {
+    boolean datagram = connection == ConnectionMode.DATAGRAM;
+    return new DeviceAttributes(
         FabricProvider.NAME,
         domain,
         toString(),
         connection,
         isSoftware(),
         datagram || !provider.equals("verbs"),
-        new Attributes.Memory(
+        new DeviceAttributes.MemoryModel(
             has(HAS_VIRTUAL_ADDRESSES),
             Byte.SIZE * keyBytes,
             !has(HAS_PROVIDER_KEYS),
             has(HAS_AUTH_KEY) && options.authKey().isPresent()),
-        new Attributes.Limits(
+        new DeviceAttributes.DeviceLimits(
             datagram ? Math.min(maxReceives, NativeDevice.MAX_DEPTH) : NativeDevice.MAX_DEPTH,
-            Math.min(maxPieces, Request.MAX_PIECES),
+            Math.min(maxPieces, WorkRequest.MAX_PIECES),
             Math.min(maxInlineBytes, NativeDevice.MAX_INLINE_BYTES),
             maxMessageBytes,
             datagram ? Math.min(maxMessageBytes, MAX_DATAGRAM_BYTES) : maxMessageBytes),
         // Datagram endpoints share their completions, and that of a write does not say whose it is.
-        Choice.extensions(options, has(HAS_ATOMICS), !datagram));
+        PortSelection.extensions(options, has(HAS_ATOMICS), !datagram));
   }
 
   @Override

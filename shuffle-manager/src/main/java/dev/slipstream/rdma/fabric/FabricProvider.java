@@ -1,12 +1,12 @@
 package dev.slipstream.rdma.fabric;
 
-import dev.slipstream.rdma.Attributes;
-import dev.slipstream.rdma.Connection;
-import dev.slipstream.rdma.Device;
+import dev.slipstream.rdma.ConnectionMode;
+import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
 import dev.slipstream.rdma.NotSupportedException;
-import dev.slipstream.rdma.Provider;
+import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.RdmaException;
+import dev.slipstream.rdma.RdmaProvider;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -15,7 +15,7 @@ import java.util.Optional;
  * Whatever libfabric drives: EFA, verbs, TCP and more. Where a provider has both, connections are
  * preferred to datagrams, since they admit only invited peers and each can be closed alone.
  */
-public final class FabricProvider implements Provider {
+public final class FabricProvider implements RdmaProvider {
   static final String NAME = "fabric";
 
   @Override
@@ -24,14 +24,14 @@ public final class FabricProvider implements Provider {
   }
 
   @Override
-  public List<Attributes> list(DeviceOptions options) throws RdmaException {
+  public List<DeviceAttributes> list(DeviceOptions options) throws RdmaException {
     try (Search search = new Search()) {
       return search.run(options).stream().map(port -> port.attributes(options)).distinct().toList();
     }
   }
 
   @Override
-  public Device open(DeviceOptions options) throws RdmaException {
+  public RdmaDevice open(DeviceOptions options) throws RdmaException {
     try (Search search = new Search()) {
       return new FabricDevice(search.run(options).get(0), options).open(options);
     }
@@ -43,32 +43,32 @@ public final class FabricProvider implements Provider {
     private final List<FabricPort> ports = new ArrayList<>();
 
     List<FabricPort> run(DeviceOptions options) throws RdmaException {
-      Optional<Connection> wanted = options.connection();
-      if (wanted.equals(Optional.of(Connection.MANUAL))) {
+      Optional<ConnectionMode> wanted = options.connection();
+      if (wanted.equals(Optional.of(ConnectionMode.MANUAL))) {
         throw new NotSupportedException("libfabric has no manual connections; verbs has");
       }
       FabricLibrary.require();
-      if (wanted.orElse(Connection.MANAGED) == Connection.MANAGED) {
+      if (wanted.orElse(ConnectionMode.MANAGED) == ConnectionMode.MANAGED) {
         // No atomics here: the verbs provider, as of 1.17, adds an operand's address, not its
         // value.
-        find(options, Connection.MANAGED, false);
+        find(options, ConnectionMode.MANAGED, false);
       }
-      if (wanted.orElse(Connection.DATAGRAM) == Connection.DATAGRAM) {
+      if (wanted.orElse(ConnectionMode.DATAGRAM) == ConnectionMode.DATAGRAM) {
         if (options.allowRemoteWrites()) {
-          find(options, Connection.DATAGRAM, true);
+          find(options, ConnectionMode.DATAGRAM, true);
         }
-        find(options, Connection.DATAGRAM, false);
+        find(options, ConnectionMode.DATAGRAM, false);
       }
       return FabricPort.choose(ports, options);
     }
 
-    private void find(DeviceOptions options, Connection connection, boolean atomics)
+    private void find(DeviceOptions options, ConnectionMode connection, boolean atomics)
         throws RdmaException {
       long[] list = new long[1];
       FabricLibrary.check(
           FabricLibrary.findPorts(
               options.fabricProvider().orElse(null),
-              connection == Connection.DATAGRAM ? 1 : 0,
+              connection == ConnectionMode.DATAGRAM ? 1 : 0,
               options.allowRemoteWrites() ? 1 : 0,
               atomics ? 1 : 0,
               list),

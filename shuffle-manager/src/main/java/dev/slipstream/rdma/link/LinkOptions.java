@@ -1,10 +1,10 @@
 package dev.slipstream.rdma.link;
 
-import dev.slipstream.rdma.Connection;
-import dev.slipstream.rdma.Device;
+import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.DeviceOptions;
-import dev.slipstream.rdma.Provider;
+import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.RdmaException;
+import dev.slipstream.rdma.RdmaProvider;
 import dev.slipstream.rdma.fabric.FabricProvider;
 import dev.slipstream.rdma.verbs.VerbsProvider;
 import java.io.PrintWriter;
@@ -27,7 +27,7 @@ import java.util.stream.Stream;
 record LinkOptions(
     boolean server,
     InetSocketAddress address,
-    List<Provider> providers,
+    List<RdmaProvider> providers,
     DeviceOptions.Builder device,
     List<Integer> sizes,
     Duration duration) {
@@ -50,7 +50,7 @@ record LinkOptions(
       throw new IllegalArgumentException("expected server or client, and an address");
     }
     int tcpPort = 18_600;
-    List<Provider> providers = providers("auto");
+    List<RdmaProvider> providers = providers("auto");
     DeviceOptions.Builder device = DeviceOptions.builder().allowSoftware(true);
     List<Integer> sizes = sizes("8,512,4k,16k,64k,256k,1m,4m");
     int millis = 500;
@@ -91,7 +91,7 @@ record LinkOptions(
     return (int) number;
   }
 
-  private static List<Provider> providers(String name) {
+  private static List<RdmaProvider> providers(String name) {
     return switch (name) {
       case "auto" -> List.of(new VerbsProvider(), new FabricProvider());
       case "verbs" -> List.of(new VerbsProvider());
@@ -100,8 +100,8 @@ record LinkOptions(
     };
   }
 
-  private static Connection connection(String name) {
-    return Stream.of(Connection.values())
+  private static ConnectionMode connection(String name) {
+    return Stream.of(ConnectionMode.values())
         .filter(connection -> connection.name().equalsIgnoreCase(name))
         .findAny()
         .orElseThrow(() -> new IllegalArgumentException("expected managed, manual or datagram"));
@@ -118,10 +118,10 @@ record LinkOptions(
   }
 
   /** Opens the first provider's device that works, for the address by which the peer is reached. */
-  Device open(InetAddress localAddress, PrintWriter out) throws RdmaException {
-    for (Provider provider : providers) {
+  RdmaDevice open(InetAddress localAddress, PrintWriter out) throws RdmaException {
+    for (RdmaProvider provider : providers) {
       try {
-        Device opened = provider.open(device.hostAddress(localAddress).build());
+        RdmaDevice opened = provider.open(device.hostAddress(localAddress).build());
         out.println("Using " + provider.name() + " on " + opened.attributes().description());
         return opened;
       } catch (RdmaException e) {

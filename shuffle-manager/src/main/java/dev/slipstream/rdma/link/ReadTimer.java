@@ -1,11 +1,11 @@
 package dev.slipstream.rdma.link;
 
 import com.sun.management.ThreadMXBean;
-import dev.slipstream.rdma.Endpoint;
+import dev.slipstream.rdma.MemoryRegion;
+import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.Region;
 import dev.slipstream.rdma.RemoteRegion;
-import dev.slipstream.rdma.Request;
+import dev.slipstream.rdma.WorkRequest;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
 
@@ -20,15 +20,15 @@ final class ReadTimer {
       ManagementFactory.getPlatformMXBean(ThreadMXBean.class);
 
   /** Means over all reads. */
-  record Result(double nanosEach, double heapBytesEach) {}
+  record ReadTiming(double nanosEach, double heapBytesEach) {}
 
-  private final Endpoint endpoint;
+  private final RdmaEndpoint endpoint;
   private final RemoteRegion source;
-  private final Region target;
+  private final MemoryRegion target;
   private final Duration timeout;
-  private final Request request = new Request();
+  private final WorkRequest request = new WorkRequest();
 
-  ReadTimer(Endpoint endpoint, RemoteRegion source, Region target, Duration timeout) {
+  ReadTimer(RdmaEndpoint endpoint, RemoteRegion source, MemoryRegion target, Duration timeout) {
     this.endpoint = endpoint;
     this.source = source;
     this.target = target;
@@ -36,7 +36,7 @@ final class ReadTimer {
   }
 
   /** Keeps up to {@code depth} reads under way for the duration, and waits for the last. */
-  Result run(int bytes, int depth, Duration duration) throws RdmaException {
+  ReadTiming run(int bytes, int depth, Duration duration) throws RdmaException {
     long[] tickets = new long[Math.min(depth, MAX_BYTES_IN_FLIGHT / bytes)];
     request.read(source, 0).local(target, 0, bytes);
     long nanos = duration.toNanos();
@@ -55,6 +55,6 @@ final class ReadTimer {
     endpoint.await(last, timeout);
     nanos = System.nanoTime() - startNanos;
     heapBytes = THREADS.getCurrentThreadAllocatedBytes() - heapBytes;
-    return new Result((double) nanos / reads, (double) heapBytes / reads);
+    return new ReadTiming((double) nanos / reads, (double) heapBytes / reads);
   }
 }

@@ -3,7 +3,7 @@ package dev.slipstream.rdma.messages;
 import java.time.Duration;
 
 /**
- * The sizes that both ends of a {@link Channel} must agree on.
+ * The sizes that both ends of a {@link MessageChannel} must agree on.
  *
  * @param frameBytes of each send; a message that fits one goes eagerly
  * @param window how many messages of a channel may be unacknowledged
@@ -13,11 +13,11 @@ import java.time.Duration;
 public record MessageLimits(
     int frameBytes, int window, int chunkBytes, int maxMessageBytes, Duration timeout) {
   public MessageLimits {
-    if (frameBytes < Frame.HEADER_BYTES + Chunk.BYTES
+    if (frameBytes < MessageFrame.HEADER_BYTES + RendezvousChunk.BYTES
         || window < 1
         || maxMessageBytes < 1
         || chunkBytes < 1
-        || (long) chunksFor(maxMessageBytes, chunkBytes) * Chunk.BYTES > chunkBytes) {
+        || (long) chunksFor(maxMessageBytes, chunkBytes) * RendezvousChunk.BYTES > chunkBytes) {
       throw new IllegalArgumentException(
           "frames of %d bytes, a window of %d and chunks of %d cannot carry messages of %d"
               .formatted(frameBytes, window, chunkBytes, maxMessageBytes));
@@ -35,7 +35,7 @@ public record MessageLimits(
   }
 
   int payloadBytes() {
-    return frameBytes - Frame.HEADER_BYTES;
+    return frameBytes - MessageFrame.HEADER_BYTES;
   }
 
   int chunksFor(int messageBytes) {

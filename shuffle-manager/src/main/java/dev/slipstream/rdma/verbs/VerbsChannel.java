@@ -2,13 +2,13 @@ package dev.slipstream.rdma.verbs;
 
 import dev.slipstream.rdma.EndpointOptions;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.engine.Channel;
+import dev.slipstream.rdma.engine.CompletionBatch;
+import dev.slipstream.rdma.engine.ConnectionListener;
+import dev.slipstream.rdma.engine.EndpointQueues;
 import dev.slipstream.rdma.engine.EventLoop;
-import dev.slipstream.rdma.engine.Harvest;
 import dev.slipstream.rdma.engine.IpAddresses;
-import dev.slipstream.rdma.engine.Listener;
-import dev.slipstream.rdma.engine.Posix;
-import dev.slipstream.rdma.engine.Queues;
+import dev.slipstream.rdma.engine.PosixPolling;
+import dev.slipstream.rdma.engine.ProviderChannel;
 import java.nio.ByteBuffer;
 import java.security.SecureRandom;
 import org.jspecify.annotations.Nullable;
@@ -21,30 +21,30 @@ import org.jspecify.annotations.Nullable;
  *   VerbsAddress | managed (1 byte) | in a managed answer: IP address (16), TCP port (2), ticket (16)
  * </pre>
  */
-final class VerbsChannel implements Channel {
+final class VerbsChannel implements ProviderChannel {
   static final int HANDSHAKE_BYTES =
-      VerbsAddress.BYTES + 1 + IpAddresses.BYTES + Short.BYTES + Listener.TICKET_BYTES;
+      VerbsAddress.BYTES + 1 + IpAddresses.BYTES + Short.BYTES + ConnectionListener.TICKET_BYTES;
 
   private static final int MAX_CONCURRENT_READS = 16;
   private static final SecureRandom RANDOM = new SecureRandom();
 
   private final VerbsDevice device;
   private final VerbsPort port;
-  private final Queues queues;
-  private final @Nullable Manager manager;
-  private final Harvest harvest = new Harvest();
+  private final EndpointQueues queues;
+  private final @Nullable RdmaCmListener cmListener;
+  private final CompletionBatch completions = new CompletionBatch();
   private final long handle;
   private final VerbsAddress address;
-  private byte[] ticket = new byte[Listener.TICKET_BYTES];
+  private byte[] ticket = new byte[ConnectionListener.TICKET_BYTES];
   private int initiatorReads;
   private long managerId;
   private boolean calls;
 
-  VerbsChannel(VerbsDevice device, Queues queues) throws RdmaException {
+  VerbsChannel(VerbsDevice device, EndpointQueues queues) throws RdmaException {
     this.device = device;
     this.queues = queues;
     port = device.port();
-    manager = device.manager();
+    cmListener = device.cmListener();
     EndpointOptions options = queues.options();
     int[] shape = {
       queues.id(),
@@ -57,7 +57,7 @@ final class VerbsChannel implements Channel {
       port.atomics() ? 1 : 0
     };
     long[] result = new long[2];
-    Posix.check(
+    PosixPolling.check(
         VerbsLibrary.createEndpoint(device.handle(), shape, result),
         "create a queue pair on " + port);
     handle = result[0];
@@ -79,26 +79,26 @@ final class VerbsChannel implements Channel {
   @Override
   public void offer(ByteBuffer offer) {
     address.writeTo(offer);
-    offer.put((byte) (manager != null ? 1 : 0));
+    offer.put((byte) (cmListener != null ? 1 : 0));
   }
 
   @Override
   public void accept(ByteBuffer offer, ByteBuffer answer) throws RdmaException {
-    VerbsAddress peer = meet(offer);
+    VerbsAddress peer = readPeerAddress(offer);
     address.writeTo(answer);
-    if (manager == null || offer.get() == 0) {
+    if (cmListener == null || offer.get() == 0) {
       connectByHand(peer);
       return;
     }
-    ticket = manager.invite(queues);
-    answer.put((byte) 1).put(IpAddresses.toBytes(manager.address()));
-    answer.putShort((short) manager.tcpPort()).put(ticket);
+    ticket = cmListener.invite(queues);
+    answer.put((byte) 1).put(IpAddresses.toBytes(cmListener.address()));
+    answer.putShort((short) cmListener.tcpPort()).put(ticket);
   }
 
   @Override
   public void connect(ByteBuffer answer) throws RdmaException {
-    VerbsAddress peer = meet(answer);
-    if (manager == null || answer.get() == 0) {
+    VerbsAddress peer = readPeerAddress(answer);
+    if (cmListener == null || answer.get() == 0) {
       connectByHand(peer);
       return;
     }
@@ -106,10 +106,10 @@ final class VerbsChannel implements Channel {
     int tcpPort = Short.toUnsignedInt(answer.get(ip).getShort());
     answer.get(ticket);
     calls = true;
-    managerId = manager.resolve(queues.id(), IpAddresses.fromBytes(ip, 0), tcpPort);
+    managerId = cmListener.resolve(queues.id(), IpAddresses.fromBytes(ip, 0), tcpPort);
   }
 
-  private VerbsAddress meet(ByteBuffer message) {
+  private VerbsAddress readPeerAddress(ByteBuffer message) {
     VerbsAddress peer = VerbsAddress.readFrom(message);
     initiatorReads = Math.min(port.initiatorReads(), peer.responderReads());
     return peer;
@@ -128,32 +128,33 @@ final class VerbsChannel implements Channel {
       peer.queuePair(),
       peer.firstSequence()
     };
-    Posix.check(
+    PosixPolling.check(
         VerbsLibrary.connect(handle, route, peer.gidBytes()),
         "connect " + port + " to GID " + peer.gid());
     queues.connected();
   }
 
   @Override
-  public void hear(Listener.News news, long request) throws RdmaException {
+  public void onConnectionEvent(ConnectionListener.ConnectionEvent event, long request)
+      throws RdmaException {
     int responderReads = address.responderReads();
-    if (news == Listener.News.REQUEST) {
+    if (event == ConnectionListener.ConnectionEvent.REQUEST) {
       managerId = request;
     }
     int status =
-        switch (news) {
-          case REQUEST -> ManagerLibrary.accept(managerId, handle, initiatorReads, responderReads);
-          case ADDRESS -> ManagerLibrary.resolveRoute(managerId);
+        switch (event) {
+          case REQUEST -> RdmaCmLibrary.accept(managerId, handle, initiatorReads, responderReads);
+          case ADDRESS -> RdmaCmLibrary.resolveRoute(managerId);
           case ROUTE ->
-              ManagerLibrary.call(managerId, handle, initiatorReads, responderReads, ticket);
+              RdmaCmLibrary.call(managerId, handle, initiatorReads, responderReads, ticket);
           case CONNECTED ->
               calls
-                  ? ManagerLibrary.establish(managerId, handle, initiatorReads, responderReads)
+                  ? RdmaCmLibrary.establish(managerId, handle, initiatorReads, responderReads)
                   : 0;
           case NONE, ENDED -> 0;
         };
-    Posix.check(status, "connect " + port + " through rdma_cm");
-    if (news == Listener.News.CONNECTED) {
+    PosixPolling.check(status, "connect " + port + " through rdma_cm");
+    if (event == ConnectionListener.ConnectionEvent.CONNECTED) {
       calls = false;
       queues.connected();
     }
@@ -161,18 +162,19 @@ final class VerbsChannel implements Channel {
 
   @Override
   public int post(boolean receives, long first, int stride, int count) throws RdmaException {
-    return Posix.check(VerbsLibrary.post(handle, first, stride, count), "post to a queue pair");
+    return PosixPolling.check(
+        VerbsLibrary.post(handle, first, stride, count), "post to a queue pair");
   }
 
   @Override
   public int reap() throws RdmaException {
-    int count = VerbsLibrary.poll(handle, harvest.address());
-    return queues.completeAll(harvest, Posix.check(count, "poll a completion queue"));
+    int count = VerbsLibrary.poll(handle, completions.address());
+    return queues.completeAll(completions, PosixPolling.check(count, "poll a completion queue"));
   }
 
   @Override
   public EventLoop.Next arm() throws RdmaException {
-    Posix.check(VerbsLibrary.arm(handle), "ask for a completion event");
+    PosixPolling.check(VerbsLibrary.arm(handle), "ask for a completion event");
     // What completed before that call raises no event.
     return reap() > 0 ? EventLoop.Next.NOW : EventLoop.Next.ON_EVENT;
   }
@@ -180,11 +182,11 @@ final class VerbsChannel implements Channel {
   @Override
   public void release() {
     VerbsLibrary.destroyEndpoint(handle);
-    if (manager != null) {
-      manager.withdraw(ticket);
+    if (cmListener != null) {
+      cmListener.withdraw(ticket);
     }
     if (managerId != 0) {
-      ManagerLibrary.destroy(managerId);
+      RdmaCmLibrary.destroy(managerId);
     }
   }
 }

@@ -1,17 +1,17 @@
 package dev.slipstream.rdma.verbs;
 
 import dev.slipstream.natives.Errno;
-import dev.slipstream.rdma.Attributes;
-import dev.slipstream.rdma.Connection;
+import dev.slipstream.rdma.ConnectionMode;
+import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
+import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.Region;
-import dev.slipstream.rdma.engine.Channel;
-import dev.slipstream.rdma.engine.Harvest;
-import dev.slipstream.rdma.engine.Layout;
+import dev.slipstream.rdma.engine.CompletionBatch;
+import dev.slipstream.rdma.engine.EndpointQueues;
 import dev.slipstream.rdma.engine.NativeDevice;
-import dev.slipstream.rdma.engine.Posix;
-import dev.slipstream.rdma.engine.Queues;
+import dev.slipstream.rdma.engine.PosixPolling;
+import dev.slipstream.rdma.engine.ProviderChannel;
+import dev.slipstream.rdma.engine.WorkRequestLayout;
 import java.util.HexFormat;
 import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
@@ -20,26 +20,26 @@ import org.jspecify.annotations.Nullable;
 final class VerbsDevice extends NativeDevice {
   private final VerbsPort port;
   private long handle;
-  private @Nullable Manager manager;
-  private Attributes attributes;
+  private @Nullable RdmaCmListener cmListener;
+  private DeviceAttributes attributes;
 
   VerbsDevice(VerbsPort port, DeviceOptions options) throws RdmaException {
     super(options);
     this.port = port;
-    attributes = port.attributes(options, Connection.MANUAL);
+    attributes = port.attributes(options, ConnectionMode.MANUAL);
   }
 
   @Override
   protected void start(DeviceOptions options) throws RdmaException {
     long[] result = new long[3];
-    Posix.check(VerbsLibrary.openDevice(port.device(), result), "open " + port.device());
+    PosixPolling.check(VerbsLibrary.openDevice(port.device(), result), "open " + port.device());
     handle = result[0];
     watch((int) result[1], this::takeCompletionEvent);
     watch((int) result[2], this::takeFault);
-    if (options.connection().orElse(Connection.MANAGED) == Connection.MANAGED) {
+    if (options.connection().orElse(ConnectionMode.MANAGED) == ConnectionMode.MANAGED) {
       try {
-        manager = Manager.listen(this, port, options);
-        attributes = port.attributes(options, Connection.MANAGED);
+        cmListener = RdmaCmListener.listen(this, port, options);
+        attributes = port.attributes(options, ConnectionMode.MANAGED);
       } catch (RdmaException e) {
         if (options.connection().isPresent()) {
           throw e;
@@ -56,7 +56,7 @@ final class VerbsDevice extends NativeDevice {
             descriptor,
             () -> {
               int status = takeEvent.getAsInt();
-              if (status < 0 && status != -Posix.EAGAIN) {
+              if (status < 0 && status != -PosixPolling.EAGAIN) {
                 loop().unwatch(descriptor);
                 String cause = this + " has failed or was removed: " + Errno.describe(-status);
                 endpoints().forEach(endpoint -> endpoint.end(cause));
@@ -66,7 +66,7 @@ final class VerbsDevice extends NativeDevice {
 
   private int takeCompletionEvent() {
     int id = VerbsLibrary.nextCompleted(handle);
-    Queues endpoint = endpoint(id);
+    EndpointQueues endpoint = endpoint(id);
     if (endpoint != null) {
       endpoint.wake();
     }
@@ -74,11 +74,12 @@ final class VerbsDevice extends NativeDevice {
   }
 
   private int takeFault() {
-    byte[] cause = new byte[Harvest.CAUSE_BYTES];
+    byte[] cause = new byte[CompletionBatch.CAUSE_BYTES];
     int id = VerbsLibrary.nextFault(handle, cause);
-    Queues endpoint = endpoint(id);
+    EndpointQueues endpoint = endpoint(id);
     if (endpoint != null) {
-      endpoint.end("a queue pair on " + this + " broke: " + Layout.text(cause, 0, cause.length));
+      endpoint.end(
+          "a queue pair on " + this + " broke: " + WorkRequestLayout.text(cause, 0, cause.length));
     }
     return id;
   }
@@ -91,20 +92,20 @@ final class VerbsDevice extends NativeDevice {
     return handle;
   }
 
-  @Nullable Manager manager() {
-    return manager;
+  @Nullable RdmaCmListener cmListener() {
+    return cmListener;
   }
 
   /** Where the port's GID is now. */
   int gidIndex() throws RdmaException {
     byte[] gid = HexFormat.of().parseHex(port.gid());
-    return Posix.check(
+    return PosixPolling.check(
         VerbsLibrary.findGid(handle, port.number(), gid, port.gidType(), port.gidIndex()),
         "find GID " + port.gid() + " on " + port.device());
   }
 
   @Override
-  public Attributes attributes() {
+  public DeviceAttributes attributes() {
     return attributes;
   }
 
@@ -119,12 +120,13 @@ final class VerbsDevice extends NativeDevice {
   }
 
   @Override
-  protected Registration pin(long address, long length, Region.Access access, String action)
+  protected Registration pin(long address, long length, MemoryRegion.Access access, String action)
       throws RdmaException {
     long[] result = new long[3];
     int atomics = port.atomics() ? 1 : 0;
-    Posix.check(
-        VerbsLibrary.register(handle, address, length, Layout.access(access), atomics, result),
+    PosixPolling.check(
+        VerbsLibrary.register(
+            handle, address, length, WorkRequestLayout.access(access), atomics, result),
         action);
     return new Registration(result[0], result[1], result[2]);
   }
@@ -135,14 +137,14 @@ final class VerbsDevice extends NativeDevice {
   }
 
   @Override
-  protected Channel openChannel(Queues queues) throws RdmaException {
+  protected ProviderChannel openChannel(EndpointQueues queues) throws RdmaException {
     return new VerbsChannel(this, queues);
   }
 
   @Override
   protected void release() {
-    if (manager != null) {
-      manager.close();
+    if (cmListener != null) {
+      cmListener.close();
     }
     if (handle != 0) {
       VerbsLibrary.closeDevice(handle);

@@ -43,7 +43,7 @@ final class VerbsLibrary {
 
   static native int post(long endpoint, long first, int stride, int count);
 
-  static native int poll(long endpoint, long harvest);
+  static native int poll(long endpoint, long completions);
 
   static native int arm(long endpoint);
 }

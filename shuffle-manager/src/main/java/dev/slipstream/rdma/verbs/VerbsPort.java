@@ -1,17 +1,17 @@
 package dev.slipstream.rdma.verbs;
 
-import dev.slipstream.rdma.Attributes;
-import dev.slipstream.rdma.Connection;
+import dev.slipstream.rdma.ConnectionMode;
+import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
 import dev.slipstream.rdma.NotSupportedException;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.Request;
-import dev.slipstream.rdma.engine.Choice;
+import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.engine.IpAddresses;
-import dev.slipstream.rdma.engine.Layout;
 import dev.slipstream.rdma.engine.NativeDevice;
-import dev.slipstream.rdma.engine.Posix;
-import dev.slipstream.rdma.engine.Sysfs;
+import dev.slipstream.rdma.engine.PortSelection;
+import dev.slipstream.rdma.engine.PosixPolling;
+import dev.slipstream.rdma.engine.RdmaSysfs;
+import dev.slipstream.rdma.engine.WorkRequestLayout;
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -52,7 +52,7 @@ record VerbsPort(
   static List<VerbsPort> list() throws RdmaException {
     VerbsLibrary.require();
     byte[] table = new byte[MAX_LISTED * BYTES];
-    int count = Posix.check(VerbsLibrary.listPorts(table, MAX_LISTED), "list RDMA devices");
+    int count = PosixPolling.check(VerbsLibrary.listPorts(table, MAX_LISTED), "list RDMA devices");
     return IntStream.range(0, count).mapToObj(index -> parse(table, index * BYTES)).toList();
   }
 
@@ -61,7 +61,7 @@ record VerbsPort(
     ByteBuffer in = ByteBuffer.wrap(table).order(ByteOrder.nativeOrder());
     in.position(gidStart + GID_BYTES);
     return new VerbsPort(
-        Layout.text(table, start, NAME_BYTES),
+        WorkRequestLayout.text(table, start, NAME_BYTES),
         HexFormat.of().formatHex(table, gidStart, gidStart + GID_BYTES),
         in.getInt(),
         in.getInt(),
@@ -87,7 +87,7 @@ record VerbsPort(
             .hostAddress()
             .map(ip -> HexFormat.of().formatHex(IpAddresses.toBytes(ip)))
             .orElse("");
-    return Choice.among(
+    return PortSelection.among(
         ports,
         port ->
             options.device().orElse(port.device).equals(port.device)
@@ -101,7 +101,7 @@ record VerbsPort(
   /** Lower is better. A link-local GID connects, and then reaches nothing beyond its switch. */
   private int rank(String hostGid, Optional<InetAddress> hostAddress) {
     if (gidType == INFINIBAND) {
-      return hostAddress.filter(ip -> Sysfs.isIpOverInfiniband(ip, gid)).isPresent() ? 0 : 1;
+      return hostAddress.filter(ip -> RdmaSysfs.isIpOverInfiniband(ip, gid)).isPresent() ? 0 : 1;
     }
     if (gidType != ROCE_V2 || gid.startsWith("fe80")) {
       return 3;
@@ -110,34 +110,34 @@ record VerbsPort(
   }
 
   boolean isSoftware() {
-    return Sysfs.isSoftware(device);
+    return RdmaSysfs.isSoftware(device);
   }
 
   /** The address at which {@code rdma_cm} would reach this GID, if there is one. */
   Optional<InetAddress> ipAddress(Optional<InetAddress> hostAddress) {
     if (gidType == INFINIBAND) {
-      return hostAddress.filter(ip -> Sysfs.isIpOverInfiniband(ip, gid));
+      return hostAddress.filter(ip -> RdmaSysfs.isIpOverInfiniband(ip, gid));
     }
     return Optional.of(IpAddresses.fromBytes(HexFormat.of().parseHex(gid), 0))
         .filter(ip -> gidType == ROCE_V2 && !ip.isLinkLocalAddress());
   }
 
-  Attributes attributes(DeviceOptions options, Connection connection) {
-    return new Attributes(
+  DeviceAttributes attributes(DeviceOptions options, ConnectionMode connection) {
+    return new DeviceAttributes(
         VerbsProvider.NAME,
         device,
         this + ipAddress(options.hostAddress()).map(ip -> " " + ip.getHostAddress()).orElse(""),
         connection,
         isSoftware(),
         false,
-        new Attributes.Memory(true, Integer.SIZE, false, false),
-        new Attributes.Limits(
+        new DeviceAttributes.MemoryModel(true, Integer.SIZE, false, false),
+        new DeviceAttributes.DeviceLimits(
             Math.min(maxDepth, NativeDevice.MAX_DEPTH),
-            Math.min(maxPieces, Request.MAX_PIECES),
+            Math.min(maxPieces, WorkRequest.MAX_PIECES),
             NativeDevice.MAX_INLINE_BYTES,
             maxMessageBytes,
             maxMessageBytes),
-        Choice.extensions(options, atomics, true));
+        PortSelection.extensions(options, atomics, true));
   }
 
   @Override

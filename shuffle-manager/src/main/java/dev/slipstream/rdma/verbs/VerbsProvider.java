@@ -1,19 +1,19 @@
 package dev.slipstream.rdma.verbs;
 
-import dev.slipstream.rdma.Attributes;
-import dev.slipstream.rdma.Connection;
-import dev.slipstream.rdma.Device;
+import dev.slipstream.rdma.ConnectionMode;
+import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
 import dev.slipstream.rdma.NotSupportedException;
-import dev.slipstream.rdma.Provider;
+import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.RdmaException;
+import dev.slipstream.rdma.RdmaProvider;
 import java.util.List;
 import java.util.Optional;
 
 /**
  * InfiniBand and RoCE through rdma-core. It needs libibverbs, and uses librdmacm if that is there.
  */
-public final class VerbsProvider implements Provider {
+public final class VerbsProvider implements RdmaProvider {
   static final String NAME = "verbs";
 
   @Override
@@ -23,7 +23,7 @@ public final class VerbsProvider implements Provider {
 
   /** A port that is listed as managed may still open as manual, and then says why. */
   @Override
-  public List<Attributes> list(DeviceOptions options) throws RdmaException {
+  public List<DeviceAttributes> list(DeviceOptions options) throws RdmaException {
     return matching(options).stream()
         .map(
             port ->
@@ -32,20 +32,20 @@ public final class VerbsProvider implements Provider {
         .toList();
   }
 
-  private static Connection likely(VerbsPort port, DeviceOptions options) {
+  private static ConnectionMode likely(VerbsPort port, DeviceOptions options) {
     return port.ipAddress(options.hostAddress()).isPresent()
-            && ManagerLibrary.loadFailure().isEmpty()
-        ? Connection.MANAGED
-        : Connection.MANUAL;
+            && RdmaCmLibrary.loadFailure().isEmpty()
+        ? ConnectionMode.MANAGED
+        : ConnectionMode.MANUAL;
   }
 
   @Override
-  public Device open(DeviceOptions options) throws RdmaException {
+  public RdmaDevice open(DeviceOptions options) throws RdmaException {
     return new VerbsDevice(matching(options).get(0), options).open(options);
   }
 
   private static List<VerbsPort> matching(DeviceOptions options) throws RdmaException {
-    if (options.connection().equals(Optional.of(Connection.DATAGRAM))) {
+    if (options.connection().equals(Optional.of(ConnectionMode.DATAGRAM))) {
       throw new NotSupportedException("verbs has no reliable datagrams; libfabric has");
     }
     return VerbsPort.choose(VerbsPort.list(), options);

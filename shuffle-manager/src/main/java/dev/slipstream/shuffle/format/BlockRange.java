@@ -6,16 +6,16 @@ import org.apache.spark.storage.ShuffleBlockId;
 import org.jspecify.annotations.Nullable;
 
 /** Adjacent blocks of one output: the partitions from {@code start} up to {@code end}. */
-public record BlockRange(OutputId output, int start, int end) {
+public record BlockRange(MapOutputId output, int start, int end) {
   /** Returns null if the block is no map output. */
   public static @Nullable BlockRange of(BlockId block) {
     if (block instanceof ShuffleBlockId one) {
       return new BlockRange(
-          new OutputId(one.shuffleId(), one.mapId()), one.reduceId(), one.reduceId() + 1);
+          new MapOutputId(one.shuffleId(), one.mapId()), one.reduceId(), one.reduceId() + 1);
     }
     if (block instanceof ShuffleBlockBatchId batch) {
       return new BlockRange(
-          new OutputId(batch.shuffleId(), batch.mapId()),
+          new MapOutputId(batch.shuffleId(), batch.mapId()),
           batch.startReduceId(),
           batch.endReduceId());
     }

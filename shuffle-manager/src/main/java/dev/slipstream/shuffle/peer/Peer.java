@@ -2,7 +2,7 @@ package dev.slipstream.shuffle.peer;
 
 import dev.slipstream.shuffle.transport.ArenaAccess;
 import dev.slipstream.shuffle.transport.PeerArena;
-import dev.slipstream.shuffle.transport.rendezvous.RemoteFiles;
+import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import java.time.Duration;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -25,8 +25,8 @@ public record Peer(
   private static final Duration AFTER_FAILURE = Duration.ofSeconds(30);
   private static final Duration USUAL = Duration.ofMinutes(10);
 
-  /** A peer that has not been met. */
-  public static final Peer STRANGER = new Peer(null, List.of(), AFTER_FAILURE, false, null);
+  /** A peer with which no handshake has succeeded. */
+  public static final Peer UNKNOWN = new Peer(null, List.of(), AFTER_FAILURE, false, null);
 
   public static Peer reached(ArenaAccess access, List<String> localDirs) {
     return new Peer(new PeerArena(access), localDirs, USUAL, false, null);
@@ -41,7 +41,7 @@ public record Peer(
   }
 
   /** Null unless output that is not in its arena can be had by RDMA. */
-  public @Nullable RemoteFiles files() {
+  public @Nullable FileTransferClient files() {
     return arena == null || arena.access().hasFailed() ? null : arena.access().files();
   }
 

@@ -1,12 +1,12 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.shuffle.format.MismatchException;
+import dev.slipstream.shuffle.format.VerificationException;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.store.arena.Slot;
+import dev.slipstream.shuffle.store.arena.DirectoryEntry;
 import dev.slipstream.shuffle.transport.ArenaAccess;
 import dev.slipstream.shuffle.transport.PeerArena;
 import dev.slipstream.shuffle.transport.ReadList;
-import dev.slipstream.shuffle.transport.shm.LocalAccess;
+import dev.slipstream.shuffle.transport.shm.SharedMemoryArenaAccess;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -29,18 +29,18 @@ final class ArenaSource implements BlockSource {
    *
    * @param dataBytes the length of the pieces alone
    */
-  private record Batch(
+  private record PieceBatch(
       List<PiecePlanner.Planned> pieces,
-      List<Slot> slots,
+      List<DirectoryEntry> slots,
       int dataBytes,
-      ArenaAccess.Pending pending) {}
+      ArenaAccess.PendingRead pending) {}
 
   private final ReadTask task;
   private final PeerArena arena;
   private final ArenaAccess access;
   private final List<Block> blocks;
   private final PiecePlanner planner;
-  private volatile @Nullable Batch ahead;
+  private volatile @Nullable PieceBatch ahead;
   private volatile boolean closed;
   private List<PiecePlanner.Planned> pieces = List.of();
   private int nextPiece;
@@ -99,7 +99,7 @@ final class ArenaSource implements BlockSource {
 
   private void receiveBatch() throws IOException {
     long startNanos = System.nanoTime();
-    Batch batch = ahead;
+    PieceBatch batch = ahead;
     if (batch == null) {
       batch = Objects.requireNonNull(startBatch(), "a block has no pieces");
     }
@@ -122,10 +122,10 @@ final class ArenaSource implements BlockSource {
     count(batch);
   }
 
-  private @Nullable Batch startBatch() throws IOException {
+  private @Nullable PieceBatch startBatch() throws IOException {
     ReadList reads = new ReadList();
     List<PiecePlanner.Planned> batch = new ArrayList<>();
-    List<Slot> slots = new ArrayList<>();
+    List<DirectoryEntry> slots = new ArrayList<>();
     // The first piece is taken whatever its size; later ones leave room for the generations.
     for (var planned = planner.next(Integer.MAX_VALUE);
         planned != null;
@@ -145,14 +145,14 @@ final class ArenaSource implements BlockSource {
     int dataBytes = reads.bytes();
     reads.fence();
     slots.forEach(slot -> reads.add(slot.offset(), Long.BYTES));
-    return new Batch(batch, slots, dataBytes, access.start(reads));
+    return new PieceBatch(batch, slots, dataBytes, access.start(reads));
   }
 
-  private void verify(Batch batch) throws MismatchException {
+  private void verify(PieceBatch batch) throws VerificationException {
     ByteBuffer generations = ArenaLayout.wrap(buffer).position(batch.dataBytes);
-    for (Slot slot : batch.slots) {
+    for (DirectoryEntry slot : batch.slots) {
       if (generations.getLong() != slot.generation()) {
-        throw new MismatchException(slot.id() + " has left the arena");
+        throw new VerificationException(slot.id() + " has left the arena");
       }
     }
     int start = 0;
@@ -170,10 +170,10 @@ final class ArenaSource implements BlockSource {
   }
 
   /** As in Spark, what comes from this host is local. */
-  private void count(Batch batch) {
+  private void count(PieceBatch batch) {
     long blocksEnded = batch.pieces.stream().filter(PiecePlanner.Planned::endsBlock).count();
     task.counters().add(access.counter(), batch.dataBytes);
-    if (access instanceof LocalAccess) {
+    if (access instanceof SharedMemoryArenaAccess) {
       task.metrics().incLocalBytesRead(batch.dataBytes);
       task.metrics().incLocalBlocksFetched(blocksEnded);
     } else {
@@ -185,7 +185,7 @@ final class ArenaSource implements BlockSource {
   @Override
   public void close() {
     closed = true;
-    Batch unfinished = ahead;
+    PieceBatch unfinished = ahead;
     if (unfinished != null) {
       unfinished.pending.cancel();
     }

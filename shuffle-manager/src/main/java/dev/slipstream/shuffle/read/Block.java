@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.MapOutputId;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.shuffle.FetchFailedException;
@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param reportedSize the tracker's estimate, good only for pacing a fetch
  */
 record Block(
-    BlockManagerId owner, OutputId output, int mapIndex, int partition, long reportedSize) {
+    BlockManagerId owner, MapOutputId output, int mapIndex, int partition, long reportedSize) {
   ShuffleBlockId id() {
     return new ShuffleBlockId(output.shuffleId(), output.mapId(), partition);
   }

@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.common.compat.BlockTransfers;
-import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.common.compat.SparkBlockTransfers;
 import dev.slipstream.common.metrics.Counter;
 import java.io.IOException;
 import java.io.InputStream;
@@ -36,11 +36,12 @@ final class FetchedStreams implements DecodedStreams {
           .add(new Tuple3<>(block.id(), block.reportedSize(), block.mapIndex()));
     }
     List<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> requests = new ArrayList<>();
-    byOwner.forEach((owner, wanted) -> requests.add(new Tuple2<>(owner, Seqs.of(wanted))));
+    byOwner.forEach(
+        (owner, wanted) -> requests.add(new Tuple2<>(owner, ScalaCollections.of(wanted))));
     streams =
-        BlockTransfers.fetch(
+        SparkBlockTransfers.fetch(
             task.context(),
-            Seqs.iterator(requests),
+            ScalaCollections.iterator(requests),
             encoded -> decode(task, encoded),
             task.metrics(),
             task.inBatches());

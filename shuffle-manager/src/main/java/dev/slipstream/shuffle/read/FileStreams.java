@@ -1,12 +1,12 @@
 package dev.slipstream.shuffle.read;
 
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.common.metrics.FallbackKinds;
 import dev.slipstream.shuffle.format.BlockRange;
-import dev.slipstream.shuffle.format.MismatchException;
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.format.VerificationException;
 import dev.slipstream.shuffle.peer.Peer;
-import dev.slipstream.shuffle.store.files.CheckedFiles;
+import dev.slipstream.shuffle.store.files.ShuffleFileReader;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayDeque;
@@ -41,7 +41,7 @@ final class FileStreams implements DecodedStreams {
     }
   }
 
-  static boolean exist(ReadTask task, Peer owner, OutputId output) {
+  static boolean exist(ReadTask task, Peer owner, MapOutputId output) {
     return !owner.localDirs().isEmpty() && task.files().exist(output, dirsOf(owner));
   }
 
@@ -56,7 +56,7 @@ final class FileStreams implements DecodedStreams {
         InputStream stream = open(unread.getFirst());
         unread.removeFirst();
         return stream;
-      } catch (MismatchException e) {
+      } catch (VerificationException e) {
         throw damaged(e);
       } catch (IOException e) {
         task.context().killTaskIfInterrupted();
@@ -65,7 +65,7 @@ final class FileStreams implements DecodedStreams {
             current.owner().executorId(),
             current.id(),
             e.toString());
-        task.counters().readFellBack(Fallbacks.LEFT_FILES, e);
+        task.counters().readFellBack(FallbackKinds.LEFT_FILES, e);
         fromOwner = new FetchedStreams(task, unread.stream().flatMap(List::stream).toList());
       }
     }
@@ -75,7 +75,7 @@ final class FileStreams implements DecodedStreams {
   private InputStream open(List<Block> adjacent) throws IOException {
     current = adjacent.get(0);
     int end = adjacent.get(adjacent.size() - 1).partition() + 1;
-    CheckedFiles.Opened file =
+    ShuffleFileReader.OpenedBlocks file =
         task.files().open(new BlockRange(current.output(), current.partition(), end), dirs);
     try {
       InputStream decoded = task.encoding().decode(file.encoded());

@@ -1,10 +1,10 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.shuffle.format.MismatchException;
+import dev.slipstream.shuffle.format.VerificationException;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.store.arena.Piece;
-import dev.slipstream.shuffle.store.arena.Run;
-import dev.slipstream.shuffle.store.arena.Slot;
+import dev.slipstream.shuffle.store.arena.ChecksummedPiece;
+import dev.slipstream.shuffle.store.arena.DirectoryEntry;
+import dev.slipstream.shuffle.store.arena.PartitionedRun;
 import dev.slipstream.shuffle.transport.ArenaAccess;
 import dev.slipstream.shuffle.transport.PeerArena;
 import dev.slipstream.shuffle.transport.ReadList;
@@ -24,14 +24,14 @@ final class PiecePlanner {
   record Wanted(PeerArena.Output output, List<Block> blocks) {}
 
   /** A piece, and how much of its block comes after it. */
-  record Planned(Piece piece, Slot slot, long bytesAfter) {
+  record Planned(ChecksummedPiece piece, DirectoryEntry slot, long bytesAfter) {
     boolean endsBlock() {
       return bytesAfter == 0;
     }
   }
 
   /** A stretch of a run's index, from the entry of {@code firstPartition} on, in a buffer. */
-  private record IndexCopy(Run run, int firstPartition, int position) {}
+  private record IndexCopy(PartitionedRun run, int firstPartition, int position) {}
 
   private final ArenaAccess access;
   private final Deque<Wanted> unplanned;
@@ -89,36 +89,39 @@ final class PiecePlanner {
 
   private static List<IndexCopy> addIndexReads(Wanted wanted, ReadList reads) {
     List<IndexCopy> copies = new ArrayList<>();
-    for (Run run : wanted.output.runs()) {
+    for (PartitionedRun run : wanted.output.runs()) {
       int first = Math.max(run.firstPartition(), wanted.blocks.get(0).partition());
       int last =
           Math.min(run.lastPartition(), wanted.blocks.get(wanted.blocks.size() - 1).partition());
       if (first <= last) {
         copies.add(
             new IndexCopy(
-                run, first, reads.add(run.entryOffset(first), Run.indexBytes(first, last))));
+                run,
+                first,
+                reads.add(run.entryOffset(first), PartitionedRun.indexBytes(first, last))));
       }
     }
     return copies;
   }
 
-  private void plan(Block block, Slot slot, List<IndexCopy> copies, ByteBuffer index)
-      throws MismatchException {
-    List<Piece> pieces = new ArrayList<>();
+  private void plan(Block block, DirectoryEntry slot, List<IndexCopy> copies, ByteBuffer index)
+      throws VerificationException {
+    List<ChecksummedPiece> pieces = new ArrayList<>();
     for (IndexCopy copy : copies) {
       if (copy.run.covers(block.partition())) {
-        int entry = copy.position + (block.partition() - copy.firstPartition) * Run.ENTRY_BYTES;
+        int entry =
+            copy.position + (block.partition() - copy.firstPartition) * PartitionedRun.ENTRY_BYTES;
         copy.run.addPieces(block.output(), block.partition(), index, entry, pieces);
       }
     }
     if (pieces.isEmpty()) {
-      throw new MismatchException("the index has no bytes for " + block.id());
+      throw new VerificationException("the index has no bytes for " + block.id());
     }
     long bytesAfter = 0;
-    for (Piece piece : pieces) {
+    for (ChecksummedPiece piece : pieces) {
       bytesAfter += piece.length();
     }
-    for (Piece piece : pieces) {
+    for (ChecksummedPiece piece : pieces) {
       bytesAfter -= piece.length();
       planned.add(new Planned(piece, slot, bytesAfter));
     }

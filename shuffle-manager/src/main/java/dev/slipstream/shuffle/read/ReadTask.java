@@ -1,8 +1,8 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.common.metrics.Counters;
+import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.shuffle.format.BlockEncoding;
-import dev.slipstream.shuffle.store.files.CheckedFiles;
+import dev.slipstream.shuffle.store.files.ShuffleFileReader;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 
@@ -14,7 +14,7 @@ import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 record ReadTask(
     TaskContext context,
     ShuffleReadMetricsReporter metrics,
-    Counters counters,
+    ExecutorCounters counters,
     BlockEncoding encoding,
-    CheckedFiles files,
+    ShuffleFileReader files,
     boolean inBatches) {}

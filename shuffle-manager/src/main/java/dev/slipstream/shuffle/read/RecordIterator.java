@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
 import java.io.InputStream;
 import java.util.List;
@@ -17,7 +17,7 @@ final class RecordIterator extends AbstractIterator<Tuple2<Object, Object>> {
   private final SerializerInstance serializer;
   private final TaskContext context;
   private final boolean readsAcrossBlocks;
-  private Iterator<Tuple2<Object, Object>> records = Seqs.iterator(List.of());
+  private Iterator<Tuple2<Object, Object>> records = ScalaCollections.iterator(List.of());
 
   RecordIterator(BlockCursor cursor, ShuffleSerializer serializer, TaskContext context) {
     this.cursor = cursor;

@@ -1,9 +1,9 @@
 package dev.slipstream.shuffle.read;
 
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.common.metrics.FallbackKinds;
 import dev.slipstream.shuffle.format.BlockRange;
-import dev.slipstream.shuffle.transport.rendezvous.RemoteFiles;
+import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -31,26 +31,27 @@ final class RendezvousStreams implements DecodedStreams {
   private static final int REQUESTS_AT_ONCE = 8;
 
   /** A slice for each request, and the one that is being read. */
-  static final long MAX_BUFFER_BYTES = (REQUESTS_AT_ONCE + 1L) * RemoteFiles.SLICE_BYTES;
+  static final long MAX_BUFFER_BYTES = (REQUESTS_AT_ONCE + 1L) * FileTransferClient.SLICE_BYTES;
 
   /** Blocks of one owner to ask for together. Each list is read as one stream. */
   static final class Order {
-    private final RemoteFiles owner;
+    private final FileTransferClient owner;
     private final Deque<List<Block>> ranges = new ArrayDeque<>();
     private long reportedBytes;
 
-    private Order(RemoteFiles owner) {
+    private Order(FileTransferClient owner) {
       this.owner = owner;
     }
 
     /** Adds one output's blocks to the last order, and to new ones when that is full. */
-    static void place(Deque<Order> orders, RemoteFiles owner, List<Block> blocks, boolean asOne) {
+    static void place(
+        Deque<Order> orders, FileTransferClient owner, List<Block> blocks, boolean asOne) {
       for (List<Block> range : asOne ? List.of(blocks) : blocks.stream().map(List::of).toList()) {
         Order last = orders.peekLast();
         if (last == null
             || !last.owner.equals(owner)
-            || last.ranges.size() == RemoteFiles.MAX_RANGES
-            || last.reportedBytes >= RemoteFiles.SLICE_BYTES) {
+            || last.ranges.size() == FileTransferClient.MAX_RANGES
+            || last.reportedBytes >= FileTransferClient.SLICE_BYTES) {
           last = new Order(owner);
           orders.add(last);
         }
@@ -60,7 +61,7 @@ final class RendezvousStreams implements DecodedStreams {
     }
   }
 
-  private record Placed(Deque<List<Block>> ranges, RemoteFiles.Stream stream) {}
+  private record Placed(Deque<List<Block>> ranges, FileTransferClient.RemoteStream stream) {}
 
   private final ReadTask task;
   private final Deque<Order> unplaced;
@@ -132,7 +133,7 @@ final class RendezvousStreams implements DecodedStreams {
 
   private void giveUp(Placed order, List<Block> range, IOException cause) {
     task.context().killTaskIfInterrupted();
-    task.counters().readFellBack(Fallbacks.LEFT_RENDEZVOUS, cause);
+    task.counters().readFellBack(FallbackKinds.LEFT_RENDEZVOUS, cause);
     LOG.warn(
         "Reading files of executor {}, from {} on, by tcp: {}",
         range.get(0).owner().executorId(),

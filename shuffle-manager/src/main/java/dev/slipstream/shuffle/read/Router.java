@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.common.metrics.Fallbacks;
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.common.metrics.FallbackKinds;
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.peer.Peer;
 import dev.slipstream.shuffle.transport.PeerArena;
 import java.io.IOException;
@@ -64,7 +64,7 @@ final class Router {
   }
 
   private Peer ownerOf(Block block) {
-    return peers.getOrDefault(block.owner(), Peer.STRANGER);
+    return peers.getOrDefault(block.owner(), Peer.UNKNOWN);
   }
 
   private Map<Long, PeerArena.Output> lookUp(List<Block> blocks) {
@@ -72,7 +72,7 @@ final class Router {
     if (arena == null) {
       return Map.of();
     }
-    List<OutputId> ids =
+    List<MapOutputId> ids =
         Block.byOutput(blocks).stream().map(output -> output.get(0).output()).toList();
     try {
       return arena.find(ids.get(0).shuffleId(), ids);
@@ -84,7 +84,7 @@ final class Router {
 
   private void reportFallback(List<Block> blocks, Exception cause) {
     task.context().killTaskIfInterrupted();
-    task.counters().readFellBack(Fallbacks.LEFT_ARENA, cause);
+    task.counters().readFellBack(FallbackKinds.LEFT_ARENA, cause);
     Block first = blocks.get(0);
     LOG.warn(
         "Reading {} blocks of executor {}, from {} on, from files or the owner: {}",

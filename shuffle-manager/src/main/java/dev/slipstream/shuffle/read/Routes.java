@@ -1,9 +1,9 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.peer.Peer;
 import dev.slipstream.shuffle.transport.PeerArena;
-import dev.slipstream.shuffle.transport.rendezvous.RemoteFiles;
+import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -34,10 +34,10 @@ final class Routes {
     List<PiecePlanner.Wanted> fromArena = null;
     List<Block> fromFiles = null;
     reportedBytes += reportedBytes(blocks);
-    RemoteFiles remote = owner.files();
+    FileTransferClient remote = owner.files();
     mayUseMessages |= remote != null;
     for (List<Block> ofOutput : Block.byOutput(blocks)) {
-      OutputId id = ofOutput.get(0).output();
+      MapOutputId id = ofOutput.get(0).output();
       PeerArena.Output output = inMemory.get(id.mapId());
       if (output != null) {
         fromFiles = null;

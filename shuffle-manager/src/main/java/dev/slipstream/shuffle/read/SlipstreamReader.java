@@ -1,17 +1,17 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.common.compat.Sorters;
+import dev.slipstream.common.compat.SparkSorters;
 import dev.slipstream.common.compat.UnsafeRowFormat;
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.common.metrics.Counters;
-import dev.slipstream.common.metrics.Fallbacks;
+import dev.slipstream.common.metrics.ExecutorCounters;
+import dev.slipstream.common.metrics.FallbackKinds;
 import dev.slipstream.shuffle.format.BlockEncoding;
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
-import dev.slipstream.shuffle.peer.Peers;
+import dev.slipstream.shuffle.peer.PeerTable;
 import dev.slipstream.shuffle.read.sort.Presorter;
 import dev.slipstream.shuffle.read.sort.SortedRecords;
-import dev.slipstream.shuffle.store.files.CheckedFiles;
+import dev.slipstream.shuffle.store.files.ShuffleFileReader;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -45,15 +45,16 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
    * @param heapLimit the most that a task sorts at a time before Spark's sorter takes over
    */
   public record Origin(
-      Peers peers,
-      CheckedFiles files,
+      PeerTable peers,
+      ShuffleFileReader files,
       BlockEncoding encoding,
-      Counters counters,
+      ExecutorCounters counters,
       ReaderBudget buffers,
       long heapLimit) {}
 
   /** Each range includes its start and not its end. */
-  public record Ranges(int startMapIndex, int endMapIndex, int startPartition, int endPartition) {}
+  public record BlockRanges(
+      int startMapIndex, int endMapIndex, int startPartition, int endPartition) {}
 
   private final Origin origin;
   private final Supplier<ShuffleReader<K, C>> sparksReader;
@@ -71,7 +72,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
       Supplier<ShuffleReader<K, C>> sparksReader,
       ShuffleDependency<K, Object, C> dependency,
       ShuffleSerializer serializer,
-      Ranges ranges,
+      BlockRanges ranges,
       TaskContext context,
       ShuffleReadMetricsReporter metrics) {
     this.dependency = dependency;
@@ -87,7 +88,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
     blocksByOwner = askTracker(dependency.shuffleId(), ranges);
   }
 
-  private static Map<BlockManagerId, List<Block>> askTracker(int shuffleId, Ranges ranges) {
+  private static Map<BlockManagerId, List<Block>> askTracker(int shuffleId, BlockRanges ranges) {
     Map<BlockManagerId, List<Block>> blocksByOwner = new LinkedHashMap<>();
     var owners =
         SparkEnv.get()
@@ -107,7 +108,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
         blocks.add(
             new Block(
                 owner._1(),
-                new OutputId(shuffleId, id.mapId()),
+                new MapOutputId(shuffleId, id.mapId()),
                 (Integer) entry._3(),
                 id.reduceId(),
                 (Long) entry._2()));
@@ -138,8 +139,8 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
     long bufferBytes = routes.maxBufferBytes();
     if (!buffers.tryAcquire(context, bufferBytes)) {
       task.counters()
-          .journal()
-          .fellBack(Fallbacks.STOCK_READER, "its task had too many unfinished readers");
+          .events()
+          .fellBack(FallbackKinds.STOCK_READER, "its task had too many unfinished readers");
       return sparksReader.get().read();
     }
     BlockCursor cursor =
@@ -163,7 +164,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
       return new InterruptibleIterator<>(
           context,
           aggregator.isDefined()
-              ? Sorters.forRead(context, dependency, aggregator)
+              ? SparkSorters.forRead(context, dependency, aggregator)
                   .insertAllAndUpdateMetrics(cast(records))
               : sort(cast(records)));
     }
@@ -195,7 +196,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
               : null;
       return sorted != null
           ? cast(sorted)
-          : Sorters.<K, Object, C>forRead(context, dependency, Option.empty())
+          : SparkSorters.<K, Object, C>forRead(context, dependency, Option.empty())
               .insertAllAndUpdateMetrics(presorter);
     } finally {
       presorter.release();

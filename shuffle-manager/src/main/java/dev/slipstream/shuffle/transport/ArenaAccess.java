@@ -1,9 +1,9 @@
 package dev.slipstream.shuffle.transport;
 
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.shuffle.format.MismatchException;
+import dev.slipstream.shuffle.format.VerificationException;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.transport.rendezvous.RemoteFiles;
+import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import java.io.IOException;
 import java.security.MessageDigest;
 import org.jspecify.annotations.Nullable;
@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 /** A way to read one arena with no help from its owner. Any thread may use it. */
 public interface ArenaAccess extends AutoCloseable {
   /** Reads that may be under way. Call one of the two methods. */
-  interface Pending {
+  interface PendingRead {
     /** Waits for the bytes and puts them at the start of {@code into}. */
     void finish(byte[] into) throws IOException;
 
@@ -27,7 +27,7 @@ public interface ArenaAccess extends AutoCloseable {
   /** How much to ask for at a time. */
   int batchBytes();
 
-  Pending start(ReadList reads) throws IOException;
+  PendingRead start(ReadList reads) throws IOException;
 
   default byte[] read(ReadList reads) throws IOException {
     byte[] bytes = new byte[reads.bytes()];
@@ -40,12 +40,12 @@ public interface ArenaAccess extends AutoCloseable {
     ReadList header = new ReadList();
     header.add(ArenaLayout.TOKEN_OFFSET, ArenaLayout.TOKEN_BYTES);
     if (!MessageDigest.isEqual(read(header), token)) {
-      throw new MismatchException("the memory is not the peer's arena");
+      throw new VerificationException("the memory is not the peer's arena");
     }
   }
 
   /** The way to the owner's other output, if it goes along with this one. */
-  default @Nullable RemoteFiles files() {
+  default @Nullable FileTransferClient files() {
     return null;
   }
 

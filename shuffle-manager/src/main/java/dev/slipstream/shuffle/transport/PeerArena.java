@@ -1,10 +1,10 @@
 package dev.slipstream.shuffle.transport;
 
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.store.arena.Manifest;
-import dev.slipstream.shuffle.store.arena.Run;
-import dev.slipstream.shuffle.store.arena.Slot;
+import dev.slipstream.shuffle.store.arena.DirectoryEntry;
+import dev.slipstream.shuffle.store.arena.MapOutputManifest;
+import dev.slipstream.shuffle.store.arena.PartitionedRun;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
@@ -19,7 +19,7 @@ public final class PeerArena {
   private static final int LOOKUPS_AT_ONCE = 1024;
 
   /** An output as it was when it was looked up. It may have gone since. */
-  public record Output(Slot slot, List<Run> runs) {}
+  public record Output(DirectoryEntry slot, List<PartitionedRun> runs) {}
 
   private final ArenaAccess access;
   private final Map<Integer, Map<Long, Output>> known = new ConcurrentHashMap<>();
@@ -33,26 +33,28 @@ public final class PeerArena {
   }
 
   /** Looks up outputs of one shuffle. Those that are not in memory are missing from the result. */
-  public Map<Long, Output> find(int shuffleId, List<OutputId> ids) throws IOException {
+  public Map<Long, Output> find(int shuffleId, List<MapOutputId> ids) throws IOException {
     Map<Long, Output> outputs =
         known.computeIfAbsent(shuffleId, shuffle -> new ConcurrentHashMap<>());
-    List<OutputId> unknown = ids.stream().filter(id -> !outputs.containsKey(id.mapId())).toList();
+    List<MapOutputId> unknown =
+        ids.stream().filter(id -> !outputs.containsKey(id.mapId())).toList();
     for (int first = 0; first < unknown.size(); first += LOOKUPS_AT_ONCE) {
-      List<OutputId> some =
+      List<MapOutputId> some =
           unknown.subList(first, Math.min(unknown.size(), first + LOOKUPS_AT_ONCE));
       readManifests(readSlots(some), outputs);
     }
     return outputs;
   }
 
-  private Deque<Slot> readSlots(List<OutputId> ids) throws IOException {
+  private Deque<DirectoryEntry> readSlots(List<MapOutputId> ids) throws IOException {
     ReadList buckets = new ReadList();
     ids.forEach(id -> buckets.add(access.layout().bucketOffset(id), ArenaLayout.BUCKET_BYTES));
     ByteBuffer copy = ArenaLayout.wrap(access.read(buckets));
-    Deque<Slot> slots = new ArrayDeque<>();
+    Deque<DirectoryEntry> slots = new ArrayDeque<>();
     for (int index = 0; index < ids.size(); index++) {
-      Slot slot =
-          Slot.find(access.layout(), ids.get(index), copy, index * ArenaLayout.BUCKET_BYTES);
+      DirectoryEntry slot =
+          DirectoryEntry.find(
+              access.layout(), ids.get(index), copy, index * ArenaLayout.BUCKET_BYTES);
       if (slot != null) {
         slots.add(slot);
       }
@@ -60,21 +62,22 @@ public final class PeerArena {
     return slots;
   }
 
-  private void readManifests(Deque<Slot> slots, Map<Long, Output> outputs) throws IOException {
+  private void readManifests(Deque<DirectoryEntry> slots, Map<Long, Output> outputs)
+      throws IOException {
     while (!slots.isEmpty()) {
       ReadList manifests = new ReadList();
-      List<Slot> batch = new ArrayList<>();
+      List<DirectoryEntry> batch = new ArrayList<>();
       while (!slots.isEmpty() && manifests.bytes() < access.batchBytes()) {
-        Slot slot = slots.remove();
+        DirectoryEntry slot = slots.remove();
         manifests.add(slot.manifestOffset(), slot.manifestBytes());
         batch.add(slot);
       }
       byte[] copy = access.read(manifests);
       int start = 0;
-      for (Slot slot : batch) {
+      for (DirectoryEntry slot : batch) {
         outputs.put(
             slot.id().mapId(),
-            new Output(slot, Manifest.decode(access.layout(), slot, copy, start)));
+            new Output(slot, MapOutputManifest.decode(access.layout(), slot, copy, start)));
         start += slot.manifestBytes();
       }
     }

@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle.transport;
 
-import dev.slipstream.shuffle.format.MismatchException;
+import dev.slipstream.shuffle.format.VerificationException;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import java.util.ArrayList;
 import java.util.List;
@@ -47,10 +47,10 @@ public final class ReadList {
   }
 
   /** The ranges, all of which lie inside the arena. */
-  public List<Range> within(ArenaLayout layout) throws MismatchException {
+  public List<Range> within(ArenaLayout layout) throws VerificationException {
     for (Range range : ranges) {
       if (!layout.contains(range.offset, range.length)) {
-        throw new MismatchException(range + " lies outside the arena");
+        throw new VerificationException(range + " lies outside the arena");
       }
     }
     return ranges;

@@ -11,7 +11,7 @@ final class HeapRun implements PartitionedBytes {
   private final int[] starts;
   private final byte[] bytes;
 
-  HeapRun(Staging staging) {
+  HeapRun(StagingBuffer staging) {
     int[] lengths = staging.bytesByPartition();
     starts = new int[lengths.length + 1];
     for (int partition = 0; partition < lengths.length; partition++) {
@@ -22,7 +22,7 @@ final class HeapRun implements PartitionedBytes {
   }
 
   /** The heap that a run of the staged records would take. */
-  static long sizeOf(Staging staging) {
+  static long sizeOf(StagingBuffer staging) {
     int[] lengths = staging.bytesByPartition();
     return IntStream.of(lengths).sum() + (long) lengths.length * Integer.BYTES;
   }

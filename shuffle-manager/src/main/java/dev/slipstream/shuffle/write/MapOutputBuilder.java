@@ -1,12 +1,12 @@
 package dev.slipstream.shuffle.write;
 
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.PartitionedBytes;
-import dev.slipstream.shuffle.store.OutputStore;
-import dev.slipstream.shuffle.store.StoredOutput;
+import dev.slipstream.shuffle.store.MapOutputStore;
+import dev.slipstream.shuffle.store.StoredMapOutput;
 import dev.slipstream.shuffle.store.arena.Arena;
-import dev.slipstream.shuffle.store.arena.Runs;
-import dev.slipstream.shuffle.store.files.ShuffleFiles;
+import dev.slipstream.shuffle.store.arena.MapOutputRuns;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -37,23 +37,23 @@ final class MapOutputBuilder implements AutoCloseable {
   @SuppressWarnings("ArrayRecordComponent") // Spark takes the array as it is.
   record Committed(long[] sizes, long memoryBytes, long fileBytes) {}
 
-  private final OutputStore store;
-  private final ShuffleFiles files;
-  private final OutputId id;
+  private final MapOutputStore store;
+  private final ShuffleFileWriter files;
+  private final MapOutputId id;
   private final int numPartitions;
   private final StagingMemory memory;
-  private final Staging staging;
+  private final StagingBuffer staging;
   private final List<HeapRun> heapRuns = new ArrayList<>();
-  private Runs runs;
+  private MapOutputRuns runs;
   private @Nullable SpillFile spills;
   private boolean published;
   private long busyNanos;
 
   /** Output waits on the heap only while all the task's memory is within {@code heapLimit}. */
   MapOutputBuilder(
-      OutputStore store,
-      ShuffleFiles files,
-      OutputId id,
+      MapOutputStore store,
+      ShuffleFileWriter files,
+      MapOutputId id,
       int numPartitions,
       TaskContext task,
       long heapLimit) {
@@ -63,10 +63,10 @@ final class MapOutputBuilder implements AutoCloseable {
     this.numPartitions = numPartitions;
     runs = store.newRuns(id, numPartitions);
     memory = new StagingMemory(task, numPartitions, heapLimit);
-    staging = new Staging(numPartitions, memory, this::drain);
+    staging = new StagingBuffer(numPartitions, memory, this::drain);
   }
 
-  Staging staging() {
+  StagingBuffer staging() {
     return staging;
   }
 
@@ -83,7 +83,7 @@ final class MapOutputBuilder implements AutoCloseable {
     }
   }
 
-  private void drain(Staging full) throws IOException {
+  private void drain(StagingBuffer full) throws IOException {
     long startNanos = System.nanoTime();
     synchronized (memory.lock()) {
       if (hasOverflowed() || !runs.add(full)) {
@@ -147,7 +147,7 @@ final class MapOutputBuilder implements AutoCloseable {
       published = store.publish(runs, true);
       return new Committed(lengths, published ? bytes : 0, LongStream.of(lengths).sum());
     }
-    long[] sizes = CompressedSizes.of(runs, files.encoding(), mapIndex);
+    long[] sizes = CompressedSizeEstimator.of(runs, files.encoding(), mapIndex);
     // An empty output too: decommissioning must move it, or Spark would run its map again.
     published = store.publish(runs, false);
     return published ? new Committed(sizes, bytes, 0) : commitUnpublished(mapIndex);
@@ -175,12 +175,12 @@ final class MapOutputBuilder implements AutoCloseable {
 
   /** Rewrites the runs in partition order, or leaves them as they are if room runs out. */
   private void merge() throws IOException {
-    Runs merged = store.newRuns(id, numPartitions);
-    Runs superseded = merged;
+    MapOutputRuns merged = store.newRuns(id, numPartitions);
+    MapOutputRuns superseded = merged;
     try {
       AtomicBoolean fits = new AtomicBoolean(true);
       staging.drainTo(full -> fits.set(fits.get() && merged.add(full)));
-      Runs.Reader reader = runs.reader();
+      MapOutputRuns.Reader reader = runs.reader();
       for (int partition = 0; partition < numPartitions && fits.get(); partition++) {
         reader.writeTo(partition, new PartitionStream(staging, partition));
       }
@@ -196,10 +196,11 @@ final class MapOutputBuilder implements AutoCloseable {
 
   /** Of two attempts with one map id the first stands, as in Spark's files (SPARK-8029). */
   private Committed commitUnpublished(int mapIndex) throws IOException {
-    try (StoredOutput first = store.acquire(id)) {
+    try (StoredMapOutput first = store.acquire(id)) {
       return first == null
           ? commitToFiles()
-          : new Committed(CompressedSizes.of(first.runs(), files.encoding(), mapIndex), 0, 0);
+          : new Committed(
+              CompressedSizeEstimator.of(first.runs(), files.encoding(), mapIndex), 0, 0);
     }
   }
 

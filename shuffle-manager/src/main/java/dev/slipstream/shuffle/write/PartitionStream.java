@@ -7,12 +7,12 @@ import org.apache.spark.unsafe.Platform;
 
 /** Stages what is written to it under the partition that was last selected. */
 final class PartitionStream extends OutputStream {
-  private final Staging staging;
+  private final StagingBuffer staging;
   private final byte[] single = new byte[1];
   private int partition;
   private boolean discarding;
 
-  PartitionStream(Staging staging, int partition) {
+  PartitionStream(StagingBuffer staging, int partition) {
     this.staging = staging;
     this.partition = partition;
   }

@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.write;
 
 import dev.slipstream.common.compat.RowChecksums;
-import dev.slipstream.common.compat.Sorters;
+import dev.slipstream.common.compat.SparkSorters;
 import dev.slipstream.common.compat.UnsafeRowFormat;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
 import java.io.IOException;
@@ -31,14 +31,14 @@ final class RecordStager<K, V, C> {
   private final Partitioner partitioner;
   private final ShuffleSerializer serializer;
   private final RowChecksums checksums;
-  private final Staging staging;
+  private final StagingBuffer staging;
   private final TaskContext context;
 
   RecordStager(
       BaseShuffleHandle<K, V, C> handle,
       ShuffleSerializer serializer,
       RowChecksums checksums,
-      Staging staging,
+      StagingBuffer staging,
       TaskContext context) {
     this.handle = handle;
     this.serializer = serializer;
@@ -134,7 +134,7 @@ final class RecordStager<K, V, C> {
     // The sorter only estimates what it holds, so the heap may be full although memory seems free.
     staging.keepSmall();
     long count = 0;
-    ExternalSorter<K, V, C> sorter = Sorters.forWrite(context, dependency);
+    ExternalSorter<K, V, C> sorter = SparkSorters.forWrite(context, dependency);
     try {
       sorter.insertAll(records);
       SerializerInstance instance = serializer.newInstance();

@@ -3,12 +3,12 @@ package dev.slipstream.shuffle.write;
 import dev.slipstream.common.compat.RowChecksums;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.common.metrics.Counters;
-import dev.slipstream.common.metrics.Fallbacks;
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.common.metrics.ExecutorCounters;
+import dev.slipstream.common.metrics.FallbackKinds;
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
-import dev.slipstream.shuffle.store.OutputStore;
-import dev.slipstream.shuffle.store.files.ShuffleFiles;
+import dev.slipstream.shuffle.store.MapOutputStore;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.IOException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.spark.SparkEnv;
@@ -36,18 +36,18 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
    * @param overflowed whether the log has said that the arena is too small
    */
   public record Destination(
-      OutputStore store,
-      ShuffleFiles files,
+      MapOutputStore store,
+      ShuffleFileWriter files,
       boolean alwaysFiles,
       long heapLimit,
-      Counters counters,
+      ExecutorCounters counters,
       AtomicBoolean overflowed) {
     public Destination(
-        OutputStore store,
-        ShuffleFiles files,
+        MapOutputStore store,
+        ShuffleFileWriter files,
         boolean alwaysFiles,
         long heapLimit,
-        Counters counters) {
+        ExecutorCounters counters) {
       this(store, files, alwaysFiles, heapLimit, counters, new AtomicBoolean());
     }
   }
@@ -60,7 +60,7 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
   private final Destination destination;
   private final BaseShuffleHandle<K, V, C> handle;
   private final ShuffleSerializer serializer;
-  private final OutputId id;
+  private final MapOutputId id;
   private final TaskContext context;
   private final ShuffleWriteMetricsReporter metrics;
   private long[] sizes = new long[0];
@@ -78,7 +78,7 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
     this.serializer = serializer;
     this.context = context;
     this.metrics = metrics;
-    id = new OutputId(handle.shuffleId(), mapId);
+    id = new MapOutputId(handle.shuffleId(), mapId);
   }
 
   @Override
@@ -113,14 +113,14 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
   }
 
   private void count(MapOutputBuilder.Committed output) {
-    Counters counters = destination.counters;
+    ExecutorCounters counters = destination.counters;
     if (output.memoryBytes() == 0 && output.fileBytes() > 0) {
-      counters.journal().fellBack(Fallbacks.WRITTEN_TO_FILES, "the arena had no room for it");
+      counters.events().fellBack(FallbackKinds.WRITTEN_TO_FILES, "the arena had no room for it");
       destination
           .store
           .arena()
-          .shortage()
-          .ifPresent(why -> counters.journal().fellBack(Fallbacks.SMALL_ARENA, why));
+          .commitFailure()
+          .ifPresent(why -> counters.events().fellBack(FallbackKinds.SMALL_ARENA, why));
       if (!destination.overflowed.getAndSet(true)) {
         LOG.info(
             "The arena has no room for {}. What does not fit goes to Spark's shuffle files; to keep"

@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.write;
 
 import dev.slipstream.shuffle.format.BlockEncoding;
-import dev.slipstream.shuffle.format.CountingStream;
+import dev.slipstream.shuffle.format.CountingOutputStream;
 import dev.slipstream.shuffle.format.PartitionedBytes;
 import java.io.BufferedOutputStream;
 import java.io.DataOutputStream;
@@ -62,8 +62,8 @@ final class SpillFile implements AutoCloseable {
     long start = size;
     channel.position(start);
     long[] offsets = new long[numPartitions + 1];
-    CountingStream out =
-        new CountingStream(
+    CountingOutputStream out =
+        new CountingOutputStream(
             new BufferedOutputStream(Channels.newOutputStream(channel), BUFFER_BYTES));
     offsets[0] = start;
     for (int partition = 0; partition < numPartitions; partition++) {

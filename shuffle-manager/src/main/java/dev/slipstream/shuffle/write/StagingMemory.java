@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle.write;
 
-import dev.slipstream.common.compat.OptionalMemory;
+import dev.slipstream.common.compat.OptionalTaskMemory;
 import java.io.IOException;
 import java.lang.ref.SoftReference;
 import java.util.Deque;
@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * <p>A script's feeder thread may ask for the runs' memory too. Spark asks under the monitor of the
  * {@code TaskMemoryManager}, so that is the {@link #lock}: a second one could deadlock with it.
  */
-final class StagingMemory extends OptionalMemory implements AutoCloseable {
+final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
   /** With its header, the array fills whole regions of the collector's and no more. */
   static final int MAX_BYTES = (16 << 20) - 64;
 
@@ -33,7 +33,7 @@ final class StagingMemory extends OptionalMemory implements AutoCloseable {
 
   /** Empties what has the memory, and stops using it. */
   @FunctionalInterface
-  interface Surrender {
+  interface BufferRelease {
     void run() throws IOException;
   }
 
@@ -41,8 +41,8 @@ final class StagingMemory extends OptionalMemory implements AutoCloseable {
   private final long taskLimit;
   private final int floorBytes;
   private byte @Nullable [] lent;
-  private @Nullable Surrender surrender;
-  private Surrender surrenderReserved = () -> {};
+  private @Nullable BufferRelease release;
+  private BufferRelease releaseReserved = () -> {};
   private boolean mayGrow = true;
   private long reservedBytes;
   private long peakBytes;
@@ -65,13 +65,13 @@ final class StagingMemory extends OptionalMemory implements AutoCloseable {
   }
 
   /** Returns as large a buffer as the task can have now, or null if that is no gain. */
-  byte @Nullable [] lendMoreThan(int currentBytes, Surrender whenMemoryIsShort) {
+  byte @Nullable [] lendMoreThan(int currentBytes, BufferRelease whenMemoryIsShort) {
     int bytes;
     synchronized (lock()) {
       if (mayGrow) {
         acquireIfFree(MAX_BYTES - bufferGrant());
       }
-      surrender = whenMemoryIsShort;
+      release = whenMemoryIsShort;
       bytes = (int) Math.max(bufferGrant(), floorBytes);
     }
     if (bytes <= currentBytes) {
@@ -90,9 +90,9 @@ final class StagingMemory extends OptionalMemory implements AutoCloseable {
    * Takes so much more memory if it is free and within the task's limit. Call this and {@link
    * #freeReserved} under the {@link #lock}.
    */
-  boolean reserve(long bytes, Surrender whenMemoryIsShort) {
+  boolean reserve(long bytes, BufferRelease whenMemoryIsShort) {
     if (!mayGrow
-        || surrender == null
+        || release == null
         || taskMemoryManager.getMemoryConsumptionForThisTask() + bytes > taskLimit) {
       return false;
     }
@@ -102,7 +102,7 @@ final class StagingMemory extends OptionalMemory implements AutoCloseable {
       return false;
     }
     reservedBytes += bytes;
-    surrenderReserved = whenMemoryIsShort;
+    releaseReserved = whenMemoryIsShort;
     peakBytes = Math.max(peakBytes, getUsed());
     return true;
   }
@@ -134,15 +134,15 @@ final class StagingMemory extends OptionalMemory implements AutoCloseable {
   public long spill(long size, MemoryConsumer trigger) throws IOException {
     synchronized (lock()) {
       long before = getUsed();
-      Surrender due = surrender;
+      BufferRelease due = release;
       // On the task's thread, the writer waits for its next record. On another it may be at work.
       if (!Thread.currentThread().equals(taskThread)) {
         if (reservedBytes > 0) {
-          surrenderReserved.run();
+          releaseReserved.run();
         }
       } else if (due != null) {
         // Or what leaves the buffer would reserve more.
-        surrender = null;
+        release = null;
         due.run();
         takeBufferBack();
       }
@@ -163,7 +163,7 @@ final class StagingMemory extends OptionalMemory implements AutoCloseable {
       IDLE.push(new SoftReference<>(lent));
     }
     lent = null;
-    surrender = null;
+    release = null;
     release(bufferGrant());
   }
 }

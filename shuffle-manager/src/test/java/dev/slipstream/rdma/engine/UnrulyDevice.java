@@ -1,11 +1,11 @@
 package dev.slipstream.rdma.engine;
 
 import com.sun.jna.Pointer;
-import dev.slipstream.rdma.Attributes;
-import dev.slipstream.rdma.Connection;
+import dev.slipstream.rdma.ConnectionMode;
+import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
+import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.Region;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
@@ -34,16 +34,16 @@ final class UnrulyDevice extends NativeDevice {
   }
 
   @Override
-  public Attributes attributes() {
-    return new Attributes(
+  public DeviceAttributes attributes() {
+    return new DeviceAttributes(
         "unruly",
         "unruly",
         "unruly",
-        Connection.DATAGRAM,
+        ConnectionMode.DATAGRAM,
         true,
         true,
-        new Attributes.Memory(true, 32, false, false),
-        new Attributes.Limits(64, 1, 0, 64, 64),
+        new DeviceAttributes.MemoryModel(true, 32, false, false),
+        new DeviceAttributes.DeviceLimits(64, 1, 0, 64, 64),
         Set.of());
   }
 
@@ -61,7 +61,7 @@ final class UnrulyDevice extends NativeDevice {
   }
 
   @Override
-  protected Registration pin(long address, long length, Region.Access access, String action) {
+  protected Registration pin(long address, long length, MemoryRegion.Access access, String action) {
     return new Registration(0, 0, 0);
   }
 
@@ -69,21 +69,21 @@ final class UnrulyDevice extends NativeDevice {
   protected void unpin(long handle) {}
 
   @Override
-  protected Channel openChannel(Queues queues) {
+  protected ProviderChannel openChannel(EndpointQueues queues) {
     return new UnrulyChannel(queues);
   }
 
   @Override
   protected void release() {}
 
-  private record Open(long id, long number) {}
+  private record OpenChannel(long id, long number) {}
 
-  private final class UnrulyChannel implements Channel {
-    private final Queues queues;
-    private final Harvest harvest = new Harvest();
-    private final List<Open> open = new ArrayList<>();
+  private final class UnrulyChannel implements ProviderChannel {
+    private final EndpointQueues queues;
+    private final CompletionBatch completions = new CompletionBatch();
+    private final List<OpenChannel> open = new ArrayList<>();
 
-    UnrulyChannel(Queues queues) {
+    UnrulyChannel(EndpointQueues queues) {
       this.queues = queues;
     }
 
@@ -108,10 +108,13 @@ final class UnrulyDevice extends NativeDevice {
       int taken = random.nextInt(count + 1);
       for (int index = 0; index < taken; index++) {
         Pointer request = new Pointer(first + (long) index * stride);
-        if ((request.getInt(Layout.FLAGS) & Layout.FLAG_FENCED) != 0) {
+        if ((request.getInt(WorkRequestLayout.FLAGS) & WorkRequestLayout.FLAG_FENCED) != 0) {
           openAtFence.add(open.size());
         }
-        open.add(new Open(request.getLong(Layout.ID), request.getLong(Layout.REMOTE_ADDRESS)));
+        open.add(
+            new OpenChannel(
+                request.getLong(WorkRequestLayout.ID),
+                request.getLong(WorkRequestLayout.REMOTE_ADDRESS)));
       }
       return taken;
     }
@@ -123,11 +126,11 @@ final class UnrulyDevice extends NativeDevice {
       }
       int index = random.nextInt(open.size());
       overtakings.addAndGet(index);
-      Open request = open.remove(index);
-      Pointer completion = new Pointer(harvest.address() + Harvest.CAUSE_BYTES);
+      OpenChannel request = open.remove(index);
+      Pointer completion = new Pointer(completions.address() + CompletionBatch.CAUSE_BYTES);
       completion.setLong(0, request.id());
       completion.setInt(Long.BYTES, request.number() == failingRequest ? 1 : 0);
-      return queues.completeAll(harvest, 1);
+      return queues.completeAll(completions, 1);
     }
 
     @Override

@@ -3,7 +3,7 @@ package dev.slipstream.rdma.fabric;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.slipstream.rdma.Connection;
+import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.DeviceOptions;
 import dev.slipstream.rdma.NotSupportedException;
 import java.io.IOException;
@@ -17,8 +17,8 @@ import javax.management.ObjectName;
 import org.junit.jupiter.api.Test;
 
 class FabricPortTest {
-  private static FabricPort port(String provider, String ip, Connection connection, int features)
-      throws IOException {
+  private static FabricPort port(
+      String provider, String ip, ConnectionMode connection, int features) throws IOException {
     Optional<InetAddress> address =
         ip.isEmpty() ? Optional.empty() : Optional.of(InetAddress.getByName(ip));
     return new FabricPort(
@@ -39,22 +39,22 @@ class FabricPortTest {
   void prefersHardwareThenTheHostsAddressThenConnections() throws IOException {
     List<FabricPort> bestFirst =
         List.of(
-            port("verbs", "192.0.2.1", Connection.MANAGED, 0),
-            port("efa", "", Connection.DATAGRAM, 0),
-            port("verbs", "192.0.2.9", Connection.MANAGED, 0),
-            port("tcp", "192.0.2.1", Connection.MANAGED, 0),
-            port("tcp;ofi_rxm", "192.0.2.1", Connection.DATAGRAM, 0),
-            port("net", "192.0.2.1", Connection.MANAGED, 0),
-            port("tcp", "192.0.2.9", Connection.MANAGED, 0),
-            port("tcp", "2001:db8::1", Connection.MANAGED, 0),
-            port("tcp", "127.0.0.1", Connection.MANAGED, 0),
-            port("tcp", "fe80::1", Connection.MANAGED, 0));
+            port("verbs", "192.0.2.1", ConnectionMode.MANAGED, 0),
+            port("efa", "", ConnectionMode.DATAGRAM, 0),
+            port("verbs", "192.0.2.9", ConnectionMode.MANAGED, 0),
+            port("tcp", "192.0.2.1", ConnectionMode.MANAGED, 0),
+            port("tcp;ofi_rxm", "192.0.2.1", ConnectionMode.DATAGRAM, 0),
+            port("net", "192.0.2.1", ConnectionMode.MANAGED, 0),
+            port("tcp", "192.0.2.9", ConnectionMode.MANAGED, 0),
+            port("tcp", "2001:db8::1", ConnectionMode.MANAGED, 0),
+            port("tcp", "127.0.0.1", ConnectionMode.MANAGED, 0),
+            port("tcp", "fe80::1", ConnectionMode.MANAGED, 0));
     List<FabricPort> all = new ArrayList<>(bestFirst);
-    all.add(port("verbs", "", Connection.MANAGED, 0));
-    all.add(port("verbs;ofi_rxm", "192.0.2.1", Connection.DATAGRAM, 0));
-    all.add(port("net;ofi_rxm", "192.0.2.1", Connection.DATAGRAM, 0));
-    all.add(port("shm", "", Connection.DATAGRAM, 0));
-    all.add(port("udp;ofi_rxd", "192.0.2.1", Connection.DATAGRAM, 0));
+    all.add(port("verbs", "", ConnectionMode.MANAGED, 0));
+    all.add(port("verbs;ofi_rxm", "192.0.2.1", ConnectionMode.DATAGRAM, 0));
+    all.add(port("net;ofi_rxm", "192.0.2.1", ConnectionMode.DATAGRAM, 0));
+    all.add(port("shm", "", ConnectionMode.DATAGRAM, 0));
+    all.add(port("udp;ofi_rxd", "192.0.2.1", ConnectionMode.DATAGRAM, 0));
     Collections.reverse(all);
     DeviceOptions.Builder options =
         DeviceOptions.builder().hostAddress(InetAddress.getByName("192.0.2.1"));
@@ -66,23 +66,25 @@ class FabricPortTest {
   void datagramsKeepStrangersOutOnlyWithOurKeysOrAnAuthKey() throws IOException {
     DeviceOptions plain = DeviceOptions.builder().build();
     DeviceOptions secret = DeviceOptions.builder().authKey(new byte[] {1}).build();
-    FabricPort sequential = port("efa", "", Connection.DATAGRAM, FabricPort.HAS_PROVIDER_KEYS);
+    FabricPort sequential = port("efa", "", ConnectionMode.DATAGRAM, FabricPort.HAS_PROVIDER_KEYS);
     FabricPort guarded =
         port(
             "psm2",
             "",
-            Connection.DATAGRAM,
+            ConnectionMode.DATAGRAM,
             FabricPort.HAS_PROVIDER_KEYS | FabricPort.HAS_AUTH_KEY);
-    assertThat(sequential.attributes(secret).keepsStrangersOut()).isFalse();
-    assertThat(guarded.attributes(plain).keepsStrangersOut()).isFalse();
-    assertThat(guarded.attributes(secret).keepsStrangersOut()).isTrue();
+    assertThat(sequential.attributes(secret).authenticatesPeers()).isFalse();
+    assertThat(guarded.attributes(plain).authenticatesPeers()).isFalse();
+    assertThat(guarded.attributes(secret).authenticatesPeers()).isTrue();
     assertThat(
-            port("tcp;ofi_rxm", "", Connection.DATAGRAM, 0).attributes(plain).keepsStrangersOut())
+            port("tcp;ofi_rxm", "", ConnectionMode.DATAGRAM, 0)
+                .attributes(plain)
+                .authenticatesPeers())
         .isTrue();
     assertThat(
-            port("verbs", "192.0.2.1", Connection.MANAGED, FabricPort.HAS_PROVIDER_KEYS)
+            port("verbs", "192.0.2.1", ConnectionMode.MANAGED, FabricPort.HAS_PROVIDER_KEYS)
                 .attributes(plain)
-                .keepsStrangersOut())
+                .authenticatesPeers())
         .isTrue();
   }
 

@@ -3,9 +3,9 @@ package dev.slipstream.rdma.messages;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.abort;
 
-import dev.slipstream.rdma.Connection;
-import dev.slipstream.rdma.Device;
+import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.DeviceOptions;
+import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.fabric.FabricProvider;
 import dev.slipstream.rdma.verbs.VerbsProvider;
@@ -22,7 +22,7 @@ public final class Links {
   private Links() {}
 
   /** libfabric's tcp provider on the loopback address; without it the test is skipped. */
-  public static Device overTcp(Connection connection) throws IOException {
+  public static RdmaDevice overTcp(ConnectionMode connection) throws IOException {
     DeviceOptions options =
         DeviceOptions.builder()
             .hostAddress(InetAddress.getLoopbackAddress())
@@ -39,7 +39,7 @@ public final class Links {
   }
 
   /** Only in the guest. */
-  public static Device overVerbs() throws IOException {
+  public static RdmaDevice overVerbs() throws IOException {
     return new VerbsProvider().open(DeviceOptions.builder().allowSoftware(true).build());
   }
 

@@ -1,13 +1,13 @@
 package dev.slipstream.shuffle.peer;
 
-import dev.slipstream.rdma.Connection;
-import dev.slipstream.rdma.Device;
+import dev.slipstream.rdma.ConnectionMode;
+import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.messages.Links;
 import java.io.IOException;
 
-class DatagramFilesTest extends RemoteFilesTest {
+class DatagramFilesTest extends FileTransferClientTest {
   @Override
-  Device openDevice() throws IOException {
-    return Links.overTcp(Connection.DATAGRAM);
+  RdmaDevice openDevice() throws IOException {
+    return Links.overTcp(ConnectionMode.DATAGRAM);
   }
 }

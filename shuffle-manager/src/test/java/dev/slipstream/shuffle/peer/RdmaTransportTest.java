@@ -4,24 +4,24 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.common.conf.RdmaSettings;
-import dev.slipstream.common.conf.Transport;
+import dev.slipstream.common.conf.TransportType;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.common.metrics.Journal;
+import dev.slipstream.common.metrics.ExecutorEventBuffer;
 import dev.slipstream.natives.SharedMemory;
-import dev.slipstream.rdma.Connection;
-import dev.slipstream.rdma.Device;
+import dev.slipstream.rdma.ConnectionMode;
+import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.messages.Links;
-import dev.slipstream.shuffle.format.OutputId;
-import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import dev.slipstream.shuffle.transport.ArenaAccess;
 import dev.slipstream.shuffle.transport.ArenaDescriptor;
 import dev.slipstream.shuffle.transport.PeerArena;
 import dev.slipstream.shuffle.transport.ReadList;
-import dev.slipstream.shuffle.transport.rendezvous.OwnBlocks;
-import dev.slipstream.shuffle.transport.shm.LocalAccess;
+import dev.slipstream.shuffle.transport.rendezvous.LocalBlockProvider;
+import dev.slipstream.shuffle.transport.shm.SharedMemoryArenaAccess;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
@@ -38,22 +38,22 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-/** A meeting and its reads, in one process. A subclass runs the same on a real verbs stack. */
+/** A handshake and its reads, in one process. A subclass runs the same on a real verbs stack. */
 class RdmaTransportTest {
   private static final BlockManagerId READER = TwoExecutors.READER;
   private static final BlockManagerId OWNER = TwoExecutors.OWNER;
-  private static final OwnBlocks NO_FILES =
+  private static final LocalBlockProvider NO_FILES =
       blocks -> {
         throw new NoSuchFileException(blocks.toString());
       };
 
   private final Random random = new Random(1);
-  private OutputStore store;
+  private MapOutputStore store;
   private ArenaDescriptor offer;
   TwoExecutors two;
 
-  Device openDevice() throws IOException {
-    return Links.overTcp(Connection.MANAGED);
+  RdmaDevice openDevice() throws IOException {
+    return Links.overTcp(ConnectionMode.MANAGED);
   }
 
   @BeforeEach
@@ -70,8 +70,8 @@ class RdmaTransportTest {
     }
   }
 
-  private Peer meet(Transport transport) {
-    return two.meeting(transport).meet(READER, OWNER);
+  private Peer connect(TransportType transport) {
+    return two.handshakeClient(transport).connect(READER, OWNER);
   }
 
   private long admitted() {
@@ -90,7 +90,7 @@ class RdmaTransportTest {
 
   @Test
   void autoPrefersSharedMemoryAndThenRdma() {
-    Peer near = meet(Transport.AUTO);
+    Peer near = connect(TransportType.AUTO);
     assertThat(near.arena().access().counter()).isEqualTo(Counter.READ_SHM);
     near.close();
     ArenaDescriptor elsewhere =
@@ -99,27 +99,28 @@ class RdmaTransportTest {
             offer.token(),
             new SharedMemory.Location(offer.location().processId(), 0, "elsewhere"),
             offer.rdma());
-    two.reception =
-        new Reception(new Card("app", "2", List.of("/dir"), elsewhere), two.owner, NO_FILES);
-    assertThat(meet(Transport.AUTO).arena().access().counter())
+    two.handshakeServer =
+        new HandshakeServer(
+            new ExecutorDescriptor("app", "2", List.of("/dir"), elsewhere), two.owner, NO_FILES);
+    assertThat(connect(TransportType.AUTO).arena().access().counter())
         .isEqualTo(Counter.valueOf("READ_" + two.reader.transport().name()));
   }
 
   @Test
   void readsAcrossSegmentsThatWereRegisteredAfterTheMeeting() throws IOException {
-    PeerArena arena = two.meet().arena();
-    OutputId id = new OutputId(1, 2);
+    PeerArena arena = two.connect().arena();
+    MapOutputId id = new MapOutputId(1, 2);
     Outputs.put(store, id, Outputs.blocks(random, 9 << 20), 2);
-    assertThat(arena.find(1, List.of(id, new OutputId(1, 3)))).containsOnlyKeys(2L);
+    assertThat(arena.find(1, List.of(id, new MapOutputId(1, 3)))).containsOnlyKeys(2L);
     assertArenaBytes(arena.access().read(range(3 << 20, 5 << 20 | 77)), 3 << 20);
   }
 
   @Test
   void moreReadsThanBuffersNeitherMixNorBlock() throws IOException {
-    Outputs.put(store, new OutputId(1, 2), Outputs.blocks(random, 1 << 20), 1);
-    ArenaAccess access = two.meet().arena().access();
+    Outputs.put(store, new MapOutputId(1, 2), Outputs.blocks(random, 1 << 20), 1);
+    ArenaAccess access = two.connect().arena().access();
     access.start(range(0, 1000)).cancel();
-    List<ArenaAccess.Pending> pending = new ArrayList<>();
+    List<ArenaAccess.PendingRead> pending = new ArrayList<>();
     for (int index = 0; index < 5; index++) {
       pending.add(access.start(range(100_000L * (index + 1), 5000)));
     }
@@ -133,8 +134,8 @@ class RdmaTransportTest {
   @Test
   void anUnregisteredSegmentIsAnErrorThatSparesTheConnection() throws IOException {
     two.segmentsAllowed.set(0);
-    Outputs.put(store, new OutputId(1, 2), Outputs.blocks(random, 5 << 20), 1);
-    ArenaAccess access = two.meet().arena().access();
+    Outputs.put(store, new MapOutputId(1, 2), Outputs.blocks(random, 5 << 20), 1);
+    ArenaAccess access = two.connect().arena().access();
     assertThatThrownBy(() -> access.read(range(4 << 20, 10)))
         .hasMessageContaining("could not register segment 1");
     assertThatThrownBy(() -> access.read(range(12 << 20, 10)))
@@ -149,11 +150,13 @@ class RdmaTransportTest {
     assertThatThrownBy(
             () ->
                 two.upload(
-                    OWNER, Reception.helloId(5), Reception.hello(guessed, "1", new byte[36])))
+                    OWNER,
+                    HandshakeServer.helloId(5),
+                    HandshakeServer.hello(guessed, "1", new byte[36])))
         .hasMessageContaining("token");
-    assertThatThrownBy(() -> two.fetch(OWNER, Reception.answerId(5)))
+    assertThatThrownBy(() -> two.fetch(OWNER, HandshakeServer.answerId(5)))
         .hasMessageContaining("no reader was admitted");
-    assertThatThrownBy(() -> two.upload(OWNER, Reception.helloId(5), new byte[2000]))
+    assertThatThrownBy(() -> two.upload(OWNER, HandshakeServer.helloId(5), new byte[2000]))
         .hasMessageContaining("at most");
     assertThat(admitted()).isZero();
   }
@@ -161,7 +164,7 @@ class RdmaTransportTest {
   @Test
   void reconnectionsDoNotPileUp() throws IOException {
     for (int round = 0; round < 30; round++) {
-      two.meet();
+      two.connect();
     }
     assertThat(admitted()).isEqualTo(1);
   }
@@ -169,7 +172,7 @@ class RdmaTransportTest {
   @Test
   void aReaderIsKeptWhileItReadsAndDroppedWhenItFallsSilent() throws Exception {
     long step = RdmaSettings.from(new SparkConf(false)).idleTimeout().toNanos() * 3 / 4;
-    ArenaAccess access = two.meet().arena().access();
+    ArenaAccess access = two.connect().arena().access();
     two.answers.drainPermits();
     for (int round = 0; round < 5; round++) {
       two.clockNanos.addAndGet(step);
@@ -197,13 +200,13 @@ class RdmaTransportTest {
   @Test
   void memoryWithAnotherTokenIsNotRead() {
     store.arena().memory().view(ArenaLayout.TOKEN_OFFSET, 8).putLong(0);
-    assertThat(meet(Transport.AUTO).arena()).isNull();
+    assertThat(connect(TransportType.AUTO).arena()).isNull();
   }
 
   @Test
   void aPeersArenaAddsNothingToOurAddressSpace() throws IOException {
-    Outputs.put(store, new OutputId(1, 2), Outputs.blocks(random, 2 << 20), 1);
-    try (ArenaAccess access = LocalAccess.open(offer)) {
+    Outputs.put(store, new MapOutputId(1, 2), Outputs.blocks(random, 2 << 20), 1);
+    try (ArenaAccess access = SharedMemoryArenaAccess.open(offer)) {
       assertArenaBytes(access.read(range(0, 2 << 20)), 0);
       assertThat(Files.readString(Path.of("/proc/self/maps")))
           .as("only the owner's mapping")
@@ -213,17 +216,17 @@ class RdmaTransportTest {
 
   @Test
   void aDeadOwnersMemoryIsLetGo() throws IOException {
-    try (Peers peers =
-        new Peers(
-            new Meeting(
+    try (PeerTable peers =
+        new PeerTable(
+            new HandshakeClient(
                 "app",
                 two,
-                Transport.SHM,
-                new HostRules(true, false),
+                TransportType.SHM,
+                new HostLocalPolicy(true, false),
                 null,
                 Optional.empty(),
-                new Journal()),
-            Peer.STRANGER,
+                new ExecutorEventBuffer()),
+            Peer.UNKNOWN,
             Links.PATIENCE)) {
       ArenaAccess access =
           peers.reach(READER, List.of(OWNER), () -> {}).get(OWNER).arena().access();

@@ -1,15 +1,15 @@
 package dev.slipstream.shuffle.peer;
 
 import dev.slipstream.common.conf.Settings;
-import dev.slipstream.common.conf.Transport;
+import dev.slipstream.common.conf.TransportType;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.common.metrics.Journal;
-import dev.slipstream.rdma.Device;
-import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.common.metrics.ExecutorEventBuffer;
+import dev.slipstream.rdma.RdmaDevice;
+import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.transport.ArenaDescriptor;
 import dev.slipstream.shuffle.transport.rdma.RdmaService;
-import dev.slipstream.shuffle.transport.rendezvous.OwnBlocks;
+import dev.slipstream.shuffle.transport.rendezvous.LocalBlockProvider;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -29,7 +29,7 @@ import org.apache.spark.storage.BlockManagerId;
 import scala.Option;
 
 /** An owner and a reader in one process, with a device each and a courier between them. */
-public final class TwoExecutors implements Courier, AutoCloseable {
+public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
   static final BlockManagerId READER = BlockManagerId.apply("1", "host", 1, Option.empty());
   static final BlockManagerId OWNER = BlockManagerId.apply("2", "host", 2, Option.empty());
 
@@ -39,11 +39,12 @@ public final class TwoExecutors implements Courier, AutoCloseable {
   final Semaphore answers = new Semaphore(0);
   final RdmaService owner;
   final RdmaService reader;
-  public final OutputStore store;
+  public final MapOutputStore store;
   final ArenaDescriptor offer;
-  Reception reception;
+  HandshakeServer handshakeServer;
 
-  public TwoExecutors(Device owners, Device readers, SparkConf conf, OwnBlocks blocks)
+  public TwoExecutors(
+      RdmaDevice owners, RdmaDevice readers, SparkConf conf, LocalBlockProvider blocks)
       throws IOException {
     Settings settings = Settings.from(conf.setIfMissing(Settings.PEER_TIMEOUT, "60s"));
     owner = new RdmaService(owners, 1, settings, budget, clockNanos::get);
@@ -56,42 +57,44 @@ public final class TwoExecutors implements Courier, AutoCloseable {
                     ? owner.register(address, length)
                     : OptionalLong.empty());
     offer = ArenaDescriptor.of(store.arena(), owner.locate(store.arena()));
-    reception = new Reception(new Card("app", "2", List.of("/dir"), offer), owner, blocks);
+    handshakeServer =
+        new HandshakeServer(
+            new ExecutorDescriptor("app", "2", List.of("/dir"), offer), owner, blocks);
   }
 
   @Override
   public byte[] fetch(BlockManagerId peer, BlockId block) throws IOException {
-    byte[] answer = reception.answer(block).nioByteBuffer().array();
+    byte[] answer = handshakeServer.answer(block).nioByteBuffer().array();
     answers.release();
     return answer;
   }
 
   @Override
   public void upload(BlockManagerId peer, BlockId block, byte[] bytes) throws IOException {
-    StreamCallbackWithID receiver = reception.receive(block);
+    StreamCallbackWithID receiver = handshakeServer.receive(block);
     receiver.onData("", ByteBuffer.wrap(bytes));
     receiver.onComplete("");
   }
 
-  Meeting meeting(Transport transport) {
-    return new Meeting(
+  HandshakeClient handshakeClient(TransportType transport) {
+    return new HandshakeClient(
         "app",
         this,
         transport,
-        new HostRules(true, false),
+        new HostLocalPolicy(true, false),
         reader,
         Optional.empty(),
-        new Journal());
+        new ExecutorEventBuffer());
   }
 
-  /** Meets by RDMA. */
-  public Peer meet() {
+  /** Connects by RDMA. */
+  public Peer connect() {
     return meetAs(READER.executorId());
   }
 
   Peer meetAs(String readerId) {
-    return meeting(reader.transport())
-        .meet(BlockManagerId.apply(readerId, "host", 1, Option.empty()), OWNER);
+    return handshakeClient(reader.transport())
+        .connect(BlockManagerId.apply(readerId, "host", 1, Option.empty()), OWNER);
   }
 
   /** The owner closes all its connections. */

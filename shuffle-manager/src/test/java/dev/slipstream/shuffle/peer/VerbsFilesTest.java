@@ -1,14 +1,14 @@
 package dev.slipstream.shuffle.peer;
 
-import dev.slipstream.rdma.Device;
+import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.messages.Links;
 import java.io.IOException;
 import org.junit.jupiter.api.Tag;
 
 @Tag("verbs")
-class VerbsFilesTest extends RemoteFilesTest {
+class VerbsFilesTest extends FileTransferClientTest {
   @Override
-  Device openDevice() throws IOException {
+  RdmaDevice openDevice() throws IOException {
     return Links.overVerbs();
   }
 }

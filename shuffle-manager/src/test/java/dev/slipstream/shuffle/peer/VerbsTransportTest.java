@@ -3,14 +3,14 @@ package dev.slipstream.shuffle.peer;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.slipstream.rdma.BufferPool;
-import dev.slipstream.rdma.Device;
 import dev.slipstream.rdma.DeviceOptions;
-import dev.slipstream.rdma.Endpoint;
 import dev.slipstream.rdma.EndpointOptions;
-import dev.slipstream.rdma.Region;
+import dev.slipstream.rdma.MemoryRegion;
+import dev.slipstream.rdma.RdmaDevice;
+import dev.slipstream.rdma.RdmaEndpoint;
+import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.RemoteRegion;
-import dev.slipstream.rdma.Request;
+import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.messages.Links;
 import dev.slipstream.rdma.verbs.VerbsProvider;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
@@ -29,7 +29,7 @@ import org.junit.jupiter.api.Test;
 @Tag("verbs")
 class VerbsTransportTest extends RdmaTransportTest {
   @Override
-  Device openDevice() throws IOException {
+  RdmaDevice openDevice() throws IOException {
     return Links.overVerbs();
   }
 
@@ -45,9 +45,9 @@ class VerbsTransportTest extends RdmaTransportTest {
   @Test
   void theKernelHoldsNothingOfOldConnectionsOrAfterClosing() throws IOException {
     for (int round = 0; round < 10; round++) {
-      two.meet().close();
+      two.connect().close();
     }
-    two.meet();
+    two.connect();
     assertThat(inKernel("qp")).isEqualTo(2);
     two.close();
     for (String kind : List.of("qp", "cq", "mr")) {
@@ -63,31 +63,32 @@ class VerbsTransportTest extends RdmaTransportTest {
         address -> new RemoteRegion(address, two.offer.rdma().firstKey(), 8);
     DeviceOptions writer =
         DeviceOptions.builder().allowSoftware(true).allowRemoteWrites(true).build();
-    try (Device device = new VerbsProvider().open(writer);
-        BufferPool pool = new BufferPool(device, 1, 8, Region.Access.LOCAL_WRITE);
-        BufferPool.Buffer local = pool.tryLease()) {
-      postOnce(device, new Request().read(at.apply(end - 8), 0).local(local, 0, 8));
-      List<Request> forbidden = new ArrayList<>();
+    try (RdmaDevice device = new VerbsProvider().open(writer);
+        RegisteredBufferPool pool =
+            new RegisteredBufferPool(device, 1, 8, MemoryRegion.Access.LOCAL_WRITE);
+        RegisteredBufferPool.PooledBuffer local = pool.tryLease()) {
+      postOnce(device, new WorkRequest().read(at.apply(end - 8), 0).local(local, 0, 8));
+      List<WorkRequest> forbidden = new ArrayList<>();
       for (long address : new long[] {start - 1, end - 7, end, local.address(), 0}) {
-        forbidden.add(new Request().read(at.apply(address), 0));
+        forbidden.add(new WorkRequest().read(at.apply(address), 0));
       }
-      forbidden.add(new Request().write(at.apply(start + ArenaLayout.TOKEN_OFFSET), 0));
-      for (Request request : forbidden) {
+      forbidden.add(new WorkRequest().write(at.apply(start + ArenaLayout.TOKEN_OFFSET), 0));
+      for (WorkRequest request : forbidden) {
         assertThatThrownBy(() -> postOnce(device, request.local(local, 0, 8)))
             .hasMessageMatching(".*remote (access|invalid request) error.*");
       }
     }
-    two.meet().arena().access().prove(two.offer.tokenBytes());
+    two.connect().arena().access().prove(two.offer.tokenBytes());
   }
 
   /** A refused request ends its connection, so each gets its own. */
-  private void postOnce(Device device, Request request) throws IOException {
-    try (Endpoint endpoint = device.createEndpoint(EndpointOptions.depths(1, 0))) {
+  private void postOnce(RdmaDevice device, WorkRequest request) throws IOException {
+    try (RdmaEndpoint endpoint = device.createEndpoint(EndpointOptions.depths(1, 0))) {
       two.upload(
           TwoExecutors.OWNER,
-          Reception.helloId(1),
-          Reception.hello(two.offer, "9", endpoint.offer()));
-      endpoint.connect(two.fetch(TwoExecutors.OWNER, Reception.answerId(1)), Links.PATIENCE);
+          HandshakeServer.helloId(1),
+          HandshakeServer.hello(two.offer, "9", endpoint.offer()));
+      endpoint.connect(two.fetch(TwoExecutors.OWNER, HandshakeServer.answerId(1)), Links.PATIENCE);
       endpoint.await(endpoint.post(request), Links.PATIENCE);
     }
   }

@@ -3,15 +3,15 @@ package dev.slipstream.shuffle.read;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.common.metrics.Counters;
+import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.shuffle.LocalSpark;
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.peer.Peer;
-import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
-import dev.slipstream.shuffle.store.StoredOutput;
-import dev.slipstream.shuffle.store.arena.Piece;
-import dev.slipstream.shuffle.store.files.ShuffleFiles;
+import dev.slipstream.shuffle.store.StoredMapOutput;
+import dev.slipstream.shuffle.store.arena.ChecksummedPiece;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import dev.slipstream.shuffle.transport.ArenaAccess;
 import dev.slipstream.shuffle.transport.SteppedAccess;
 import java.io.ByteArrayOutputStream;
@@ -35,15 +35,15 @@ class InterleavingTest {
       List.of(LocalSpark.CONTEXT.env().blockManager().getLocalDiskDirs());
 
   private final Random random = new Random(1);
-  private final ShuffleFiles files = LocalSpark.files("none");
-  private final Counters counters = LocalSpark.newCounters();
+  private final ShuffleFileWriter files = LocalSpark.files("none");
+  private final ExecutorCounters counters = LocalSpark.newCounters();
 
   private interface Act {
-    void on(OutputStore store, OutputId id) throws IOException;
+    void on(MapOutputStore store, MapOutputId id) throws IOException;
   }
 
   /** Returns the blocks' bytes, end to end. */
-  private byte[] read(ArenaAccess access, OutputId id, byte[][] blocks) throws IOException {
+  private byte[] read(ArenaAccess access, MapOutputId id, byte[][] blocks) throws IOException {
     TaskContext context = org.apache.spark.TaskContext$.MODULE$.empty();
     ReadTask task =
         new ReadTask(
@@ -76,12 +76,12 @@ class InterleavingTest {
 
   /** Returns at how many of the steps the read ended in a fetch failure. */
   private int failuresAtEachStep(Act act) throws IOException {
-    int[] lengths = {100, 0, Piece.MAX_BYTES + 5, 70_000};
+    int[] lengths = {100, 0, ChecksummedPiece.MAX_BYTES + 5, 70_000};
     byte[][] blocks = Outputs.blocks(random, lengths);
     int failures = 0;
     for (int step = 0; ; step++) {
-      try (OutputStore store = Outputs.newStore(4)) {
-        OutputId id = LocalSpark.newId();
+      try (MapOutputStore store = Outputs.newStore(4)) {
+        MapOutputId id = LocalSpark.newId();
         Outputs.put(store, id, blocks, 2);
         SteppedAccess access =
             new SteppedAccess(
@@ -122,11 +122,11 @@ class InterleavingTest {
 
   @Test
   void noGarbageInTheDirectoryManifestOrIndexGetsThrough() throws IOException {
-    try (OutputStore store = Outputs.newStore(4)) {
+    try (MapOutputStore store = Outputs.newStore(4)) {
       byte[][] blocks = Outputs.blocks(random, 9, 0, 30, 5);
-      OutputId id = LocalSpark.newId();
+      MapOutputId id = LocalSpark.newId();
       Outputs.put(store, id, blocks, 2);
-      try (StoredOutput output = store.acquire(id)) {
+      try (StoredMapOutput output = store.acquire(id)) {
         output.writeFiles(files);
       }
       for (int round = 0; round < 2000; round++) {
@@ -143,8 +143,8 @@ class InterleavingTest {
     lengths[0] = 1;
     lengths[lengths.length - 1] = 1;
     byte[][] blocks = Outputs.blocks(random, lengths);
-    try (OutputStore store = Outputs.newStore(4)) {
-      OutputId id = LocalSpark.newId();
+    try (MapOutputStore store = Outputs.newStore(4)) {
+      MapOutputId id = LocalSpark.newId();
       Outputs.put(store, id, blocks, 1);
       SteppedAccess access = new SteppedAccess(store.arena(), -1, () -> {});
       assertThat(read(access, id, blocks)).isEqualTo(joined(blocks));

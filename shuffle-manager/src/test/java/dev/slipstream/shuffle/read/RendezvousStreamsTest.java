@@ -3,18 +3,18 @@ package dev.slipstream.shuffle.read;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.common.metrics.Counters;
-import dev.slipstream.rdma.Connection;
+import dev.slipstream.common.metrics.ExecutorCounters;
+import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.messages.Links;
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.BlockRange;
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.peer.Peer;
 import dev.slipstream.shuffle.peer.TwoExecutors;
-import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
-import dev.slipstream.shuffle.store.files.CheckedFiles;
-import dev.slipstream.shuffle.store.files.ShuffleFiles;
+import dev.slipstream.shuffle.store.files.ShuffleFileReader;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -37,9 +37,9 @@ class RendezvousStreamsTest {
       LocalSpark.CONTEXT.env().blockManager().blockManagerId();
 
   private final Random random = new Random(1);
-  private final Counters counters = LocalSpark.newCounters();
-  private final ShuffleFiles files = LocalSpark.files("none");
-  private final CheckedFiles checked = LocalSpark.checkedFiles(files);
+  private final ExecutorCounters counters = LocalSpark.newCounters();
+  private final ShuffleFileWriter files = LocalSpark.files("none");
+  private final ShuffleFileReader checked = LocalSpark.checkedFiles(files);
   private final List<Block> listed = new ArrayList<>();
 
   /** How many bytes the owner's disk gives before it fails once. */
@@ -58,13 +58,13 @@ class RendezvousStreamsTest {
   }
 
   /** Returns all the bytes of each stream that a reader should see. */
-  private List<ByteBuffer> writeFiles(OutputStore store, boolean inBatches) throws IOException {
+  private List<ByteBuffer> writeFiles(MapOutputStore store, boolean inBatches) throws IOException {
     List<ByteBuffer> streams = new ArrayList<>();
     int shuffleId = LocalSpark.newId().shuffleId();
     listed.clear();
     for (int map = 0; map < 3; map++) {
       byte[][] blocks = Outputs.blocks(random, 700_000, 0, 1 + random.nextInt(900_000), 5);
-      OutputId id = new OutputId(shuffleId, map);
+      MapOutputId id = new MapOutputId(shuffleId, map);
       assertThat(Outputs.put(store, id, blocks, 1)).isTrue();
       store.evict(id, files);
       ByteArrayOutputStream stream = new ByteArrayOutputStream();
@@ -105,11 +105,11 @@ class RendezvousStreamsTest {
   void sparksFetchTakesUpAtTheExactByte(boolean inBatches) throws IOException {
     try (TwoExecutors two =
         new TwoExecutors(
-            Links.overTcp(Connection.MANAGED),
-            Links.overTcp(Connection.MANAGED),
+            Links.overTcp(ConnectionMode.MANAGED),
+            Links.overTcp(ConnectionMode.MANAGED),
             new SparkConf(false),
             this::serve)) {
-      Peer owner = two.meet();
+      Peer owner = two.connect();
       List<ByteBuffer> expected = writeFiles(two.store, inBatches);
       int bytes = expected.stream().mapToInt(ByteBuffer::remaining).sum();
       assertThat(readAll(owner, inBatches)).isEqualTo(expected);

@@ -4,15 +4,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.common.metrics.Counters;
+import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.shuffle.LocalSpark;
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.peer.Peer;
-import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
-import dev.slipstream.shuffle.store.StoredOutput;
-import dev.slipstream.shuffle.store.files.ShuffleFiles;
-import dev.slipstream.shuffle.transport.shm.LocalAccess;
+import dev.slipstream.shuffle.store.StoredMapOutput;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.transport.shm.SharedMemoryArenaAccess;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -41,15 +41,15 @@ class RouterTest {
       List.of(LocalSpark.CONTEXT.env().blockManager().getLocalDiskDirs());
 
   private final Random random = new Random(1);
-  @AutoClose private final OutputStore store = Outputs.newStore(32);
-  private final ShuffleFiles files = LocalSpark.files("none");
-  private final Counters counters = LocalSpark.newCounters();
+  @AutoClose private final MapOutputStore store = Outputs.newStore(32);
+  private final ShuffleFileWriter files = LocalSpark.files("none");
+  private final ExecutorCounters counters = LocalSpark.newCounters();
   private final TaskContext context = org.apache.spark.TaskContext$.MODULE$.empty();
   private final List<Block> listed = new ArrayList<>();
   private final List<byte[]> expected = new ArrayList<>();
 
-  private OutputId put(int shuffleId, int map, byte[][] blocks, int runs) {
-    OutputId id = new OutputId(shuffleId, map);
+  private MapOutputId put(int shuffleId, int map, byte[][] blocks, int runs) {
+    MapOutputId id = new MapOutputId(shuffleId, map);
     assertThat(Outputs.put(store, id, blocks, runs)).isTrue();
     for (int partition = 0; partition < blocks.length; partition++) {
       if (blocks[partition].length > 0) {
@@ -71,16 +71,17 @@ class RouterTest {
             LocalSpark.checkedFiles(files),
             false);
     Router router =
-        new Router(task, Map.of(OWNER, Peer.reached(LocalAccess.own(store.arena()), dirs)));
+        new Router(
+            task, Map.of(OWNER, Peer.reached(SharedMemoryArenaAccess.own(store.arena()), dirs)));
     return new BlockCursor(
         task, router.route(List.of(List.copyOf(listed))).open(0), router::reroute, () -> {});
   }
 
-  private interface Interference {
+  private interface Disturbance {
     void after(long bytesRead) throws IOException;
   }
 
-  private void assertReadsAll(BlockCursor cursor, Interference interference) throws IOException {
+  private void assertReadsAll(BlockCursor cursor, Disturbance interference) throws IOException {
     List<ByteBuffer> blocks = new ArrayList<>();
     long bytesRead = 0;
     while (cursor.nextBlock()) {
@@ -114,10 +115,10 @@ class RouterTest {
       assertReadsAll(
           open(filesAreLocal ? DIRS : List.of()),
           bytesRead -> {
-            for (OutputId id :
-                bytesRead > moment ? store.outputsOf(shuffleId) : List.<OutputId>of()) {
+            for (MapOutputId id :
+                bytesRead > moment ? store.outputsOf(shuffleId) : List.<MapOutputId>of()) {
               store.evict(id, files);
-              Outputs.put(store, new OutputId(0, 0), Outputs.awkwardBlocks(random), 1);
+              Outputs.put(store, new MapOutputId(0, 0), Outputs.awkwardBlocks(random), 1);
               store.removeShuffle(0);
             }
           });
@@ -128,7 +129,7 @@ class RouterTest {
 
   @Test
   void aClearedGenerationStopsAReadThoughTheBytesAreIntact() throws IOException {
-    OutputId id = put(LocalSpark.newId().shuffleId(), 0, Outputs.blocks(random, 1000), 1);
+    MapOutputId id = put(LocalSpark.newId().shuffleId(), 0, Outputs.blocks(random, 1000), 1);
     BlockCursor cursor = open(DIRS);
     store.evict(id, files);
     assertReadsAll(cursor, bytesRead -> {});
@@ -140,7 +141,7 @@ class RouterTest {
     for (int round = 0; round < 200; round++) {
       byte[][] blocks =
           round % 4 == 0 ? Outputs.awkwardBlocks(random) : Outputs.blocks(random, 9, 0, 30, 5);
-      try (StoredOutput output =
+      try (StoredMapOutput output =
           store.acquire(put(LocalSpark.newId().shuffleId(), 0, blocks, 1 + round % 2))) {
         output.writeFiles(files);
       }
@@ -163,7 +164,7 @@ class RouterTest {
 
   @Test
   void aTruncatedFileIsAFetchFailureAndNeverAShortBlock() throws IOException {
-    OutputId id = put(LocalSpark.newId().shuffleId(), 0, Outputs.blocks(random, 1000), 1);
+    MapOutputId id = put(LocalSpark.newId().shuffleId(), 0, Outputs.blocks(random, 1000), 1);
     store.evict(id, files);
     try (RandomAccessFile file =
         new RandomAccessFile(LocalSpark.RESOLVER.getDataFile(id.shuffleId(), 0), "rw")) {
@@ -210,7 +211,7 @@ class RouterTest {
   void aSerializersStreamKnowsItsLengthAndIsNeverShort(boolean evicted, boolean filesAreLocal)
       throws IOException {
     for (int round = 0; round < 20; round++) {
-      OutputId id = put(LocalSpark.newId().shuffleId(), 0, Outputs.awkwardBlocks(random), 3);
+      MapOutputId id = put(LocalSpark.newId().shuffleId(), 0, Outputs.awkwardBlocks(random), 3);
       if (evicted) {
         store.evict(id, files);
       }

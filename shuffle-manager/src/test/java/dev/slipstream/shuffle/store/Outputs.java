@@ -1,11 +1,11 @@
 package dev.slipstream.shuffle.store;
 
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.arena.Arena;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.store.arena.Piece;
-import dev.slipstream.shuffle.store.arena.Runs;
+import dev.slipstream.shuffle.store.arena.ChecksummedPiece;
+import dev.slipstream.shuffle.store.arena.MapOutputRuns;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -17,13 +17,13 @@ import org.apache.spark.unsafe.Platform;
 public final class Outputs {
   private Outputs() {}
 
-  public static OutputStore newStore(int mebibytes) {
+  public static MapOutputStore newStore(int mebibytes) {
     return newStore(mebibytes, Arena.Registrar.NONE);
   }
 
-  public static OutputStore newStore(int mebibytes, Arena.Registrar registrar) {
+  public static MapOutputStore newStore(int mebibytes, Arena.Registrar registrar) {
     try {
-      return new OutputStore(
+      return new MapOutputStore(
           new Arena(new ArenaLayout((long) mebibytes << 20), MemoryBudget.unlimited(), registrar));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
@@ -42,7 +42,14 @@ public final class Outputs {
   /** Empty, tiny and long blocks, and some that end exactly at a line. The first is not empty. */
   public static byte[][] awkwardBlocks(Random random) {
     int[] choices = {
-      0, 0, 1, 100, 5000, Piece.MAX_BYTES - 1, Piece.MAX_BYTES, 2 * Piece.MAX_BYTES + 1
+      0,
+      0,
+      1,
+      100,
+      5000,
+      ChecksummedPiece.MAX_BYTES - 1,
+      ChecksummedPiece.MAX_BYTES,
+      2 * ChecksummedPiece.MAX_BYTES + 1
     };
     int[] lengths =
         random
@@ -54,8 +61,8 @@ public final class Outputs {
   }
 
   /** Spreads each block evenly over the runs; false if there is no room. */
-  public static boolean put(OutputStore store, OutputId id, byte[][] blocks, int runCount) {
-    Runs runs = store.newRuns(id, blocks.length);
+  public static boolean put(MapOutputStore store, MapOutputId id, byte[][] blocks, int runCount) {
+    MapOutputRuns runs = store.newRuns(id, blocks.length);
     boolean fits = true;
     for (int run = 0; run < runCount && fits; run++) {
       int[] lengths = new int[blocks.length];
@@ -74,21 +81,21 @@ public final class Outputs {
     return false;
   }
 
-  public static byte[] read(StoredOutput output, int partition) throws IOException {
+  public static byte[] read(StoredMapOutput output, int partition) throws IOException {
     ByteArrayOutputStream out = new ByteArrayOutputStream();
     output.runs().reader().writeTo(partition, out);
     return out.toByteArray();
   }
 
   /** Inverts one bit of the store's first output: in its index, its data or its manifest. */
-  public static void flipBit(OutputStore store, Random random) {
+  public static void flipBit(MapOutputStore store, Random random) {
     Arena arena = store.arena();
     long within = random.nextLong(random.nextBoolean() ? 64 : arena.usedBytes());
     ByteBuffer target = arena.memory().view(arena.layout().dataOffset() + within, 1);
     target.put(0, (byte) (target.get(0) ^ (1 << random.nextInt(8))));
   }
 
-  private record Slices(int[] bytesByPartition, byte[] grouped) implements Runs.Source {
+  private record Slices(int[] bytesByPartition, byte[] grouped) implements MapOutputRuns.RunSource {
     @Override
     public void copyGroupedTo(long address) {
       Platform.copyMemory(grouped, Platform.BYTE_ARRAY_OFFSET, null, address, grouped.length);

@@ -53,7 +53,7 @@ public final class SteppedAccess implements ArenaAccess {
   }
 
   @Override
-  public Pending start(ReadList reads) {
+  public PendingRead start(ReadList reads) {
     return into -> {
       ByteBuffer target = ByteBuffer.wrap(into);
       for (ReadList.Range range : reads.within(layout())) {

@@ -4,11 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.shuffle.LocalSpark;
-import dev.slipstream.shuffle.format.OutputId;
-import dev.slipstream.shuffle.store.OutputStore;
+import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
-import dev.slipstream.shuffle.store.StoredOutput;
-import dev.slipstream.shuffle.store.files.ShuffleFiles;
+import dev.slipstream.shuffle.store.StoredMapOutput;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
@@ -37,7 +37,7 @@ class MapOutputBuilderTest {
   private static final long HEAP_LIMIT = 50 << 20;
 
   private final Random random = new Random(1);
-  private final OutputId id = LocalSpark.newId();
+  private final MapOutputId id = LocalSpark.newId();
   private final TaskContext task = LocalSpark.newTask();
   private final TaskMemoryManager memory = task.taskMemoryManager();
 
@@ -50,7 +50,7 @@ class MapOutputBuilderTest {
   }
 
   /** Stages half-compressible records until there are so many bytes, and returns the blocks. */
-  private byte[][] stage(Staging staging, int partitions, int totalBytes, int maxRecord)
+  private byte[][] stage(StagingBuffer staging, int partitions, int totalBytes, int maxRecord)
       throws IOException {
     List<ByteArrayOutputStream> blocks =
         Stream.generate(ByteArrayOutputStream::new).limit(partitions).toList();
@@ -67,9 +67,9 @@ class MapOutputBuilderTest {
     return blocks.stream().map(ByteArrayOutputStream::toByteArray).toArray(byte[][]::new);
   }
 
-  private void assertStored(OutputStore store, ShuffleFiles files, byte[][] blocks)
+  private void assertStored(MapOutputStore store, ShuffleFileWriter files, byte[][] blocks)
       throws IOException {
-    try (StoredOutput output = store.acquire(id)) {
+    try (StoredMapOutput output = store.acquire(id)) {
       for (int partition = 0; partition < blocks.length; partition++) {
         byte[] block =
             output != null
@@ -95,8 +95,8 @@ class MapOutputBuilderTest {
   void everyByteArrivesInMemoryOrInFiles(
       String codec, int capMib, int partitions, int bytes, int maxRecord, boolean fits)
       throws IOException {
-    ShuffleFiles files = LocalSpark.files(codec);
-    try (OutputStore store = Outputs.newStore(capMib)) {
+    ShuffleFileWriter files = LocalSpark.files(codec);
+    try (MapOutputStore store = Outputs.newStore(capMib)) {
       byte[][] blocks;
       MapOutputBuilder.Committed committed;
       try (MapOutputBuilder builder = new MapOutputBuilder(store, files, id, partitions, task, 0)) {
@@ -115,8 +115,8 @@ class MapOutputBuilderTest {
   @ParameterizedTest
   @CsvSource({"lz4, 1000000", "lz4, 50000", "zstd, 8000000", "none, 1000000"})
   void estimatesTheSizeOfSparksFile(String codec, int bytes) throws IOException {
-    ShuffleFiles files = LocalSpark.files(codec);
-    try (OutputStore store = Outputs.newStore(64);
+    ShuffleFileWriter files = LocalSpark.files(codec);
+    try (MapOutputStore store = Outputs.newStore(64);
         MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 20, task, HEAP_LIMIT)) {
       stage(builder.staging(), 20, bytes, 200);
       double estimate = LongStream.of(builder.commit(0, false).sizes()).sum();
@@ -126,7 +126,7 @@ class MapOutputBuilderTest {
 
   @Test
   void aTinyBlockBesideVeryCompressibleOnesReportsASize() throws IOException {
-    try (OutputStore store = Outputs.newStore(64);
+    try (MapOutputStore store = Outputs.newStore(64);
         MapOutputBuilder builder =
             new MapOutputBuilder(store, LocalSpark.files("zstd"), id, 2, task, HEAP_LIMIT)) {
       new PartitionStream(builder.staging(), 0).write(new byte[1 << 20]);
@@ -137,8 +137,8 @@ class MapOutputBuilderTest {
 
   @Test
   void manyThinRunsAreMerged() throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
-    try (OutputStore store = Outputs.newStore(64);
+    ShuffleFileWriter files = LocalSpark.files("lz4");
+    try (MapOutputStore store = Outputs.newStore(64);
         MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 50, task, HEAP_LIMIT)) {
       for (int run = 0; run < 20; run++) {
         for (int partition = 0; partition < 50; partition++) {
@@ -147,7 +147,7 @@ class MapOutputBuilderTest {
         builder.staging().flush();
       }
       builder.commit(0, false);
-      try (StoredOutput output = store.acquire(id)) {
+      try (StoredMapOutput output = store.acquire(id)) {
         assertThat(output.runs().slices()).isEqualTo(50);
         assertThat(Outputs.read(output, 49)).hasSize(20).isSorted();
       }
@@ -156,8 +156,8 @@ class MapOutputBuilderTest {
 
   @Test
   void givesItsBufferUpWhileTheTaskNeedsTheMemory() throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
-    try (OutputStore store = Outputs.newStore(64);
+    ShuffleFileWriter files = LocalSpark.files("lz4");
+    try (MapOutputStore store = Outputs.newStore(64);
         MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 3, 2_000_000, 100);
       assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
@@ -180,8 +180,8 @@ class MapOutputBuilderTest {
   })
   void whatHasNoRoomSpillsOnlyPastTheHeapLimit(String codec, int capMib, int bytes, boolean spills)
       throws IOException {
-    ShuffleFiles files = LocalSpark.files(codec);
-    try (OutputStore store = Outputs.newStore(capMib);
+    ShuffleFileWriter files = LocalSpark.files(codec);
+    try (MapOutputStore store = Outputs.newStore(capMib);
         MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 7, task, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 7, bytes, 5000);
       assertThat(builder.commit(0, false).fileBytes()).isPositive();
@@ -198,8 +198,8 @@ class MapOutputBuilderTest {
   @ValueSource(booleans = {false, true})
   void outputOnTheHeapStaysInOrderWhenMemoryComesAndGoes(boolean taskNeedsMemory)
       throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
-    try (OutputStore store = Outputs.newStore(20);
+    ShuffleFileWriter files = LocalSpark.files("lz4");
+    try (MapOutputStore store = Outputs.newStore(20);
         MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
       // One run fits the arena and the next does not, though the last would.
       byte[][] blocks = stage(builder.staging(), 3, 34_000_000, 5000);
@@ -221,8 +221,8 @@ class MapOutputBuilderTest {
 
   @Test
   void aFeederThreadGetsAllButTheBuffer() throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
-    try (OutputStore store = Outputs.newStore(20);
+    ShuffleFileWriter files = LocalSpark.files("lz4");
+    try (MapOutputStore store = Outputs.newStore(20);
         MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 3, 55_000_000, 5000);
       assertThat(memory.getMemoryConsumptionForThisTask()).isGreaterThan(45 << 20);
@@ -235,9 +235,9 @@ class MapOutputBuilderTest {
 
   @Test
   void aFeederThreadMayAskAtAnyMoment() throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
+    ShuffleFileWriter files = LocalSpark.files("lz4");
     CompletableFuture<Void> written = new CompletableFuture<>();
-    try (OutputStore store = Outputs.newStore(4);
+    try (MapOutputStore store = Outputs.newStore(4);
         MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
       var feeder =
           CompletableFuture.runAsync(
@@ -262,8 +262,8 @@ class MapOutputBuilderTest {
 
   @Test
   void aSecondAttemptWithTheSameIdReportsTheFirstOnesOutput() throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
-    try (OutputStore store = Outputs.newStore(64);
+    ShuffleFileWriter files = LocalSpark.files("lz4");
+    try (MapOutputStore store = Outputs.newStore(64);
         MapOutputBuilder first = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
       byte[][] blocks = stage(first.staging(), 3, 100_000, 100);
       long[] sizes = first.commit(0, false).sizes();
@@ -279,7 +279,7 @@ class MapOutputBuilderTest {
 
   @Test
   void aFailedTaskLeavesNothing() throws IOException {
-    try (OutputStore store = Outputs.newStore(20)) {
+    try (MapOutputStore store = Outputs.newStore(20)) {
       for (int bytes : new int[] {18_000_000, 36_000_000, 70_000_000}) {
         try (MapOutputBuilder builder =
             new MapOutputBuilder(store, LocalSpark.files("lz4"), id, 3, task, HEAP_LIMIT)) {
@@ -296,8 +296,8 @@ class MapOutputBuilderTest {
   @CsvSource({"0, true", "100000, true", "6000000, false"})
   void forAShuffleServiceTheFilesAreWholeAndTheirLengthsExact(int bytes, boolean fits)
       throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
-    try (OutputStore store = Outputs.newStore(4);
+    ShuffleFileWriter files = LocalSpark.files("lz4");
+    try (MapOutputStore store = Outputs.newStore(4);
         MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 5, task, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 5, bytes, 500);
       long[] sizes = builder.commit(0, true).sizes();
@@ -319,9 +319,9 @@ class MapOutputBuilderTest {
   @Test
   @Timeout(60)
   void doesNotWaitForAnotherTasksMemory() throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
+    ShuffleFileWriter files = LocalSpark.files("lz4");
     MemoryConsumer other = LocalSpark.takeAllMemory(LocalSpark.newTask());
-    try (OutputStore store = Outputs.newStore(4);
+    try (MapOutputStore store = Outputs.newStore(4);
         MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 3, 8_000_000, 5000);
       builder.commit(0, false);

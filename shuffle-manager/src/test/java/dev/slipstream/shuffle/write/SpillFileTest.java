@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.PartitionedBytes;
-import dev.slipstream.shuffle.store.files.ShuffleFiles;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -22,7 +22,7 @@ class SpillFileTest {
     return block;
   }
 
-  private record Blocks(int failingPartition) implements PartitionedBytes {
+  private record ExpectedBlocks(int failingPartition) implements PartitionedBytes {
     @Override
     public long length(int partition) {
       return BLOCK_BYTES;
@@ -39,11 +39,12 @@ class SpillFileTest {
 
   @Test
   void aSpillThatFailedHalfWayCanBeTriedAgain() throws IOException {
-    ShuffleFiles files = LocalSpark.files("none");
+    ShuffleFileWriter files = LocalSpark.files("none");
     try (SpillFile spills =
         new SpillFile(files.scratchFile(LocalSpark.newId()), files.encoding(), 3)) {
-      assertThatThrownBy(() -> spills.add(List.of(new Blocks(2)))).isInstanceOf(IOException.class);
-      spills.add(List.of(new Blocks(-1)));
+      assertThatThrownBy(() -> spills.add(List.of(new ExpectedBlocks(2))))
+          .isInstanceOf(IOException.class);
+      spills.add(List.of(new ExpectedBlocks(-1)));
 
       for (int partition = 0; partition < 3; partition++) {
         ByteArrayOutputStream out = new ByteArrayOutputStream();
@@ -56,7 +57,7 @@ class SpillFileTest {
   @Test
   void blocksAreWholeWhenTheIndexesTakeManyWindows() throws IOException {
     int partitions = 5000;
-    ShuffleFiles files = LocalSpark.files("none");
+    ShuffleFileWriter files = LocalSpark.files("none");
     try (SpillFile spills =
         new SpillFile(files.scratchFile(LocalSpark.newId()), files.encoding(), partitions)) {
       for (int spill = 0; spill < 40; spill++) {

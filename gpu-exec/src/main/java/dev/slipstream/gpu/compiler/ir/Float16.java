@@ -12,7 +12,7 @@ public final class Float16 {
   public static int narrow(float weight) {
     float size = Math.abs(weight);
     if (!(size < LEAST_INFINITE)) {
-      throw new Refusal("its weight " + weight + " does not fit fp16");
+      throw new LoweringException("its weight " + weight + " does not fit fp16");
     }
     int exponent = Math.max(Math.getExponent(size), LEAST_EXPONENT);
     int units = (int) Math.rint(Math.scalb(size, FRACTION_BITS - exponent));

@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.compiler.ir;
 
-import dev.slipstream.gpu.plan.Argument;
+import dev.slipstream.gpu.plan.KernelArgument;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Tensor;
 import java.nio.ByteBuffer;
@@ -26,25 +26,25 @@ public final class WeightPool {
     }
   }
 
-  private final Map<Content, Argument.Weights> weights = new HashMap<>();
-  private final Map<Buffer, Map<Layout, Buffer>> rearranged = new WeakHashMap<>();
-  private final Map<Buffer, Buffer> halved = new WeakHashMap<>();
+  private final Map<Content, KernelArgument.Weights> weights = new HashMap<>();
+  private final Map<IrBuffer, Map<StridedLayout, IrBuffer>> rearranged = new WeakHashMap<>();
+  private final Map<IrBuffer, IrBuffer> halved = new WeakHashMap<>();
 
   /** By the first part, and then by the others, so that a key never holds itself. */
-  private final Map<Buffer, Map<List<Buffer>, Buffer>> joined = new WeakHashMap<>();
+  private final Map<IrBuffer, Map<List<IrBuffer>, IrBuffer>> joined = new WeakHashMap<>();
 
-  public synchronized Argument.Weights weights(Buffer constant) {
+  public synchronized KernelArgument.Weights weights(IrBuffer constant) {
     Tensor tensor = constant.tensor();
     return weights.computeIfAbsent(
-        new Content(tensor.bytes()), key -> new Argument.Weights(tensor));
+        new Content(tensor.bytes()), key -> new KernelArgument.Weights(tensor));
   }
 
   /** The bits of a constant's floats as fp16. */
-  public synchronized Buffer halve(Buffer constant) {
+  public synchronized IrBuffer halve(IrBuffer constant) {
     return halved.computeIfAbsent(
         constant,
         key -> {
-          Buffer copy = Buffer.constant(ElementType.INT16, constant.count());
+          IrBuffer copy = IrBuffer.constant(ElementType.INT16, constant.count());
           for (int i = 0; i < copy.count(); i++) {
             copy.setLong(i, Float16.narrow((float) constant.getDouble(i)));
           }
@@ -53,24 +53,24 @@ public final class WeightPool {
   }
 
   /** Constants of floats, one after another. */
-  public synchronized Buffer join(List<Buffer> parts) {
+  public synchronized IrBuffer join(List<IrBuffer> parts) {
     return joined
         .computeIfAbsent(parts.get(0), key -> new HashMap<>())
         .computeIfAbsent(
             List.copyOf(parts.subList(1, parts.size())),
-            key -> Buffer.of(Tensor.concat(parts.stream().map(Buffer::tensor).toList())));
+            key -> IrBuffer.of(Tensor.concat(parts.stream().map(IrBuffer::tensor).toList())));
   }
 
   /** A constant's elements in another order, worked out once for all plans. */
-  public synchronized Buffer rearrange(Operand constant) {
-    Buffer source = constant.buffer();
+  public synchronized IrBuffer rearrange(IrOperand constant) {
+    IrBuffer source = constant.buffer();
     return rearranged
         .computeIfAbsent(source, key -> new HashMap<>())
         .computeIfAbsent(
             constant.layout(),
             key -> {
-              Buffer copy = Buffer.constant(source.type(), source.count());
-              Folding.copy(constant, Operand.whole(copy), copy.count());
+              IrBuffer copy = IrBuffer.constant(source.type(), source.count());
+              ConstantFolding.copy(constant, IrOperand.whole(copy), copy.count());
               return copy;
             });
   }

@@ -8,26 +8,26 @@ public final class CudaException extends RuntimeException {
 
   private static final Set<Integer> STICKY =
       Set.of(
-          Driver.CUDA_ERROR_CONTAINED,
-          Driver.CUDA_ERROR_ILLEGAL_ADDRESS,
-          Driver.CUDA_ERROR_LAUNCH_TIMEOUT,
-          Driver.CUDA_ERROR_ASSERT,
-          Driver.CUDA_ERROR_HARDWARE_STACK_ERROR,
-          Driver.CUDA_ERROR_ILLEGAL_INSTRUCTION,
-          Driver.CUDA_ERROR_MISALIGNED_ADDRESS,
-          Driver.CUDA_ERROR_INVALID_ADDRESS_SPACE,
-          Driver.CUDA_ERROR_INVALID_PC,
-          Driver.CUDA_ERROR_LAUNCH_FAILED,
-          Driver.CUDA_ERROR_TENSOR_MEMORY_LEAK,
-          Driver.CUDA_ERROR_MPS_CLIENT_TERMINATED,
-          Driver.CUDA_ERROR_EXTERNAL_DEVICE);
+          DriverApi.CUDA_ERROR_CONTAINED,
+          DriverApi.CUDA_ERROR_ILLEGAL_ADDRESS,
+          DriverApi.CUDA_ERROR_LAUNCH_TIMEOUT,
+          DriverApi.CUDA_ERROR_ASSERT,
+          DriverApi.CUDA_ERROR_HARDWARE_STACK_ERROR,
+          DriverApi.CUDA_ERROR_ILLEGAL_INSTRUCTION,
+          DriverApi.CUDA_ERROR_MISALIGNED_ADDRESS,
+          DriverApi.CUDA_ERROR_INVALID_ADDRESS_SPACE,
+          DriverApi.CUDA_ERROR_INVALID_PC,
+          DriverApi.CUDA_ERROR_LAUNCH_FAILED,
+          DriverApi.CUDA_ERROR_TENSOR_MEMORY_LEAK,
+          DriverApi.CUDA_ERROR_MPS_CLIENT_TERMINATED,
+          DriverApi.CUDA_ERROR_EXTERNAL_DEVICE);
   private static final Set<Integer> TOO_OLD =
       Set.of(
-          Driver.CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER,
-          Driver.CUDA_ERROR_NO_BINARY_FOR_GPU,
-          Driver.CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
-          Driver.CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
-          Driver.CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE);
+          DriverApi.CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER,
+          DriverApi.CUDA_ERROR_NO_BINARY_FOR_GPU,
+          DriverApi.CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+          DriverApi.CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
+          DriverApi.CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE);
 
   private final int code;
 
@@ -42,7 +42,7 @@ public final class CudaException extends RuntimeException {
   }
 
   public boolean isOutOfMemory() {
-    return code == Driver.CUDA_ERROR_OUT_OF_MEMORY;
+    return code == DriverApi.CUDA_ERROR_OUT_OF_MEMORY;
   }
 
   /** Whether every later call fails too, so that only a new process can use the GPU again. */

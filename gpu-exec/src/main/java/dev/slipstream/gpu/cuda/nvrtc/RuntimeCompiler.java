@@ -1,8 +1,8 @@
 package dev.slipstream.gpu.cuda.nvrtc;
 
 import com.sun.jna.StringArray;
-import dev.slipstream.gpu.cuda.driver.Driver;
-import dev.slipstream.gpu.cuda.driver.Libraries;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
+import dev.slipstream.gpu.cuda.driver.NvidiaLibraries;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Optional;
@@ -16,9 +16,9 @@ public final class RuntimeCompiler {
   private final String name;
   private final long[] program = new long[1];
 
-  private static final class Binding {
+  private static final class LoadedNvrtc {
     static final Optional<String> FAILURE =
-        Libraries.bind(Nvrtc.class, LIBRARY_PROPERTY, Libraries.inToolkit("nvrtc"));
+        NvidiaLibraries.bind(NvrtcApi.class, LIBRARY_PROPERTY, NvidiaLibraries.inToolkit("nvrtc"));
   }
 
   private RuntimeCompiler(String name) {
@@ -27,7 +27,7 @@ public final class RuntimeCompiler {
 
   /** Why nothing can be compiled here; empty if NVRTC is installed. */
   public static Optional<String> whyUnavailable() {
-    return Binding.FAILURE.map(
+    return LoadedNvrtc.FAILURE.map(
         cause ->
             "cannot load NVRTC (install it, or name its file with -D"
                 + LIBRARY_PROPERTY
@@ -45,7 +45,10 @@ public final class RuntimeCompiler {
     byte[] terminated =
         new RuntimeCompiler(name)
             .compile(
-                source, "compute_" + computeCapability, Nvrtc::nvrtcGetPTXSize, Nvrtc::nvrtcGetPTX);
+                source,
+                "compute_" + computeCapability,
+                NvrtcApi::nvrtcGetPTXSize,
+                NvrtcApi::nvrtcGetPTX);
     return Arrays.copyOf(terminated, terminated.length - 1);
   }
 
@@ -53,7 +56,11 @@ public final class RuntimeCompiler {
   public static byte[] toCubin(String name, String source, int computeCapability)
       throws CompilationException {
     return new RuntimeCompiler(name)
-        .compile(source, "sm_" + computeCapability, Nvrtc::nvrtcGetCUBINSize, Nvrtc::nvrtcGetCUBIN);
+        .compile(
+            source,
+            "sm_" + computeCapability,
+            NvrtcApi::nvrtcGetCUBINSize,
+            NvrtcApi::nvrtcGetCUBIN);
   }
 
   private byte[] compile(
@@ -67,15 +74,17 @@ public final class RuntimeCompiler {
       throw new CompilationException("cannot compile " + name + ": " + obstacle.get());
     }
     byte[] text = (source + "\0").getBytes(StandardCharsets.UTF_8);
-    check(Nvrtc.nvrtcCreateProgram(program, text, name, 0, 0, 0), "nvrtcCreateProgram", "");
+    check(NvrtcApi.nvrtcCreateProgram(program, text, name, 0, 0, 0), "nvrtcCreateProgram", "");
     try {
       String[] options = {"--gpu-architecture=" + architecture};
-      int status = Nvrtc.nvrtcCompileProgram(program[0], options.length, new StringArray(options));
-      String log = Driver.text(read(Nvrtc::nvrtcGetProgramLogSize, Nvrtc::nvrtcGetProgramLog));
+      int status =
+          NvrtcApi.nvrtcCompileProgram(program[0], options.length, new StringArray(options));
+      String log =
+          DriverApi.text(read(NvrtcApi::nvrtcGetProgramLogSize, NvrtcApi::nvrtcGetProgramLog));
       check(status, "nvrtcCompileProgram for " + architecture, "\n" + log.strip());
       return read(size, content);
     } finally {
-      check(Nvrtc.nvrtcDestroyProgram(program), "nvrtcDestroyProgram", "");
+      check(NvrtcApi.nvrtcDestroyProgram(program), "nvrtcDestroyProgram", "");
     }
   }
 
@@ -89,7 +98,7 @@ public final class RuntimeCompiler {
   }
 
   private void check(int status, String call, String log) throws CompilationException {
-    if (status != Nvrtc.NVRTC_SUCCESS) {
+    if (status != NvrtcApi.NVRTC_SUCCESS) {
       throw new CompilationException(
           "cannot compile "
               + name
@@ -98,7 +107,7 @@ public final class RuntimeCompiler {
               + " answered "
               + status
               + " ("
-              + Nvrtc.nvrtcGetErrorString(status)
+              + NvrtcApi.nvrtcGetErrorString(status)
               + ")"
               + log);
     }

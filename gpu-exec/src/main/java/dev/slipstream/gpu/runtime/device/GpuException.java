@@ -1,33 +1,35 @@
 package dev.slipstream.gpu.runtime.device;
 
 import dev.slipstream.gpu.cuda.driver.CudaException;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
 import org.jspecify.annotations.Nullable;
 
 /** The GPU could not run a batch that the CPU may well run. */
 public final class GpuException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
-  private final Tally.CpuReason reason;
+  private final EngineMetrics.CpuReason reason;
 
-  public GpuException(Tally.CpuReason reason, String message, @Nullable Throwable cause) {
+  public GpuException(EngineMetrics.CpuReason reason, String message, @Nullable Throwable cause) {
     super(message, cause);
     this.reason = reason;
   }
 
-  public GpuException(Tally.CpuReason reason, String message) {
+  public GpuException(EngineMetrics.CpuReason reason, String message) {
     this(reason, message, null);
   }
 
   public static GpuException of(CudaException cause) {
     return new GpuException(
-        cause.isOutOfMemory() ? Tally.CpuReason.OUT_OF_GPU_MEMORY : Tally.CpuReason.GPU_FAILURE,
+        cause.isOutOfMemory()
+            ? EngineMetrics.CpuReason.OUT_OF_GPU_MEMORY
+            : EngineMetrics.CpuReason.GPU_FAILURE,
         (cause.isOldDriverOrCard() ? "the NVIDIA driver or the card is too old: " : "")
             + cause.getMessage(),
         cause);
   }
 
-  public Tally.CpuReason reason() {
+  public EngineMetrics.CpuReason reason() {
     return reason;
   }
 

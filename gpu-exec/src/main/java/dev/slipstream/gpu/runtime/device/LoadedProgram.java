@@ -5,8 +5,8 @@ import dev.slipstream.gpu.cuda.CudaFunction;
 import dev.slipstream.gpu.cuda.CudaModule;
 import dev.slipstream.gpu.cuda.CudaStream;
 import dev.slipstream.gpu.cuda.DeviceMemory;
-import dev.slipstream.gpu.runtime.bucket.Bucket;
-import dev.slipstream.gpu.runtime.bucket.Room;
+import dev.slipstream.gpu.runtime.bucket.BucketPlan;
+import dev.slipstream.gpu.runtime.bucket.SlotSize;
 import dev.slipstream.model.tensor.Tensor;
 import java.util.HashMap;
 import java.util.List;
@@ -21,19 +21,19 @@ import java.util.stream.Stream;
  */
 final class LoadedProgram implements AutoCloseable {
   private final CudaContext context;
-  private final Budget budget;
+  private final DeviceMemoryBudget budget;
   private final CudaModule module;
   private final Map<Tensor, Long> addresses = new ConcurrentHashMap<>();
-  private final Resources resources = new Resources();
+  private final CloseableStack resources = new CloseableStack();
 
-  LoadedProgram(CudaContext context, Budget budget, byte[] image) {
+  LoadedProgram(CudaContext context, DeviceMemoryBudget budget, byte[] image) {
     this.context = context;
     this.budget = budget;
     this.module = resources.own(context.loadModule(image));
   }
 
   static long bytesOf(Stream<Tensor> weights) {
-    return weights.mapToLong(tensor -> Room.aligned(tensor.bytes().remaining())).sum();
+    return weights.mapToLong(tensor -> SlotSize.aligned(tensor.bytes().remaining())).sum();
   }
 
   CudaFunction function(String name) {
@@ -44,27 +44,27 @@ final class LoadedProgram implements AutoCloseable {
     return Objects.requireNonNull(addresses.get(weights), "these weights are not on the device");
   }
 
-  boolean hasWeightsOf(Bucket bucket) {
+  boolean hasWeightsOf(BucketPlan bucket) {
     return addresses.keySet().containsAll(bucket.weights());
   }
 
-  boolean hasWeightsBeyond(Bucket bucket) {
+  boolean hasWeightsBeyond(BucketPlan bucket) {
     return !bucket.weights().containsAll(addresses.keySet());
   }
 
-  Stream<Tensor> missing(Bucket bucket) {
+  Stream<Tensor> missing(BucketPlan bucket) {
     return bucket.weights().stream().filter(tensor -> !addresses.containsKey(tensor));
   }
 
   /** Slots see the new weights only when all have arrived, because their streams do not wait. */
-  void upload(Bucket bucket) {
+  void upload(BucketPlan bucket) {
     List<Tensor> missing = missing(bucket).toList();
     if (missing.isEmpty()) {
       return;
     }
     long bytes = bytesOf(missing.stream());
     Map<Tensor, Long> arrived = new HashMap<>();
-    Resources block = new Resources();
+    CloseableStack block = new CloseableStack();
     try (CudaStream stream = context.newStream()) {
       block.own(budget.take(bytes));
       DeviceMemory memory = block.own(context.allocate(bytes));
@@ -72,7 +72,7 @@ final class LoadedProgram implements AutoCloseable {
       for (Tensor tensor : missing) {
         stream.upload(tensor.bytes(), memory, offset);
         arrived.put(tensor, memory.address() + offset);
-        offset += Room.aligned(tensor.bytes().remaining());
+        offset += SlotSize.aligned(tensor.bytes().remaining());
       }
     } catch (RuntimeException | Error e) {
       block.close();

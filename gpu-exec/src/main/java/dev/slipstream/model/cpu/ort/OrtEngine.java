@@ -5,15 +5,15 @@ import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.model.engine.Engine;
-import dev.slipstream.model.engine.HostMemory;
-import dev.slipstream.model.engine.Tally;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.EvictingMemoryBudget;
+import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.onnx.ModelException;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Port;
+import dev.slipstream.model.tensor.ModelPort;
+import dev.slipstream.model.tensor.ModelSignature;
 import dev.slipstream.model.tensor.Shape;
-import dev.slipstream.model.tensor.Signature;
 import dev.slipstream.model.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -27,34 +27,38 @@ import org.jspecify.annotations.Nullable;
  * One session of ONNX Runtime. Any thread may use it; closing waits for the batches under way. It
  * closes itself when a batch passes the budget, as nothing else returns what that batch took.
  */
-public final class OrtEngine implements Engine {
+public final class OrtEngine implements InferenceEngine {
   /** Constants are folded outside the arena, so all that folding may make is bounded here. */
   private static final long FOLDED_BYTES_FOR_ANY_MODEL = 64 << 20;
 
   private static final long FOLDED_BYTES_PER_BYTE = 64;
 
   private final Path file;
-  private final Signature signature;
+  private final ModelSignature signature;
   private final OrtEnvironment environment;
   private final SessionMemory memory;
-  private final Arena arena;
+  private final SessionArena arena;
   private final ReadWriteLock use = new ReentrantReadWriteLock();
   private volatile MemoryBudget.@Nullable ExceededException overBudget;
   private boolean closed;
 
   /** Runs {@code rewritten} in place of the file, if it is given. */
   public OrtEngine(
-      Path file, byte @Nullable [] rewritten, OnnxModel model, int threads, HostMemory host)
+      Path file,
+      byte @Nullable [] rewritten,
+      OnnxModel model,
+      int threads,
+      EvictingMemoryBudget host)
       throws IOException, OrtException {
     this.file = file;
     signature = model.signature();
-    environment = Environment.get().java();
+    environment = SharedOrtEnvironment.get().java();
     memory = new SessionMemory(host, file, model, threads);
     try (OrtSession.SessionOptions options = new OrtSession.SessionOptions()) {
       configure(options, file, model, threads);
       arena =
-          Arena.open(
-              Environment.get(),
+          SessionArena.open(
+              SharedOrtEnvironment.get(),
               memory.arenaLimit(),
               () ->
                   rewritten == null
@@ -94,7 +98,7 @@ public final class OrtEngine implements Engine {
   }
 
   @Override
-  public Pending submit(List<Tensor> inputs, Tally tally) {
+  public Pending submit(List<Tensor> inputs, EngineMetrics metrics) {
     if (inputs.size() != signature.inputs().size()) {
       throw new IllegalArgumentException(
           "the model %s takes %d inputs, not %d"
@@ -103,9 +107,9 @@ public final class OrtEngine implements Engine {
     long start = System.nanoTime();
     try {
       List<Tensor> outputs = runIfOpen(inputs);
-      tally.add(Tally.Stat.COMPUTE_NANOS, System.nanoTime() - start);
-      tally.add(Tally.Stat.BATCHES, 1);
-      tally.add(Tally.Stat.CPU_ROWS, inputs.get(0).rows());
+      metrics.add(EngineMetrics.Stat.COMPUTE_NANOS, System.nanoTime() - start);
+      metrics.add(EngineMetrics.Stat.BATCHES, 1);
+      metrics.add(EngineMetrics.Stat.CPU_ROWS, inputs.get(0).rows());
       return () -> outputs;
     } catch (MemoryBudget.ExceededException e) {
       overBudget = e;
@@ -129,13 +133,14 @@ public final class OrtEngine implements Engine {
   }
 
   private List<Tensor> run(List<Tensor> inputs) {
-    long inputBytes = Feed.bytesOf(inputs);
-    try (Feed feed = new Feed(environment)) {
+    long inputBytes = OrtInputTensors.bytesOf(inputs);
+    try (OrtInputTensors inputTensors = new OrtInputTensors(environment)) {
       memory.addInputs(inputBytes);
       for (int i = 0; i < inputs.size(); i++) {
-        feed.add(signature.inputs().get(i).name(), inputs.get(i));
+        inputTensors.add(signature.inputs().get(i).name(), inputs.get(i));
       }
-      try (OrtSession.Result result = Run.of(arena.session(), feed, memory.isFragmented())) {
+      try (OrtSession.Result result =
+          InterruptibleRun.of(arena.session(), inputTensors, memory.isFragmented())) {
         memory.measure(arena);
         return signature.outputs().stream().map(port -> read(port, result)).toList();
       }
@@ -149,7 +154,7 @@ public final class OrtEngine implements Engine {
     }
   }
 
-  private Tensor read(Port port, OrtSession.Result result) {
+  private Tensor read(ModelPort port, OrtSession.Result result) {
     if (!(result.get(port.name()).orElse(null) instanceof OnnxTensor value)
         || !value.getInfo().type.name().equals(port.type().name())) {
       throw new IllegalArgumentException(

@@ -2,7 +2,7 @@ package dev.slipstream.model.cpu.ort;
 
 import ai.onnxruntime.OrtException;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.model.engine.HostMemory;
+import dev.slipstream.model.engine.EvictingMemoryBudget;
 import dev.slipstream.model.onnx.OnnxModel;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -35,7 +35,7 @@ final class SessionMemory implements AutoCloseable {
   static final Pattern ARENA_IS_FULL =
       Pattern.compile("Available memory of \\d+ is smaller than requested bytes of (\\d{1,18})");
 
-  private final HostMemory host;
+  private final EvictingMemoryBudget host;
   private final String purpose;
   private final long estimateBytes;
 
@@ -45,10 +45,10 @@ final class SessionMemory implements AutoCloseable {
   private final List<MemoryBudget.Claim> claims = new ArrayList<>();
   private long claimedBytes;
   private long inputBytes;
-  private Arena.Usage usage = new Arena.Usage(0, 0);
+  private SessionArena.Usage usage = new SessionArena.Usage(0, 0);
   private long measuredNanos = System.nanoTime() - MEASURE_EVERY_NANOS;
 
-  SessionMemory(HostMemory host, Path file, OnnxModel model, int threads) {
+  SessionMemory(EvictingMemoryBudget host, Path file, OnnxModel model, int threads) {
     this.host = host;
     purpose = "ONNX Runtime, for the model " + file.getFileName() + ",";
     estimateBytes =
@@ -85,7 +85,7 @@ final class SessionMemory implements AutoCloseable {
     inputBytes -= bytes;
   }
 
-  synchronized void measure(Arena arena) {
+  synchronized void measure(SessionArena arena) {
     long now = System.nanoTime();
     if (now - measuredNanos >= MEASURE_EVERY_NANOS) {
       measuredNanos = now;

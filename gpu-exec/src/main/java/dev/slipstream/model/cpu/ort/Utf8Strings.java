@@ -2,7 +2,7 @@ package dev.slipstream.model.cpu.ort;
 
 import ai.onnxruntime.OnnxTensor;
 import com.sun.jna.Pointer;
-import dev.slipstream.natives.NativeBlock;
+import dev.slipstream.natives.CloseableNativeMemory;
 import java.io.ByteArrayOutputStream;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
@@ -26,10 +26,10 @@ final class Utf8Strings {
       text.writeBytes(strings.get(i).getBytes(StandardCharsets.UTF_8));
       text.write(0);
     }
-    try (NativeBlock block = new NativeBlock(text.size() + 1L)) {
+    try (CloseableNativeMemory block = new CloseableNativeMemory(text.size() + 1L)) {
       block.write(0, text.toByteArray(), 0, text.size());
       Arrays.setAll(starts, i -> starts[i] + Pointer.nativeValue(block));
-      NativeApi.FILL_STRING_TENSOR.call(NativeApi.handle(tensor), starts, (long) starts.length);
+      OrtCApi.FILL_STRING_TENSOR.call(OrtCApi.handle(tensor), starts, (long) starts.length);
     }
   }
 
@@ -38,12 +38,12 @@ final class Utf8Strings {
       return List.of();
     }
     long[] length = new long[1];
-    NativeApi.GET_STRING_TENSOR_DATA_LENGTH.call(NativeApi.handle(tensor), length);
+    OrtCApi.GET_STRING_TENSOR_DATA_LENGTH.call(OrtCApi.handle(tensor), length);
     byte[] text = new byte[Math.toIntExact(length[0] + 1)];
     long[] starts = new long[count + 1];
     starts[count] = length[0];
-    NativeApi.GET_STRING_TENSOR_CONTENT.call(
-        NativeApi.handle(tensor), text, length[0], starts, (long) count);
+    OrtCApi.GET_STRING_TENSOR_CONTENT.call(
+        OrtCApi.handle(tensor), text, length[0], starts, (long) count);
     String[] strings = new String[count];
     for (int i = 0; i < count; i++) {
       int bytes = (int) (starts[i + 1] - starts[i]);

@@ -6,7 +6,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import dev.slipstream.gpu.cuda.CudaGraph;
 import dev.slipstream.gpu.cuda.DeviceMemory;
 import dev.slipstream.gpu.cuda.DriverFixture;
-import dev.slipstream.gpu.cuda.NodeType;
+import dev.slipstream.gpu.cuda.GraphNodeType;
 import dev.slipstream.gpu.cuda.TestGpu;
 import java.util.Arrays;
 import java.util.Optional;
@@ -21,13 +21,13 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** What holds for cuBLAS, emulated or real. */
 @Tag(TestGpu.BUNDLED)
 class BlasContractTest extends DriverFixture {
-  private Blas blas;
+  private CublasHandle blas;
 
   @BeforeEach
   void openBlas() {
-    Optional<String> obstacle = Blas.whyUnavailable();
+    Optional<String> obstacle = CublasHandle.whyUnavailable();
     assumeTrue(obstacle.isEmpty(), obstacle::get);
-    blas = own(Blas.open(stream));
+    blas = own(CublasHandle.open(stream));
   }
 
   @ParameterizedTest
@@ -90,8 +90,8 @@ class BlasContractTest extends DriverFixture {
     CudaGraph graph = capture(product);
     assertThat(graph.nodes())
         .extracting(CudaGraph.Node::type)
-        .contains(NodeType.KERNEL)
-        .doesNotContain(NodeType.OTHER);
+        .contains(GraphNodeType.KERNEL)
+        .doesNotContain(GraphNodeType.OTHER);
     stream.launch(own(graph.instantiate(stream)));
     assertThat(floats(c)).isEqualTo(a);
   }

@@ -23,27 +23,27 @@ class OrtInternalsTest {
 
   @Test
   void isTheVersionThatWasChecked() throws OrtException {
-    assertThat(Environment.get().java().getVersion())
+    assertThat(SharedOrtEnvironment.get().java().getVersion())
         .as(
-            "After an upgrade, see whether the Java API can now do the work of NativeApi, and whether"
-                + " Hazards still lists the nodes that crash it. Then change the version here.")
+            "After an upgrade, see whether the Java API can now do the work of OrtCApi, and whether"
+                + " OrtCrashCheck still lists the nodes that crash it. Then change the version here.")
         .isEqualTo("1.29.0");
   }
 
   @Test
   void aFullArenaSaysSoInTheWordsThatWeLookFor() throws Exception {
     Path file = ModelText.write(folder, "in x FLOAT ?,1; y = Relu x; out y FLOAT");
-    OrtEnvironment environment = Environment.get().java();
+    OrtEnvironment environment = SharedOrtEnvironment.get().java();
     try (OrtSession.SessionOptions options = new OrtSession.SessionOptions();
-        Feed feed = new Feed(environment)) {
+        OrtInputTensors inputTensors = new OrtInputTensors(environment)) {
       options.addConfigEntry("session.use_env_allocators", "1");
-      feed.add("x", Tensor.zeros(ElementType.FLOAT, Shape.of(LIMIT_BYTES, 1)));
-      try (Arena arena =
-          Arena.open(
-              Environment.get(),
+      inputTensors.add("x", Tensor.zeros(ElementType.FLOAT, Shape.of(LIMIT_BYTES, 1)));
+      try (SessionArena arena =
+          SessionArena.open(
+              SharedOrtEnvironment.get(),
               OptionalLong.of(LIMIT_BYTES),
               () -> environment.createSession(file.toString(), options))) {
-        assertThatThrownBy(() -> Run.of(arena.session(), feed, false))
+        assertThatThrownBy(() -> InterruptibleRun.of(arena.session(), inputTensors, false))
             .message()
             .containsPattern(SessionMemory.ARENA_IS_FULL);
         assertThat(arena.usage().heldBytes()).isBetween(0L, (long) LIMIT_BYTES);

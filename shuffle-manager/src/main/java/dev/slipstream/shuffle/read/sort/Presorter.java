@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle.read.sort;
 
-import dev.slipstream.common.compat.OptionalMemory;
+import dev.slipstream.common.compat.OptionalTaskMemory;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -19,7 +19,7 @@ import scala.collection.Iterator;
  *
  * <p>A stretch counts as the task's execution memory, and ends when no more is granted. It never
  * spills: the records are on their way to the sorter, which does. From the first record whose
- * {@link HeapSize} is unknown, all pass straight through. For one task's thread.
+ * {@link RecordSizeBound} is unknown, all pass straight through. For one task's thread.
  */
 public final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
   private static final int MAX_GROUP_RECORDS = 8192;
@@ -32,7 +32,7 @@ public final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
   private final Comparator<K> order;
   private final Grant grant;
   private final long maxStretchBytes;
-  private Tournament<K, V> stretch;
+  private LoserTree<K, V> stretch;
   private boolean sizesAreKnown = true;
   private long recordsRead;
   private long bytesRead;
@@ -43,7 +43,7 @@ public final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
     this.order = order;
     this.maxStretchBytes = maxStretchBytes;
     grant = new Grant(task);
-    stretch = new Tournament<>(List.of(), order);
+    stretch = new LoserTree<>(List.of(), order);
   }
 
   @Override
@@ -53,7 +53,7 @@ public final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
     }
     release();
     if (sizesAreKnown) {
-      stretch = new Tournament<>(readStretch(), order);
+      stretch = new LoserTree<>(readStretch(), order);
     }
     return stretch.hasNext() || input.hasNext();
   }
@@ -105,7 +105,7 @@ public final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
     do {
       Product2<K, V> record = input.next();
       group.add(record);
-      long size = HeapSize.of(record);
+      long size = RecordSizeBound.of(record);
       sizesAreKnown = size >= 0;
       bytes += Math.max(0, size);
     } while (sizesAreKnown
@@ -115,7 +115,7 @@ public final class Presorter<K, V> extends AbstractIterator<Product2<K, V>> {
     return bytes;
   }
 
-  private static final class Grant extends OptionalMemory {
+  private static final class Grant extends OptionalTaskMemory {
     /** While records leave, whoever asks for this memory is the sorter that takes them over. */
     boolean yields;
 

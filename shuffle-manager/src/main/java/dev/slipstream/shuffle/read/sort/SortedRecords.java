@@ -1,10 +1,10 @@
 package dev.slipstream.shuffle.read.sort;
 
-import dev.slipstream.common.compat.OptionalMemory;
-import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.common.compat.OptionalTaskMemory;
+import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.shuffle.format.BlockEncoding;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
-import dev.slipstream.shuffle.store.files.ShuffleFiles;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.BufferedInputStream;
 import java.io.BufferedOutputStream;
 import java.io.File;
@@ -54,7 +54,7 @@ public final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> 
   private final TaskContext context;
   private final Serializer serializer;
   private final BlockEncoding encoding;
-  private final OptionalMemory memory;
+  private final OptionalTaskMemory memory;
   private Iterator<? extends Product2<?, ?>> source = none();
 
   /** Counted, since a deserializer takes a file that is cut short for a whole one. */
@@ -69,7 +69,7 @@ public final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> 
     this.serializer = serializer;
     this.encoding = encoding;
     memory =
-        new OptionalMemory(context) {
+        new OptionalTaskMemory(context) {
           @Override
           public long spill(long size, MemoryConsumer trigger) throws IOException {
             // As in Spark's sorter, which then has the heap's pool almost to itself.
@@ -148,7 +148,8 @@ public final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> 
     File target = SparkEnv.get().blockManager().diskBlockManager().createTempShuffleBlock()._2();
     file = target;
     write(records, target);
-    fileBytes = new BufferedInputStream(new FileInputStream(target), ShuffleFiles.BUFFER_BYTES);
+    fileBytes =
+        new BufferedInputStream(new FileInputStream(target), ShuffleFileWriter.BUFFER_BYTES);
     decoded = encoding.decode(fileBytes);
     source = serializer.newInstance().deserializeStream(decoded).asKeyValueIterator();
     context.taskMetrics().incMemoryBytesSpilled(memory.getUsed());
@@ -158,7 +159,7 @@ public final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> 
 
   private void write(Iterator<? extends Product2<?, ?>> records, File target) throws IOException {
     try (OutputStream out =
-            new BufferedOutputStream(new FileOutputStream(target), ShuffleFiles.BUFFER_BYTES);
+            new BufferedOutputStream(new FileOutputStream(target), ShuffleFileWriter.BUFFER_BYTES);
         SerializationStream stream =
             serializer.newInstance().serializeStream(encoding.encode(out))) {
       while (records.hasNext()) {
@@ -171,7 +172,7 @@ public final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> 
   }
 
   private static Iterator<Product2<?, ?>> none() {
-    return Seqs.iterator(List.of());
+    return ScalaCollections.iterator(List.of());
   }
 
   private synchronized void close() {

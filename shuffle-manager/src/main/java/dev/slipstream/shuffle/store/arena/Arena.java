@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.store.arena;
 
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.natives.Headroom;
+import dev.slipstream.natives.AvailableMemory;
 import dev.slipstream.natives.SharedMemory;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -47,7 +47,7 @@ public final class Arena implements AutoCloseable {
   private final FreeList free;
   private final AtomicLong usedBytes = new AtomicLong();
   private final AtomicLong committedBytes = new AtomicLong();
-  private final AtomicReference<String> shortage = new AtomicReference<>();
+  private final AtomicReference<String> commitFailure = new AtomicReference<>();
   private final List<Segment> segments;
 
   public Arena(ArenaLayout layout, MemoryBudget budget, Registrar registrar) throws IOException {
@@ -90,7 +90,7 @@ public final class Arena implements AutoCloseable {
       commit(extent.offset, length);
       return extent;
     } catch (IOException e) {
-      if (shortage.compareAndSet(null, String.valueOf(e.getMessage()))) {
+      if (commitFailure.compareAndSet(null, String.valueOf(e.getMessage()))) {
         LOG.warn("Map output goes to files although the cap has room: {}", e.getMessage());
       }
       free(extent);
@@ -116,8 +116,8 @@ public final class Arena implements AutoCloseable {
 
   /** The budget cannot know what other processes, or this JVM's other native code, have taken. */
   private static void requireHeadroom(long bytes) throws IOException {
-    long reserve = Headroom.untouchedHeapBytes() + HEADROOM_RESERVE_BYTES;
-    long headroom = Headroom.ofThisProcess().bytes();
+    long reserve = AvailableMemory.untouchedHeapBytes() + HEADROOM_RESERVE_BYTES;
+    long headroom = AvailableMemory.ofThisProcess().bytes();
     if (headroom - bytes < reserve) {
       throw new IOException(
           "the host or container has "
@@ -128,8 +128,8 @@ public final class Arena implements AutoCloseable {
   }
 
   /** Why the arena first stopped short of its cap, if it has. */
-  public Optional<String> shortage() {
-    return Optional.ofNullable(shortage.get());
+  public Optional<String> commitFailure() {
+    return Optional.ofNullable(commitFailure.get());
   }
 
   public ArenaLayout layout() {
@@ -190,7 +190,7 @@ public final class Arena implements AutoCloseable {
       requireHeadroom(length);
       MemoryBudget.Claim granted = budget.tryClaim(MemoryBudget.Use.ARENA, length);
       if (granted == null) {
-        throw new IOException(budget.shortage(length, "a segment of the arena"));
+        throw new IOException(budget.describeShortfall(length, "a segment of the arena"));
       }
       try {
         memory.commit(offset, length);

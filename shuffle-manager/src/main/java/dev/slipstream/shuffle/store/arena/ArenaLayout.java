@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle.store.arena;
 
-import dev.slipstream.shuffle.format.OutputId;
+import dev.slipstream.shuffle.format.MapOutputId;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.OptionalLong;
@@ -36,7 +36,7 @@ public record ArenaLayout(long size) {
   static final int KEY_ENTRY_BYTES = 16;
   public static final int KEY_TABLE_BYTES = MAX_SEGMENTS * KEY_ENTRY_BYTES;
   public static final int SLOTS_PER_BUCKET = 8;
-  public static final int BUCKET_BYTES = SLOTS_PER_BUCKET * Slot.BYTES;
+  public static final int BUCKET_BYTES = SLOTS_PER_BUCKET * DirectoryEntry.BYTES;
   private static final int DIRECTORY_OFFSET = 8192;
 
   public ArenaLayout {
@@ -58,7 +58,7 @@ public record ArenaLayout(long size) {
     return (int) Math.min(size / (SLOTS_PER_BUCKET * 16 * 1024), 32 * 1024);
   }
 
-  public long bucketOffset(OutputId id) {
+  public long bucketOffset(MapOutputId id) {
     return DIRECTORY_OFFSET + (long) Math.floorMod(id.hash(), buckets()) * BUCKET_BYTES;
   }
 

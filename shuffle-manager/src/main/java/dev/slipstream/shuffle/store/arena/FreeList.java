@@ -15,24 +15,25 @@ import java.util.TreeSet;
 final class FreeList {
   static final long NO_ROOM = -1;
 
-  private record Range(long offset, long length) {}
+  private record FreeRange(long offset, long length) {}
 
-  private final NavigableMap<Long, Range> byOffset = new TreeMap<>();
-  private final NavigableSet<Range> byLength =
-      new TreeSet<>(Comparator.comparingLong(Range::length).thenComparingLong(Range::offset));
+  private final NavigableMap<Long, FreeRange> byOffset = new TreeMap<>();
+  private final NavigableSet<FreeRange> byLength =
+      new TreeSet<>(
+          Comparator.comparingLong(FreeRange::length).thenComparingLong(FreeRange::offset));
 
   FreeList(long offset, long length) {
-    add(new Range(offset, length));
+    add(new FreeRange(offset, length));
   }
 
   long take(long length) {
-    Range range = byLength.ceiling(new Range(0, length));
+    FreeRange range = byLength.ceiling(new FreeRange(0, length));
     if (range == null) {
       return NO_ROOM;
     }
     remove(range);
     if (range.length > length) {
-      add(new Range(range.offset + length, range.length - length));
+      add(new FreeRange(range.offset + length, range.length - length));
     }
     return range.offset;
   }
@@ -40,25 +41,25 @@ final class FreeList {
   void giveBack(long offset, long length) {
     long start = offset;
     long end = offset + length;
-    Map.Entry<Long, Range> before = byOffset.lowerEntry(start);
+    Map.Entry<Long, FreeRange> before = byOffset.lowerEntry(start);
     if (before != null && before.getKey() + before.getValue().length == start) {
       start = before.getKey();
       remove(before.getValue());
     }
-    Range after = byOffset.get(end);
+    FreeRange after = byOffset.get(end);
     if (after != null) {
       end += after.length;
       remove(after);
     }
-    add(new Range(start, end - start));
+    add(new FreeRange(start, end - start));
   }
 
-  private void add(Range range) {
+  private void add(FreeRange range) {
     byOffset.put(range.offset, range);
     byLength.add(range);
   }
 
-  private void remove(Range range) {
+  private void remove(FreeRange range) {
     byOffset.remove(range.offset);
     byLength.remove(range);
   }

@@ -2,7 +2,7 @@ package dev.slipstream.shuffle.read.sort;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.shuffle.LocalSpark;
 import java.math.BigInteger;
 import java.util.ArrayList;
@@ -36,7 +36,8 @@ class PresorterTest {
   }
 
   private <V> Presorter<Integer, V> presorter(List<Product2<Integer, V>> records, long maxBytes) {
-    return new Presorter<>(Seqs.iterator(records), Comparator.naturalOrder(), task, maxBytes);
+    return new Presorter<>(
+        ScalaCollections.iterator(records), Comparator.naturalOrder(), task, maxBytes);
   }
 
   private static List<Product2<Integer, Integer>> drain(Presorter<Integer, Integer> presorter) {
@@ -156,11 +157,12 @@ class PresorterTest {
             new Tuple2<>(1.5, new Tuple3<>("a", null, new long[99])));
     for (Object value : values) {
       var record = new Tuple2<>(1000, value);
-      assertThat(HeapSize.of(record))
+      assertThat(RecordSizeBound.of(record))
           .isBetween(SizeEstimator.estimate(record), 300 + SizeEstimator.estimate(record));
     }
     for (Object value : List.of(new Object[1], BigInteger.TEN, Option.apply(1), Thread.State.NEW)) {
-      assertThat(HeapSize.of(new Tuple2<>(1, new Tuple2<>(new byte[1 << 20], value)))).isNegative();
+      assertThat(RecordSizeBound.of(new Tuple2<>(1, new Tuple2<>(new byte[1 << 20], value))))
+          .isNegative();
     }
   }
 

@@ -5,7 +5,7 @@ import static dev.slipstream.shuffle.LocalSpark.takeAllMemory;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.slipstream.common.compat.Seqs;
+import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
 import java.io.File;
@@ -43,7 +43,8 @@ class SortedRecordsTest {
   }
 
   private static List<File> spillFiles() {
-    return Seqs.toList(LocalSpark.CONTEXT.env().blockManager().diskBlockManager().getAllFiles())
+    return ScalaCollections.toList(
+            LocalSpark.CONTEXT.env().blockManager().diskBlockManager().getAllFiles())
         .stream()
         .filter(file -> file.getName().startsWith("temp_shuffle_"))
         .toList();
@@ -66,7 +67,8 @@ class SortedRecordsTest {
 
   private static Presorter<Integer, Object> presorter(
       TaskContext task, List<Product2<Integer, Object>> records, long maxBytes) {
-    return new Presorter<>(Seqs.iterator(records), Comparator.naturalOrder(), task, maxBytes);
+    return new Presorter<>(
+        ScalaCollections.iterator(records), Comparator.naturalOrder(), task, maxBytes);
   }
 
   private static SortedRecords<Integer, Object> takeOver(

@@ -1,0 +1,15 @@
+package dev.slipstream.common.compat;
+
+import java.util.List;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import scala.collection.IndexedSeq;
+
+/** An expression of Spark 3.5, which has no way to say that it is costly or can fail. */
+public abstract class CompatExpression extends Expression {
+  protected abstract Expression withChildren(List<Expression> children);
+
+  @Override
+  public final Expression withNewChildrenInternal(IndexedSeq<Expression> children) {
+    return withChildren(ScalaCollections.toList(children));
+  }
+}

@@ -1,0 +1,158 @@
+package dev.slipstream.gpu.compiler.ops;
+
+import dev.slipstream.gpu.compiler.codegen.LaunchGenerator;
+import dev.slipstream.gpu.compiler.ir.ConstantFolding;
+import dev.slipstream.gpu.compiler.ir.DimensionMath;
+import dev.slipstream.gpu.compiler.ir.IrBuffer;
+import dev.slipstream.gpu.compiler.ir.IrOperand;
+import dev.slipstream.gpu.compiler.ir.IrOperation;
+import dev.slipstream.gpu.compiler.ir.IrValue;
+import dev.slipstream.gpu.compiler.ir.KernelStructWriter;
+import dev.slipstream.gpu.compiler.ir.LoweringException;
+import dev.slipstream.gpu.compiler.ir.OperationRecorder;
+import dev.slipstream.gpu.compiler.ir.StridedLayout;
+import dev.slipstream.gpu.compiler.passes.AttentionFusion;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+
+/** Operations that move elements of any type without looking at them. */
+final class DataMovementBuilder {
+  private final OperationRecorder recorder;
+
+  DataMovementBuilder(OperationRecorder recorder) {
+    this.recorder = recorder;
+  }
+
+  /** The elements from {@code offset} on, at these strides, which must stay within the value. */
+  IrValue strided(IrValue value, long offset, long[] dimensions, long[] strides) {
+    DimensionMath.count(dimensions);
+    return copy(value, StridedLayout.of(offset, dimensions, strides), dimensions);
+  }
+
+  IrValue expand(IrValue value, long[] dimensions) {
+    DimensionMath.count(dimensions);
+    return copy(value, value.broadcastTo(dimensions).layout(), dimensions);
+  }
+
+  IrValue transpose(IrValue value, int... order) {
+    Optional<IrValue> stored = new AttentionFusion(recorder).transposed(value, order);
+    if (stored.isPresent()) {
+      return stored.get();
+    }
+    long[] strides = DimensionMath.strides(value.dimensions());
+    return strided(
+        value,
+        0,
+        Arrays.stream(order).mapToLong(value.shape()::get).toArray(),
+        Arrays.stream(order).mapToLong(axis -> strides[axis]).toArray());
+  }
+
+  /** A stretch of one axis. */
+  IrValue part(IrValue value, int axis, long start, long length) {
+    long[] strides = DimensionMath.strides(value.dimensions());
+    return strided(
+        value,
+        start * strides[axis],
+        DimensionMath.with(value.dimensions(), axis, length),
+        strides);
+  }
+
+  IrValue concat(List<IrValue> parts, int axis) {
+    IrValue first = parts.get(0);
+    long[] dimensions = DimensionMath.with(first.dimensions(), axis, 0);
+    for (IrValue part : parts) {
+      LoweringException.unless(
+          part.type() == first.type() && part.labels().equals(first.labels()),
+          "it does not join " + first.type() + " and " + part.type() + " on the GPU");
+      LoweringException.unless(
+          part.rank() == first.rank()
+              && Arrays.equals(
+                  DimensionMath.with(part.dimensions(), axis, dimensions[axis]), dimensions),
+          "it cannot join the shapes " + first.shape() + " and " + part.shape());
+      dimensions[axis] += part.shape().get(axis);
+    }
+    IrBuffer out = result(first, dimensions, parts.stream().map(IrValue::buffer).toList());
+    long[] strides = DimensionMath.strides(dimensions);
+    long offset = 0;
+    for (IrValue part : parts) {
+      StridedLayout place = StridedLayout.of(offset, part.dimensions(), strides);
+      move(IrOperand.whole(part.buffer()), new IrOperand(out, place), part.count());
+      offset += part.shape().get(axis) * strides[axis];
+    }
+    return first.movedTo(out, dimensions);
+  }
+
+  /** Picks along one axis. With {@code wraps}, a negative index counts from the end. */
+  IrValue gather(IrValue value, IrValue indexes, int axis, boolean wraps) {
+    long[] from = value.dimensions();
+    long[] dimensions =
+        DimensionMath.splice(from, axis, axis + 1, indexes.requireIndexes().dimensions());
+    int length = (int) from[axis];
+    int lowest = wraps ? -length : 0;
+    if (indexes.buffer().isConstant()) {
+      for (long index : indexes.longs()) {
+        if (index < lowest || index >= length) {
+          throw new LoweringException("the index " + index + " is outside an axis of " + length);
+        }
+      }
+      if (indexes.count() == 1) {
+        return part(value, axis, Math.floorMod(indexes.longs()[0], length), 1).reshape(dimensions);
+      }
+    }
+    IrBuffer out = result(value, dimensions, List.of(value.buffer(), indexes.buffer()));
+    int inner = DimensionMath.span(from, axis + 1, from.length);
+    long[] sizes = {DimensionMath.span(from, 0, axis), indexes.count(), inner};
+    StridedLayout pick = StridedLayout.of(0, sizes, new long[] {0, 1, 0});
+    StridedLayout start = StridedLayout.of(0, sizes, new long[] {(long) length * inner, 0, 1});
+    if (out.isConstant()) {
+      for (int i = 0; i < out.count(); i++) {
+        int along = Math.floorMod(indexes.buffer().getLong(pick.locate(i)), length);
+        out.setLong(i, value.buffer().getLong(start.locate(i) + along * inner));
+      }
+    } else {
+      recorder.add(
+          new IrOperation.KernelCall(
+              "gather_elements",
+              LaunchGenerator.blocksFor(out.count()),
+              LaunchGenerator.BLOCK_THREADS,
+              List.of(out),
+              List.of(value.buffer(), indexes.buffer(), recorder.errorFlag()),
+              List.of(
+                  KernelStructWriter.of(out.count()),
+                  KernelStructWriter.of(out.type().bytes()),
+                  KernelStructWriter.of(indexes.type().bytes()),
+                  KernelStructWriter.of(length),
+                  KernelStructWriter.of(lowest),
+                  KernelStructWriter.of(inner),
+                  KernelStructWriter.of(pick),
+                  KernelStructWriter.of(start))));
+    }
+    return value.movedTo(out, dimensions);
+  }
+
+  private IrValue copy(IrValue value, StridedLayout layout, long[] dimensions) {
+    IrOperand from = new IrOperand(value.buffer(), layout);
+    if (from.isWhole(DimensionMath.count(dimensions))) {
+      return value.reshape(dimensions);
+    }
+    IrBuffer out = result(value, dimensions, List.of(value.buffer()));
+    move(from, IrOperand.whole(out), out.count());
+    return value.movedTo(out, dimensions);
+  }
+
+  private void move(IrOperand from, IrOperand to, int count) {
+    if (to.buffer().isConstant()) {
+      ConstantFolding.copy(from, to, count);
+    } else if (count > 0) {
+      recorder.add(new IrOperation.Copy(from, to.layout(), count, to.buffer()));
+    }
+  }
+
+  private static IrBuffer result(IrValue like, long[] dimensions, List<IrBuffer> inputs) {
+    int count = DimensionMath.count(dimensions);
+    return ConstantFolding.applies(count, inputs)
+        ? IrBuffer.constant(like.buffer().type(), count)
+        : IrBuffer.onDevice(like.buffer().type(), count);
+  }
+}

@@ -1,0 +1,265 @@
+package dev.slipstream.gpu.compiler.passes;
+
+import dev.slipstream.gpu.compiler.ir.DimensionMath;
+import dev.slipstream.gpu.compiler.ir.ElementwiseChain;
+import dev.slipstream.gpu.compiler.ir.ElementwiseOpcode;
+import dev.slipstream.gpu.compiler.ir.IrBuffer;
+import dev.slipstream.gpu.compiler.ir.IrOperand;
+import dev.slipstream.gpu.compiler.ir.IrOperation;
+import dev.slipstream.gpu.compiler.ir.IrOperation.Attention;
+import dev.slipstream.gpu.compiler.ir.IrOperation.Copy;
+import dev.slipstream.gpu.compiler.ir.IrOperation.Factor;
+import dev.slipstream.gpu.compiler.ir.IrOperation.Pointwise;
+import dev.slipstream.gpu.compiler.ir.IrOperation.Product;
+import dev.slipstream.gpu.compiler.ir.IrOperation.Rows;
+import dev.slipstream.gpu.compiler.ir.IrValue;
+import dev.slipstream.gpu.compiler.ir.NormalizationKind;
+import dev.slipstream.gpu.compiler.ir.OperationRecorder;
+import dev.slipstream.gpu.compiler.ir.StridedLayout;
+import dev.slipstream.gpu.compiler.ir.StridedView;
+import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Shape;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finds attention in the operations that exporters spell it with, and records it as one. What it
+ * replaces is dropped later, unless something else reads that.
+ */
+public final class AttentionFusion {
+  private static final int MAX_DEPTH = 64;
+  private static final int MAX_RANK = 6;
+
+  /** How far back from the softmax, or from a product, the pattern may reach. */
+  private static final int MAX_STEPS = 6;
+
+  /** {@code scale * product + masks}. */
+  private record Scores(Product product, float scale, List<IrOperand> masks) {}
+
+  /** Queries, keys or values: {@code scale * (data + bias)}. */
+  private record Heads(StridedView data, @Nullable StridedView bias, float scale) {}
+
+  private final OperationRecorder recorder;
+
+  public AttentionFusion(OperationRecorder recorder) {
+    this.recorder = recorder;
+  }
+
+  /** If a product of these two ends an attention, that attention. */
+  public Optional<IrValue> of(IrValue weights, IrValue values) {
+    long[] dimensions = weights.dimensions();
+    int rank = dimensions.length;
+    if (rank < 3
+        || rank > MAX_RANK
+        || weights.count() == 0
+        || values.rank() != rank
+        || values.type() != ElementType.FLOAT
+        || !(recorder.writer(weights.buffer()) instanceof Rows softmax)
+        || softmax.kind() != NormalizationKind.SOFTMAX
+        || softmax.width() != dimensions[rank - 1]) {
+      return Optional.empty();
+    }
+    return scores(softmax.before().buffers().get(0), MAX_STEPS)
+        .flatMap(scores -> fuse(scores, dimensions, values));
+  }
+
+  /** If an attention made the value, that attention with its result stored in the new order. */
+  public Optional<IrValue> transposed(IrValue value, int[] order) {
+    long[] from = value.dimensions();
+    if (!(recorder.writer(value.buffer()) instanceof Attention old)
+        || !old.shape().equals(value.shape())
+        || !old.result().equals(StridedView.dense(value.buffer(), from).factor())) {
+      return Optional.empty();
+    }
+    long[] dimensions = Arrays.stream(order).mapToLong(axis -> from[axis]).toArray();
+    long[] stored = DimensionMath.strides(dimensions);
+    long[] strides = new long[order.length];
+    for (int axis = 0; axis < order.length; axis++) {
+      strides[order[axis]] = stored[axis];
+    }
+    IrBuffer out = IrBuffer.onDevice(ElementType.FLOAT, value.count());
+    Factor result = new StridedView(out, 0, from, strides).factor();
+    recorder.add(
+        new Attention(old.shape(), old.keys(), old.scale(), old.terms(), old.mask(), result));
+    return Optional.of(IrValue.of(out, dimensions));
+  }
+
+  private Optional<Scores> scores(IrBuffer buffer, int steps) {
+    IrOperation writer = recorder.writer(buffer);
+    if (writer instanceof Product product) {
+      return Optional.of(new Scores(product, product.alpha(), List.of()));
+    }
+    if (steps == 0 || !(writer instanceof Pointwise step) || step.operands().size() != 2) {
+      return Optional.empty();
+    }
+    for (int side = 0; side < 2; side++) {
+      IrOperand own = step.operands().get(side);
+      Scores inner =
+          own.isWhole(buffer.count()) ? scores(own.buffer(), steps - 1).orElse(null) : null;
+      if (inner != null && step.opcode() == ElementwiseOpcode.ADD) {
+        List<IrOperand> masks =
+            Stream.concat(inner.masks.stream(), Stream.of(step.operands().get(1 - side))).toList();
+        return Optional.of(new Scores(inner.product, inner.scale, masks));
+      }
+      if (inner != null && inner.masks.isEmpty()) {
+        return factorOf(step, side)
+            .map(factor -> new Scores(inner.product, inner.scale * factor, List.of()));
+      }
+    }
+    return Optional.empty();
+  }
+
+  /** The number that the step multiplies one of its two operands by, if that is all it does. */
+  private static Optional<Float> factorOf(Pointwise step, int side) {
+    IrOperand other = step.operands().get(1 - side);
+    if (!other.isImmediate()
+        || !(step.opcode() == ElementwiseOpcode.MUL
+            || (step.opcode() == ElementwiseOpcode.DIV && side == 0))) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        (float)
+            (step.opcode() == ElementwiseOpcode.MUL ? other.getDouble(0) : 1 / other.getDouble(0)));
+  }
+
+  private Optional<IrValue> fuse(Scores scores, long[] dimensions, IrValue values) {
+    int last = dimensions.length - 1;
+    long[] batch = Arrays.copyOf(dimensions, last - 1);
+    Product p = scores.product;
+    if (p.m() != dimensions[last - 1]
+        || p.n() != dimensions[last]
+        || p.k() > MAX_DEPTH
+        || !Arrays.equals(
+            values.dimensions(),
+            DimensionMath.splice(dimensions, last - 1, last + 1, p.n(), p.k()))) {
+      return Optional.empty();
+    }
+    Optional<StridedView> queries = StridedView.of(p.a(), batch, p.m(), p.k());
+    Optional<StridedView> keys = StridedView.of(p.b(), batch, p.n(), p.k());
+    Optional<StridedView> mask =
+        StridedView.dense(p.out(), dimensions).through(sum(scores.masks, p.out().count()));
+    if (queries.isEmpty() || keys.isEmpty() || mask.isEmpty()) {
+      return Optional.empty();
+    }
+    List<Heads> heads =
+        List.of(
+            trace(queries.get(), true),
+            trace(keys.get(), true),
+            trace(StridedView.dense(values.buffer(), values.dimensions()), false));
+    List<StridedView> data = fromOneProduct(heads.stream().map(Heads::data).toList());
+    List<Factor> terms = new ArrayList<>();
+    for (int i = 0; i < heads.size(); i++) {
+      StridedView bias = heads.get(i).bias;
+      terms.add(data.get(i).factor());
+      terms.add(
+          bias == null
+              ? new Factor(IrValue.scalar(0).buffer(), 0, 0, StridedLayout.SCALAR)
+              : bias.factor());
+    }
+    long[] sizes = DimensionMath.with(dimensions, last, p.k());
+    IrBuffer out = IrBuffer.onDevice(ElementType.FLOAT, DimensionMath.count(sizes));
+    float scale = scores.scale * heads.get(0).scale * heads.get(1).scale;
+    recorder.add(
+        new Attention(
+            Shape.of(sizes),
+            p.n(),
+            scale,
+            terms,
+            mask.get().factor(),
+            StridedView.dense(out, sizes).factor()));
+    return Optional.of(IrValue.of(out, sizes));
+  }
+
+  private IrOperand sum(List<IrOperand> masks, int count) {
+    IrOperand sum =
+        masks.isEmpty()
+            ? new IrOperand(IrValue.scalar(0).buffer(), StridedLayout.SCALAR)
+            : masks.get(0);
+    for (int i = 1; i < masks.size(); i++) {
+      IrBuffer out = IrBuffer.onDevice(ElementType.FLOAT, count);
+      recorder.add(new Pointwise(ElementwiseOpcode.ADD, List.of(sum, masks.get(i)), out));
+      sum = IrOperand.whole(out);
+    }
+    return sum;
+  }
+
+  /** Goes back over the copies that split the heads, a scale and a bias. */
+  private Heads trace(StridedView view, boolean scalable) {
+    Heads heads = new Heads(view, null, 1);
+    for (int step = 0; step < MAX_STEPS; step++) {
+      heads = before(heads, scalable).orElse(heads);
+    }
+    return heads;
+  }
+
+  private Optional<Heads> before(Heads heads, boolean scalable) {
+    IrOperation writer = recorder.writer(heads.data.buffer());
+    if (writer instanceof Copy copy && new IrOperand(copy.out(), copy.to()).isWhole(copy.count())) {
+      return heads.data.through(copy.from()).map(data -> new Heads(data, heads.bias, heads.scale));
+    }
+    if (heads.bias != null || !(writer instanceof Pointwise step) || step.operands().size() != 2) {
+      return Optional.empty();
+    }
+    int side = step.operands().get(0).buffer().isConstant() ? 1 : 0;
+    IrOperand other = step.operands().get(1 - side);
+    return heads
+        .data
+        .through(step.operands().get(side))
+        .flatMap(
+            data ->
+                step.opcode() == ElementwiseOpcode.ADD && other.buffer().isConstant()
+                    ? heads.data.through(other).map(bias -> new Heads(data, bias, heads.scale))
+                    : factorOf(step, side)
+                        .filter(any -> scalable)
+                        .map(factor -> new Heads(data, null, heads.scale * factor)));
+  }
+
+  /** Where the views are three layers on one input, their places in one layer as wide as all. */
+  private List<StridedView> fromOneProduct(List<StridedView> views) {
+    List<Product> layers =
+        views.stream()
+            .map(view -> recorder.writer(view.buffer()))
+            .filter(writer -> writer instanceof Product product && product.isLayer())
+            .map(Product.class::cast)
+            .distinct()
+            .toList();
+    if (layers.size() != views.size()
+        || layers.stream()
+                .map(each -> List.of(each.a(), each.n(), each.k(), each.alpha()))
+                .distinct()
+                .count()
+            > 1) {
+      return views;
+    }
+    Product first = layers.get(0);
+    int width = layers.size() * first.n();
+    IrBuffer out = IrBuffer.onDevice(ElementType.FLOAT, DimensionMath.count(first.m(), width));
+    List<StridedView> moved = new ArrayList<>();
+    for (int i = 0; i < views.size(); i++) {
+      StridedLayout columns =
+          StridedLayout.of(
+              (long) i * first.n(), new long[] {first.m(), first.n()}, new long[] {width, 1});
+      views.get(i).through(new IrOperand(out, columns)).ifPresent(moved::add);
+    }
+    if (moved.size() < views.size()) {
+      return views;
+    }
+    IrBuffer weights =
+        recorder.pool().join(layers.stream().map(layer -> layer.b().buffer()).toList());
+    recorder.add(
+        new Product(
+            first.a(),
+            new Factor(weights, first.k(), 1, StridedLayout.SCALAR),
+            first.m(),
+            width,
+            first.k(),
+            first.alpha(),
+            ElementwiseChain.EMPTY,
+            out));
+    return moved;
+  }
+}

@@ -1,0 +1,72 @@
+package dev.slipstream.gpu.runtime.device;
+
+import dev.slipstream.gpu.cuda.driver.CudaException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A batch that was started in a slot. Any thread may finish it into the heap, and so free the slot
+ * without the help of the task that started it.
+ */
+public final class InFlightBatch {
+  private final SlotPipeline pipeline;
+  private final SlotPipeline.RunKind run;
+  private final Runnable leaveSlot;
+
+  /** Set while the batch is in its slot. */
+  private @Nullable BatchRequest request;
+
+  private SlotPipeline.@Nullable Result result;
+  private @Nullable RuntimeException failure;
+
+  InFlightBatch(
+      SlotPipeline pipeline, BatchRequest request, SlotPipeline.RunKind run, Runnable leaveSlot) {
+    this.pipeline = pipeline;
+    this.request = request;
+    this.run = run;
+    this.leaveSlot = leaveSlot;
+  }
+
+  public SlotPipeline.RunKind run() {
+    return run;
+  }
+
+  /** Leaves the slot, and says whether its stream is fit for another batch. */
+  synchronized boolean finish() {
+    leave(true);
+    return !(failure instanceof CudaException);
+  }
+
+  /** Waits for the result, and hands it over. */
+  public synchronized SlotPipeline.Result take() {
+    leave(true);
+    if (failure != null) {
+      throw failure;
+    }
+    SlotPipeline.Result taken = result;
+    if (taken == null) {
+      throw new IllegalStateException("this batch was given up");
+    }
+    result = null;
+    return taken;
+  }
+
+  public synchronized void giveUp() {
+    leave(false);
+    result = null;
+  }
+
+  private void leave(boolean keepResult) {
+    if (request == null) {
+      return;
+    }
+    try {
+      pipeline.drain();
+      result = keepResult ? pipeline.read(request) : null;
+    } catch (RuntimeException e) {
+      // It belongs to the task that started the batch, which need not be this thread.
+      failure = e;
+    }
+    request = null;
+    leaveSlot.run();
+  }
+}

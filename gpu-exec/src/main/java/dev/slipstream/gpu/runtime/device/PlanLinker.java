@@ -1,0 +1,87 @@
+package dev.slipstream.gpu.runtime.device;
+
+import dev.slipstream.gpu.cuda.CudaStream;
+import dev.slipstream.gpu.cuda.DeviceMemory;
+import dev.slipstream.gpu.cuda.Dim3;
+import dev.slipstream.gpu.cuda.KernelLaunch;
+import dev.slipstream.gpu.cuda.cublas.CublasHandle;
+import dev.slipstream.gpu.plan.KernelArgument;
+import dev.slipstream.gpu.plan.LaunchPlan;
+import dev.slipstream.gpu.plan.LaunchStep;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Turns a plan's steps into calls on one slot's stream, with every address resolved. */
+record PlanLinker(
+    LoadedProgram program, CudaStream stream, DeviceMemory arena, @Nullable CublasHandle blas) {
+  /** The result allocates nothing and waits for nothing, so it may run inside a capture. */
+  Runnable link(LaunchPlan plan) {
+    List<Runnable> calls = new ArrayList<>();
+    plan.errorFlag()
+        .ifPresent(flag -> calls.add(() -> stream.fill(arena, flag, Integer.BYTES, (byte) 0)));
+    for (LaunchStep step : plan.steps()) {
+      calls.add(
+          step instanceof LaunchStep.MatrixProduct product
+              ? link(product)
+              : link((LaunchStep.Kernel) step));
+    }
+    return () -> calls.forEach(Runnable::run);
+  }
+
+  private Runnable link(LaunchStep.MatrixProduct product) {
+    CublasHandle handle = blas;
+    if (handle == null) {
+      return link(product.ours());
+    }
+    long a = address(product.a());
+    long b = address(product.b());
+    long c = address(product.c());
+    if (product.storage() != LaunchStep.Storage.FLOATS) {
+      boolean halfResult = product.storage() == LaunchStep.Storage.HALVES;
+      return () ->
+          handle.multiplyHalves(
+              a, b, c, halfResult, product.m(), product.n(), product.k(), product.alpha());
+    }
+    return () ->
+        handle.multiply(
+            a,
+            product.transposeA(),
+            b,
+            product.transposeB(),
+            c,
+            product.m(),
+            product.n(),
+            product.k(),
+            product.alpha());
+  }
+
+  private Runnable link(LaunchStep.Kernel kernel) {
+    KernelLaunch launch =
+        program
+            .function(kernel.name())
+            .prepare(
+                dimensions(kernel.grid()),
+                dimensions(kernel.block()),
+                kernel.sharedBytes(),
+                kernel.arguments().stream().map(this::bytes).toList());
+    return () -> stream.launch(launch);
+  }
+
+  private ByteBuffer bytes(KernelArgument argument) {
+    return argument instanceof KernelArgument.ByValue value
+        ? value.bytes()
+        : KernelLaunch.argument(address((KernelArgument.Pointer) argument));
+  }
+
+  private long address(KernelArgument.Pointer pointer) {
+    return pointer instanceof KernelArgument.InArena place
+        ? arena.address() + place.offset()
+        : program.addressOf(((KernelArgument.Weights) pointer).tensor());
+  }
+
+  private static Dim3 dimensions(LaunchStep.Dimensions extent) {
+    return new Dim3(extent.x(), extent.y(), extent.z());
+  }
+}

@@ -1,0 +1,38 @@
+package dev.slipstream.model.onnx;
+
+import dev.slipstream.model.onnx.proto.TypeProto;
+import dev.slipstream.model.tensor.ElementType;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+
+/** ONNX's numbers for element types. */
+public final class OnnxDataTypes {
+  private static final List<String> NAMES =
+      List.of(
+          ("UNDEFINED FLOAT UINT8 INT8 UINT16 INT16 INT32 INT64 STRING BOOL FLOAT16 DOUBLE UINT32"
+                  + " UINT64 COMPLEX64 COMPLEX128 BFLOAT16")
+              .split(" "));
+
+  private OnnxDataTypes() {}
+
+  /** Empty for a type that {@link ElementType} lacks. */
+  public static Optional<ElementType> elementType(long code) {
+    return Arrays.stream(ElementType.values()).filter(type -> code(type) == code).findFirst();
+  }
+
+  public static int code(ElementType type) {
+    return NAMES.indexOf(type.name());
+  }
+
+  public static String name(long code) {
+    return code >= 0 && code < NAMES.size() ? NAMES.get((int) code) : "number " + code;
+  }
+
+  /** The type of a tensor of any shape. */
+  public static TypeProto tensorOf(ElementType type) {
+    return TypeProto.newBuilder()
+        .setTensorType(TypeProto.Tensor.newBuilder().setElemType(code(type)))
+        .build();
+  }
+}

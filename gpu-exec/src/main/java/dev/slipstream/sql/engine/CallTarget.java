@@ -1,0 +1,157 @@
+package dev.slipstream.sql.engine;
+
+import dev.slipstream.common.conf.GpuPrecision;
+import dev.slipstream.gpu.kernels.KernelProgram;
+import dev.slipstream.gpu.runtime.EngineRegistry;
+import dev.slipstream.model.engine.InferenceEngine;
+import dev.slipstream.model.tensor.ModelSignature;
+import dev.slipstream.model.text.EncoderConfig;
+import dev.slipstream.model.text.PoolingAppender;
+import dev.slipstream.model.text.TextEmbeddingEngine;
+import dev.slipstream.sql.files.ModelVersion;
+import java.io.IOException;
+import java.io.Serializable;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** What a SQL function runs. Two that are equal give the same answers. */
+public sealed interface CallTarget extends Serializable
+    permits CallTarget.FromFiles, CallTarget.Kernels {
+  String functionName();
+
+  ModelSignature signature();
+
+  /** Returns a handle for the calling task to close. */
+  InferenceEngine open();
+
+  /** Whether the driver, which has no GPU, may evaluate it. */
+  boolean runsOnCpu();
+
+  /** The most rows in a task's first batch. Each later one may have four times as many. */
+  default int firstBatchRows() {
+    return Integer.MAX_VALUE;
+  }
+
+  /** One version of the files at a path. */
+  sealed interface FromFiles extends CallTarget {
+    String path();
+
+    ModelVersion version();
+
+    GpuPrecision precision();
+
+    /** Writes the model that is to run, and returns its file. */
+    Path writeTo(Path folder) throws IOException;
+
+    InferenceEngine open(EngineRegistry.ModelSource source);
+
+    @Override
+    default InferenceEngine open() {
+      return new TaskModelEngine(this);
+    }
+  }
+
+  /** An encoder's folder. */
+  record Text(
+      String path,
+      ModelVersion version,
+      EncoderConfig encoder,
+      GpuPrecision precision,
+      boolean runsOnCpu)
+      implements FromFiles {
+    public static final String FUNCTION = "embed_text";
+
+    /** A text takes a CPU milliseconds, and a query may want only a few. */
+    private static final int FIRST_BATCH_ROWS = 32;
+
+    @Override
+    public String functionName() {
+      return FUNCTION;
+    }
+
+    @Override
+    public ModelSignature signature() {
+      return TextEmbeddingEngine.SIGNATURE;
+    }
+
+    @Override
+    public int firstBatchRows() {
+      return FIRST_BATCH_ROWS;
+    }
+
+    @Override
+    public Path writeTo(Path folder) throws IOException {
+      Path file = folder.resolve("model.onnx");
+      version.writeSideFiles(folder);
+      PoolingAppender.write(version.model(), encoder, file);
+      return file;
+    }
+
+    @Override
+    public InferenceEngine open(EngineRegistry.ModelSource source) {
+      return ExecutorEngines.current()
+          .forText(source, encoder, version::tokenizer, ExecutorEngines.taskAddresses());
+    }
+
+    @Override
+    public String toString() {
+      return "model " + path;
+    }
+  }
+
+  /** An ONNX file. */
+  record Model(String path, ModelVersion version, GpuPrecision precision, boolean runsOnCpu)
+      implements FromFiles {
+    public static final String FUNCTION = "onnx_predict";
+
+    @Override
+    public String functionName() {
+      return FUNCTION;
+    }
+
+    @Override
+    public ModelSignature signature() {
+      return version.signature();
+    }
+
+    @Override
+    public Path writeTo(Path folder) throws IOException {
+      version.writeSideFiles(folder);
+      return Files.write(
+          folder.resolve(path.substring(path.lastIndexOf('/') + 1)), version.model());
+    }
+
+    @Override
+    public InferenceEngine open(EngineRegistry.ModelSource source) {
+      return ExecutorEngines.current().forModel(source, ExecutorEngines.taskAddresses());
+    }
+
+    @Override
+    public String toString() {
+      return "model " + path;
+    }
+  }
+
+  /** A user's kernels, under the name that they were registered with. */
+  record Kernels(String functionName, KernelProgram program) implements CallTarget {
+    @Override
+    public ModelSignature signature() {
+      return program.signature();
+    }
+
+    @Override
+    public InferenceEngine open() {
+      return ExecutorEngines.current().forKernels(program, ExecutorEngines.taskAddresses());
+    }
+
+    @Override
+    public boolean runsOnCpu() {
+      return false;
+    }
+
+    @Override
+    public String toString() {
+      return "function " + functionName;
+    }
+  }
+}

@@ -1,0 +1,45 @@
+package dev.slipstream.sql.rules;
+
+import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.sql.engine.CallTarget;
+import dev.slipstream.sql.expressions.AnalysisErrors;
+import dev.slipstream.sql.expressions.PredictExpression;
+import dev.slipstream.sql.files.ModelVersion;
+import java.util.HashMap;
+import java.util.Map;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import scala.Function1;
+import scala.runtime.BoxedUnit;
+
+/** Refuses a query whose calls read one path before and after it was overwritten. */
+public final class CheckModelVersions {
+  private final Map<String, ModelVersion> byPath = new HashMap<>();
+
+  private CheckModelVersions() {}
+
+  public static BoxedUnit check(LogicalPlan query) {
+    CheckModelVersions seen = new CheckModelVersions();
+    Function1<LogicalPlan, BoxedUnit> inNode =
+        node -> {
+          ScalaCollections.toList(node.expressions())
+              .forEach(expression -> expression.foreach(seen::note));
+          return BoxedUnit.UNIT;
+        };
+    query.foreach(inNode);
+    ScalaCollections.toList(query.subqueriesAll()).forEach(subquery -> subquery.foreach(inNode));
+    return BoxedUnit.UNIT;
+  }
+
+  private BoxedUnit note(Expression node) {
+    if (node instanceof PredictExpression call
+        && call.target() instanceof CallTarget.FromFiles model
+        && !byPath.computeIfAbsent(model.path(), path -> model.version()).equals(model.version())) {
+      throw AnalysisErrors.of(
+          "the "
+              + model
+              + " changed while this query was being built, so it would use two versions; build it again");
+    }
+    return BoxedUnit.UNIT;
+  }
+}

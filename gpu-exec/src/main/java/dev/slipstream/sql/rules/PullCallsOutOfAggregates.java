@@ -1,0 +1,78 @@
+package dev.slipstream.sql.rules;
+
+import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.sql.expressions.PredictExpression;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.spark.sql.catalyst.expressions.Alias;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.If;
+import org.apache.spark.sql.catalyst.expressions.Literal;
+import org.apache.spark.sql.catalyst.expressions.NamedExpression;
+import org.apache.spark.sql.catalyst.expressions.SortOrder;
+import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression;
+import org.apache.spark.sql.catalyst.plans.logical.Aggregate;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.Project;
+import org.apache.spark.sql.catalyst.rules.Rule;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Moves an aggregate function's arguments that hold calls into a projection below it, where they
+ * are batched.
+ */
+public final class PullCallsOutOfAggregates extends Rule<LogicalPlan> {
+  @Override
+  public LogicalPlan apply(LogicalPlan plan) {
+    LogicalPlan node = plan.mapChildren(this::apply);
+    if (!(node instanceof Aggregate aggregate)
+        || !aggregate.expressions().exists(PredictExpression::isIn)) {
+      return node;
+    }
+    List<Alias> moved = new ArrayList<>();
+    LogicalPlan rewritten = aggregate.mapExpressions(expression -> replace(expression, moved));
+    if (moved.isEmpty()) {
+      return node;
+    }
+    List<NamedExpression> columns =
+        new ArrayList<>(ScalaCollections.toList(aggregate.child().output()));
+    columns.addAll(moved);
+    return rewritten.withNewChildren(
+        ScalaCollections.of(List.of(new Project(ScalaCollections.of(columns), aggregate.child()))));
+  }
+
+  private static Expression replace(Expression node, List<Alias> moved) {
+    if (!(node instanceof AggregateExpression call)) {
+      return node.mapChildren(child -> replace(child, moved));
+    }
+    if (!call.children().forall(Expression::deterministic)) {
+      return node;
+    }
+    Expression filter = call.filter().isDefined() ? call.filter().get() : null;
+    Expression function =
+        call.aggregateFunction().mapChildren(argument -> move(argument, filter, moved));
+    return call.withNewChildren(
+        ScalaCollections.of(
+            filter == null ? List.of(function) : List.of(function, move(filter, null, moved))));
+  }
+
+  private static Expression move(
+      Expression argument, @Nullable Expression filter, List<Alias> moved) {
+    // A sort order or a name is no column's value.
+    if (!PredictExpression.isIn(argument) || argument.foldable() || argument instanceof SortOrder) {
+      return argument;
+    }
+    Expression value =
+        filter == null
+            ? argument
+            : new If(filter, argument, new Literal(null, argument.dataType()));
+    for (Alias earlier : moved) {
+      if (earlier.child().semanticEquals(value)) {
+        return earlier.toAttribute();
+      }
+    }
+    Alias alias = GeneratedColumnNames.alias(value);
+    moved.add(alias);
+    return alias.toAttribute();
+  }
+}

@@ -1,0 +1,28 @@
+package dev.slipstream;
+
+import java.util.Map;
+
+/**
+ * What the driver has decided, as executors get it.
+ *
+ * @param runs false on a Spark that this jar is not for
+ */
+record DriverDecisions(String version, boolean runs, boolean runsShuffle) {
+  static DriverDecisions of(Map<String, String> fromDriver) {
+    return new DriverDecisions(
+        fromDriver.getOrDefault("version", "unknown"),
+        Boolean.parseBoolean(fromDriver.get("runs")),
+        Boolean.parseBoolean(fromDriver.get("shuffle")));
+  }
+
+  /** Has every key: a second context may have inherited the first one's. */
+  Map<String, String> toMap() {
+    return Map.of(
+        "version",
+        version,
+        "runs",
+        Boolean.toString(runs),
+        "shuffle",
+        Boolean.toString(runsShuffle));
+  }
+}

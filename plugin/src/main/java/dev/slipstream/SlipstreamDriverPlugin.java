@@ -1,0 +1,121 @@
+package dev.slipstream;
+
+import com.codahale.metrics.Gauge;
+import dev.slipstream.common.compat.BuildInfo;
+import dev.slipstream.common.compat.SparkVersionCheck;
+import dev.slipstream.common.conf.SettingKeys;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.FallbackKinds;
+import dev.slipstream.report.LogSummary;
+import dev.slipstream.report.ReportAggregator;
+import dev.slipstream.report.ReportListener;
+import dev.slipstream.shuffle.ClusterSetup;
+import dev.slipstream.shuffle.DriverShuffle;
+import dev.slipstream.sql.engine.ExecutorEngines;
+import dev.slipstream.ui.SlipstreamTab;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.plugin.DriverPlugin;
+import org.apache.spark.api.plugin.PluginContext;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The plugin in the driver. Up to the check of Spark's version, it must link on any Spark. */
+final class SlipstreamDriverPlugin implements DriverPlugin {
+  private static final Logger LOG = LoggerFactory.getLogger(SlipstreamDriverPlugin.class);
+  private static final String SQL_EXTENSIONS = "spark.sql.extensions";
+
+  /** By name, since Spark SQL need not be on the class path. */
+  private static final String OUR_EXTENSIONS = "dev.slipstream.sql.SlipstreamExtensions";
+
+  private volatile @Nullable SparkContext spark;
+  private volatile @Nullable ReportAggregator aggregator;
+  private volatile @Nullable DriverShuffle shuffle;
+  private volatile @Nullable ExecutorEngines engines;
+
+  @Override
+  public Map<String, String> init(SparkContext spark, PluginContext context) {
+    SparkConf conf = context.conf();
+    SettingKeys.tidy(conf).forEach(LOG::warn);
+    Settings settings = Settings.from(conf);
+    NativeLibrarySetup.prepare(settings);
+    Optional<String> whyStock = DriverShuffle.selectManager(conf, settings);
+    Optional<String> mismatch = SparkVersionCheck.current().mismatch();
+    if (mismatch.isPresent()) {
+      if (!mismatch.equals(whyStock)) {
+        LOG.warn("Slipstream's SQL functions are left out: {}", mismatch.get());
+      }
+      return new DriverDecisions(BuildInfo.CURRENT.version(), false, false).toMap();
+    }
+    this.spark = spark;
+    aggregator = new ReportAggregator(BuildInfo.CURRENT.version(), System::currentTimeMillis);
+    engines = ExecutorEngines.startOnDriver(context);
+    addSqlExtensions(conf);
+    if (whyStock.isEmpty()) {
+      shuffle = DriverShuffle.start(spark, conf, settings);
+    } else if (ClusterSetup.ownShuffle(conf).isEmpty()) {
+      aggregator.fellBack(FallbackKinds.STOCK_SHUFFLE, whyStock.get());
+    }
+    return new DriverDecisions(BuildInfo.CURRENT.version(), true, whyStock.isEmpty()).toMap();
+  }
+
+  private static void addSqlExtensions(SparkConf conf) {
+    String listed = conf.get(SQL_EXTENSIONS, "");
+    if (!listed.contains(OUR_EXTENSIONS)) {
+      conf.set(SQL_EXTENSIONS, listed.isBlank() ? OUR_EXTENSIONS : listed + "," + OUR_EXTENSIONS);
+    }
+  }
+
+  /** The last call before the context is ready, and the only one after executors may start. */
+  @Override
+  public void registerMetrics(String appId, PluginContext context) {
+    if (spark != null && aggregator != null) {
+      show(spark, aggregator, context);
+    }
+    if (shuffle != null) {
+      shuffle.confirm();
+    }
+  }
+
+  private static void show(SparkContext spark, ReportAggregator aggregator, PluginContext context) {
+    ClusterSetup.ownShuffle(context.conf())
+        .ifPresent(why -> aggregator.fellBack(FallbackKinds.OTHER_SHUFFLE, why));
+    for (Counter counter : Counter.values()) {
+      context
+          .metricRegistry()
+          .register("total." + counter.metricName(), (Gauge<Long>) () -> aggregator.total(counter));
+    }
+    try {
+      ReportListener.attach(spark, aggregator);
+      if (spark.ui().isDefined()) {
+        SlipstreamTab.attach(spark.ui().get(), aggregator::snapshot);
+      }
+    } catch (LinkageError e) {
+      LOG.warn("This build of Spark has no place for Slipstream's tab or events: {}", e.toString());
+    }
+  }
+
+  @Override
+  public @Nullable Object receive(Object message) {
+    if (message instanceof byte[] report) {
+      Objects.requireNonNull(aggregator).receive(report);
+      return null;
+    }
+    return Objects.requireNonNull(shuffle).receive(message);
+  }
+
+  @Override
+  public void shutdown() {
+    if (spark != null && aggregator != null) {
+      LogSummary.of(aggregator, spark.getConf()).forEach(LOG::info);
+    }
+    if (engines != null) {
+      engines.close();
+    }
+  }
+}

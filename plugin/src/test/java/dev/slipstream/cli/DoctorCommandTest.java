@@ -1,0 +1,97 @@
+package dev.slipstream.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.slipstream.gpu.cuda.CudaDevice;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** The checks, on hosts that are made of files. */
+class DoctorCommandTest {
+  private static final String PORT = "sys/class/infiniband/mlx5_0/ports/1/";
+
+  @TempDir Path root;
+
+  private ProcAndSysFiles host(String... pathsAndTexts) throws IOException {
+    for (int index = 0; index < pathsAndTexts.length; index += 2) {
+      Path file = root.resolve(pathsAndTexts[index]);
+      Files.createDirectories(file.getParent());
+      Files.writeString(file, pathsAndTexts[index + 1] + "\n");
+    }
+    return new ProcAndSysFiles(root);
+  }
+
+  private static void assertProblem(DoctorFinding finding, String fix) {
+    assertThat(finding.status()).isEqualTo(DoctorFinding.Severity.PROBLEM);
+    assertThat(finding.fix()).contains(fix);
+  }
+
+  @Test
+  void aCardIsFollowedFromNoLinkToWorking() throws IOException {
+    assertThat(new RdmaChecks(host()).devices().status()).isEqualTo(DoctorFinding.Severity.ABSENT);
+    host(PORT + "link_layer", "Ethernet", PORT + "rate", "100 Gb/sec (4X EDR)");
+    assertProblem(new RdmaChecks(host(PORT + "state", "1: DOWN")).devices(), "Bring the link up");
+    assertProblem(new RdmaChecks(host(PORT + "state", "4: ACTIVE")).devices(), "ib_uverbs");
+    host(PORT + "gids/2", "0000:0000:0000:0000:0000:0000:0000:0000");
+    host(PORT + "gids/3", "0000:0000:0000:0000:0000:ffff:0a00:0001");
+    host(PORT + "gid_attrs/types/3", "RoCE v2", PORT + "gid_attrs/ndevs/3", "eth2");
+    DoctorFinding working = new RdmaChecks(host("dev/infiniband/uverbs0", "")).devices();
+    assertThat(working.isOk()).isTrue();
+    assertThat(working.details())
+        .containsExactly(
+            "mlx5_0 port 1: ACTIVE, Ethernet, 100 Gb/sec (4X EDR)",
+            "  GID 3: 0000:0000:0000:0000:0000:ffff:0a00:0001 RoCE v2 eth2");
+  }
+
+  @Test
+  void aLowMemlockMattersOnlyWithADeviceAndWithoutTheCapability() throws IOException {
+    ProcAndSysFiles host =
+        host("proc/self/limits", "Max locked memory         65536   65536   bytes");
+    assertThat(MemoryChecks.memlock(host, false).isOk()).isTrue();
+    assertProblem(MemoryChecks.memlock(host, true), "LimitMEMLOCK");
+    host("proc/self/status", "CapEff:\t0000000000004000", "proc/self/uid_map", "0 1000 1");
+    assertProblem(MemoryChecks.memlock(host, true), "IPC_LOCK");
+    host("proc/self/uid_map", "0 0 4294967295");
+    assertThat(MemoryChecks.memlock(host, true).summary())
+        .isEqualTo("64 KiB, which CAP_IPC_LOCK lifts");
+  }
+
+  @Test
+  void aTightCgroupIsNamed() throws IOException {
+    DoctorFinding finding =
+        MemoryChecks.cgroup(
+            host("proc/self/cgroup", "0::/", "sys/fs/cgroup/memory.max", "536870912"));
+    assertThat(finding.summary()).startsWith("the cgroup's limit is 512 MiB");
+    assertProblem(finding, "memoryOverhead");
+  }
+
+  @Test
+  void anOldCardIsAProblem() {
+    DoctorFinding finding =
+        GpuChecks.gpus(List.of(new CudaDevice(0, "V100", "GPU-1", 70, 16L << 30)));
+    assertProblem(finding, "T4");
+    assertThat(finding.details()).containsExactly("0: V100, compute capability 7.0, 16 GiB, GPU-1");
+  }
+
+  @Test
+  void theWorstFindingIsTheExitCodeAndTheJsonHoldsAnyText() throws IOException {
+    String text = "a \"quote\", a \\, a\nbreak, 100%s and 東京😀";
+    DoctorReport diagnosis =
+        new DoctorReport(
+            List.of(
+                DoctorFinding.of("x", DoctorFinding.Severity.PROBLEM, text, "").with(List.of(text)),
+                DoctorFinding.ok("y", "")),
+            Map.of("key", text));
+    var json = new ObjectMapper().readTree(diagnosis.toJson());
+    assertThat(json.get("exitCode").asInt()).isEqualTo(1);
+    assertThat(Stream.of("/checks/0/summary", "/checks/0/details/0", "/settings/key"))
+        .allMatch(path -> json.at(path).asText().equals(text));
+  }
+}

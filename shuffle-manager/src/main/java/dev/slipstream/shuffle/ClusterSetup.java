@@ -1,0 +1,91 @@
+package dev.slipstream.shuffle;
+
+import dev.slipstream.common.compat.BuildInfo;
+import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.natives.SharedMemory;
+import java.io.IOException;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.apache.spark.SparkConf;
+import org.apache.spark.shuffle.sort.SortShuffleManager;
+import org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO;
+
+/** Recognizes the ways of running Spark that limit what Slipstream may do. */
+public final class ClusterSetup {
+  static final String MANAGER = "spark.shuffle.manager";
+  static final String STOCK_MANAGER = "sort";
+  private static final String IO_PLUGIN = "spark.shuffle.sort.io.plugin.class";
+
+  private static final Pattern LOCAL_THREADS = Pattern.compile("local\\[(\\d+).*");
+
+  private ClusterSetup() {}
+
+  static int executorCores(SparkConf conf) {
+    int host = Runtime.getRuntime().availableProcessors();
+    if (!isLocal(conf)) {
+      return conf.getInt("spark.executor.cores", SpareMemory.isInContainer(conf) ? 1 : host);
+    }
+    Matcher threads = LOCAL_THREADS.matcher(conf.get("spark.master"));
+    return threads.matches()
+        ? Math.max(1, Integer.parseInt(threads.group(1)))
+        : conf.get("spark.master").equals("local") ? 1 : host;
+  }
+
+  /** Names a shuffle of the user's own, which is always left in charge. */
+  public static Optional<String> ownShuffle(SparkConf conf) {
+    String manager = conf.get(MANAGER, STOCK_MANAGER).strip();
+    if (Stream.of(
+            STOCK_MANAGER,
+            "tungsten-sort",
+            SortShuffleManager.class.getName(),
+            BuildInfo.SHUFFLE_MANAGER)
+        .noneMatch(manager::equalsIgnoreCase)) {
+      return Optional.of(MANAGER + " is " + manager);
+    }
+    String standard = LocalDiskShuffleDataIO.class.getName();
+    String plugin = conf.get(IO_PLUGIN, standard).strip();
+    return plugin.equals(standard) ? Optional.empty() : Optional.of(IO_PLUGIN + " is " + plugin);
+  }
+
+  /** Says why map output cannot be kept in executors' memory in this application. */
+  static Optional<String> unsupported(SparkConf conf) {
+    if (isOn(conf, "spark.io.encryption.enabled")) {
+      return Optional.of("spark.io.encryption.enabled is set, and the arena would hold plain text");
+    }
+    if (isOn(conf, "spark.shuffle.useOldFetchProtocol")) {
+      return Optional.of(
+          "spark.shuffle.useOldFetchProtocol is set, and with it a map's attempts share one id");
+    }
+    if (isLocal(conf)) {
+      try {
+        SharedMemory.requireSupport();
+      } catch (IOException e) {
+        return Optional.of(String.valueOf(e.getMessage()));
+      }
+    }
+    return Optional.empty();
+  }
+
+  /** Says why RDMA, which is plain on the wire, would protect less than the user asked. */
+  public static Optional<String> rdmaForbidden(SparkConf conf) {
+    return Stream.of(
+            "spark.network.crypto.enabled",
+            "spark.authenticate.enableSaslEncryption",
+            "spark.ssl.rpc.enabled")
+        .filter(key -> isOn(conf, key))
+        .findFirst()
+        .map(key -> key + " is set, and RDMA is not encrypted");
+  }
+
+  /** Whether the driver is the only executor. */
+  public static boolean isLocal(SparkConf conf) {
+    String master = conf.get("spark.master", "");
+    return master.equals("local") || master.startsWith("local[");
+  }
+
+  static boolean isOn(SparkConf conf, String key) {
+    return conf.getBoolean(key, false);
+  }
+}

@@ -1,0 +1,176 @@
+package dev.slipstream.shuffle.peer;
+
+import dev.slipstream.common.conf.TransportType;
+import dev.slipstream.common.metrics.ExecutorEventBuffer;
+import dev.slipstream.common.metrics.FallbackKinds;
+import dev.slipstream.shuffle.transport.ArenaAccess;
+import dev.slipstream.shuffle.transport.ArenaDescriptor;
+import dev.slipstream.shuffle.transport.RdmaLocation;
+import dev.slipstream.shuffle.transport.rdma.RdmaService;
+import dev.slipstream.shuffle.transport.shm.SharedMemoryArenaAccess;
+import java.io.IOException;
+import java.security.SecureRandom;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.apache.spark.storage.BlockManagerId;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A reader's side of a handshake: it gets the owner's descriptor, picks the best transport that
+ * works, and logs why it passed over any better one.
+ *
+ * @param whyNoRdma why there is no {@code rdma}, or why it is not verbs
+ */
+public record HandshakeClient(
+    String applicationId,
+    HandshakeChannel channel,
+    TransportType transport,
+    HostLocalPolicy host,
+    @Nullable RdmaService rdma,
+    Optional<String> whyNoRdma,
+    ExecutorEventBuffer events) {
+  private static final Logger LOG = LoggerFactory.getLogger(HandshakeClient.class);
+  private static final SecureRandom NONCES = new SecureRandom();
+
+  /** Never fails: a peer that cannot be reached is left to Spark's own fetch. */
+  Peer connect(BlockManagerId self, BlockManagerId owner) {
+    if (transport == TransportType.TCP) {
+      return choose(owner, TransportType.TCP, List.of(), Peer.unreached(List.of(), false));
+    }
+    boolean sameHost = owner.host().equals(self.host());
+    if (host.hasShuffleService() && !sameHost && rdma == null) {
+      // Stock Spark makes no connection to such an executor, and a descriptor would be of no use.
+      return choose(
+          owner,
+          TransportType.TCP,
+          List.of("it is on another host; no RDMA: " + whyNoRdma.orElse("there is no device")),
+          Peer.unreached(List.of(), false));
+    }
+    ExecutorDescriptor descriptor;
+    try {
+      descriptor = ExecutorDescriptor.decode(channel.fetch(owner, HandshakeServer.descriptorId()));
+    } catch (IOException e) {
+      return choose(
+          owner,
+          TransportType.TCP,
+          List.of("cannot get its descriptor: " + e.getMessage()),
+          Peer.UNKNOWN);
+    }
+    if (!descriptor.executorId().equals(owner.executorId())
+        || !descriptor.applicationId().equals(applicationId)) {
+      return host.hasShuffleService()
+          ? Peer.UNKNOWN
+          : Peer.replacedBy(
+              "executor " + descriptor.executorId() + " of " + descriptor.applicationId());
+    }
+    List<String> dirs =
+        sameHost && host.readsFiles() && transport.allows(TransportType.SHM)
+            ? descriptor.localDirs()
+            : List.of();
+    ArenaDescriptor offer = descriptor.arena();
+    if (offer == null) {
+      return choose(
+          owner, TransportType.TCP, List.of("it has no arena"), Peer.unreached(dirs, false));
+    }
+
+    List<String> reasons = new ArrayList<>();
+    if (transport.allows(TransportType.SHM)) {
+      // Tried whatever the host names say: containers can share a PID namespace and not a name.
+      try {
+        return choose(
+            owner,
+            TransportType.SHM,
+            reasons,
+            proven(SharedMemoryArenaAccess.open(offer), offer, dirs));
+      } catch (IOException e) {
+        reasons.add("not shm: " + (sameHost ? e.getMessage() : "it is on another host"));
+      }
+    }
+    return transport == TransportType.SHM
+        ? choose(owner, TransportType.TCP, reasons, Peer.unreached(dirs, false))
+        : byRdma(self, owner, offer, dirs, reasons);
+  }
+
+  private Peer byRdma(
+      BlockManagerId self,
+      BlockManagerId owner,
+      ArenaDescriptor offer,
+      List<String> dirs,
+      List<String> reasons) {
+    whyNoRdma.ifPresent(why -> reasons.add((rdma == null ? "not RDMA: " : "not verbs: ") + why));
+    RdmaLocation target = offer.rdma();
+    if (rdma == null || target == null || !target.kind().equals(rdma.kind())) {
+      if (rdma != null) {
+        reasons.add(
+            "not "
+                + rdma.transport()
+                + ": it has "
+                + (target == null
+                    ? "no RDMA device in use"
+                    : target.kind() + " and we have " + rdma.kind()));
+      }
+      return choose(owner, TransportType.TCP, reasons, Peer.unreached(dirs, false));
+    }
+    try {
+      ArenaAccess access = rdma.connect(offer, target, endpointExchange(self, owner, offer));
+      return choose(owner, rdma.transport(), reasons, proven(access, offer, dirs));
+    } catch (IOException e) {
+      reasons.add("not " + rdma.transport() + ": " + e.getMessage());
+      return choose(owner, TransportType.TCP, reasons, Peer.unreached(dirs, true));
+    }
+  }
+
+  private RdmaService.EndpointExchange endpointExchange(
+      BlockManagerId self, BlockManagerId owner, ArenaDescriptor offer) {
+    long nonce = NONCES.nextLong(Long.MAX_VALUE);
+    return new RdmaService.EndpointExchange() {
+      @Override
+      public void hello(byte[] endpoint) throws IOException {
+        channel.upload(
+            owner,
+            HandshakeServer.helloId(nonce),
+            HandshakeServer.hello(offer, self.executorId(), endpoint));
+      }
+
+      @Override
+      public byte[] answer() throws IOException {
+        return channel.fetch(owner, HandshakeServer.answerId(nonce));
+      }
+    };
+  }
+
+  private static Peer proven(ArenaAccess access, ArenaDescriptor offer, List<String> dirs)
+      throws IOException {
+    try {
+      access.prove(offer.tokenBytes());
+      return Peer.reached(access, dirs);
+    } catch (IOException e) {
+      access.close();
+      throw e;
+    }
+  }
+
+  private Peer choose(BlockManagerId owner, TransportType chosen, List<String> reasons, Peer peer) {
+    String message =
+        "Reading executor "
+            + owner.executorId()
+            + " on "
+            + owner.host()
+            + " by "
+            + chosen
+            + (reasons.isEmpty() ? "" : " (" + String.join("; ", reasons) + ")");
+    events.choseTransport(owner.executorId(), chosen, String.join("; ", reasons));
+    if (chosen == TransportType.TCP && transport != TransportType.TCP) {
+      events.fellBack(FallbackKinds.PEER_BY_TCP, String.join("; ", reasons));
+    }
+    if (transport.allows(chosen)) {
+      LOG.info(message);
+    } else {
+      LOG.warn(message);
+    }
+    return peer;
+  }
+}

@@ -1,0 +1,162 @@
+package dev.slipstream.shuffle.store;
+
+import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.store.arena.Arena;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.store.arena.DirectoryEntry;
+import dev.slipstream.shuffle.store.arena.MapOutputManifest;
+import dev.slipstream.shuffle.store.arena.MapOutputRuns;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import java.io.IOException;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import org.apache.spark.unsafe.Platform;
+import org.jspecify.annotations.Nullable;
+
+/** The map outputs in an executor's arena, and the directory of them. Any thread may use it. */
+public final class MapOutputStore implements AutoCloseable {
+  private final Arena arena;
+
+  /** By shuffle, oldest first, then by map. */
+  private final NavigableMap<Integer, Map<Long, StoredMapOutput>> outputs = new TreeMap<>();
+
+  private int count;
+  private long lastGeneration;
+  private boolean closed;
+
+  /** Takes over the arena, and closes it in the end. */
+  public MapOutputStore(Arena arena) {
+    this.arena = arena;
+  }
+
+  public Arena arena() {
+    return arena;
+  }
+
+  public MapOutputRuns newRuns(MapOutputId id, int numPartitions) {
+    return new MapOutputRuns(arena, id, numPartitions);
+  }
+
+  /**
+   * Enters the runs in the directory and takes them over. If there is no room for that, or the
+   * output is there already, it returns false and they are still the caller's.
+   *
+   * @param hasFiles whether the same output is in Spark's files already
+   */
+  public boolean publish(MapOutputRuns runs, boolean hasFiles) {
+    long manifestBytes = MapOutputManifest.size(runs.list());
+    Arena.Extent manifest =
+        manifestBytes > MapOutputManifest.MAX_BYTES ? null : runs.allocate(manifestBytes);
+    return manifest != null && publish(runs, manifest.offset(), (int) manifestBytes, hasFiles);
+  }
+
+  private synchronized boolean publish(
+      MapOutputRuns runs, long manifestOffset, int manifestBytes, boolean hasFiles) {
+    MapOutputId id = runs.id();
+    if (find(id) != null) {
+      return false;
+    }
+    long address = arena.memory().address();
+    long bucket = arena.layout().bucketOffset(id);
+    for (long offset = bucket;
+        !closed && offset < bucket + ArenaLayout.BUCKET_BYTES;
+        offset += DirectoryEntry.BYTES) {
+      if (Platform.getLong(null, address + offset) == DirectoryEntry.FREE) {
+        DirectoryEntry slot =
+            new DirectoryEntry(offset, ++lastGeneration, id, manifestOffset, manifestBytes);
+        arena
+            .memory()
+            .view(manifestOffset, manifestBytes)
+            .put(MapOutputManifest.encode(slot, runs.list()));
+        slot.publish(address);
+        outputs
+            .computeIfAbsent(id.shuffleId(), shuffle -> new LinkedHashMap<>())
+            .put(id.mapId(), new StoredMapOutput(runs, slot, hasFiles));
+        count++;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Returns a reference for the caller to close, or null if the output is not in memory. */
+  public synchronized @Nullable StoredMapOutput acquire(MapOutputId id) {
+    StoredMapOutput output = find(id);
+    if (output != null) {
+      output.retain();
+    }
+    return output;
+  }
+
+  private @Nullable StoredMapOutput find(MapOutputId id) {
+    return outputs.getOrDefault(id.shuffleId(), Map.of()).get(id.mapId());
+  }
+
+  /** Moves an output to Spark's files, and returns the bytes that this wrote. */
+  public long evict(MapOutputId id, ShuffleFileWriter files) throws IOException {
+    try (StoredMapOutput output = acquire(id)) {
+      if (output == null) {
+        return 0;
+      }
+      long written = output.writeFiles(files);
+      remove(id);
+      return written;
+    }
+  }
+
+  /** Drops a shuffle's outputs. When this returns, no more of its files will appear. */
+  public void removeShuffle(int shuffleId) {
+    for (MapOutputId id : outputsOf(shuffleId)) {
+      try (StoredMapOutput output = acquire(id)) {
+        if (output != null) {
+          output.forbidFiles();
+          remove(id);
+        }
+      }
+    }
+  }
+
+  public synchronized void remove(MapOutputId id) {
+    Map<Long, StoredMapOutput> shuffle = outputs.get(id.shuffleId());
+    StoredMapOutput output = shuffle == null ? null : shuffle.remove(id.mapId());
+    if (shuffle != null && output != null) {
+      if (shuffle.isEmpty()) {
+        outputs.remove(id.shuffleId());
+      }
+      count--;
+      output.slot().retire(arena.memory().address());
+      output.close();
+    }
+  }
+
+  /** The shuffles that have output here, oldest first. */
+  public synchronized int[] shuffleIds() {
+    return outputs.keySet().stream().mapToInt(Integer::intValue).toArray();
+  }
+
+  public synchronized List<MapOutputId> outputsOf(int shuffleId) {
+    return outputs.getOrDefault(shuffleId, Map.of()).keySet().stream()
+        .map(mapId -> new MapOutputId(shuffleId, mapId))
+        .toList();
+  }
+
+  /** How full the store is, from 0 to about 1. Buckets overflow once half the slots are taken. */
+  public synchronized double fullness() {
+    ArenaLayout layout = arena.layout();
+    return Math.max(
+        (double) arena.usedBytes() / layout.size(),
+        2.0 * count / (layout.buckets() * ArenaLayout.SLOTS_PER_BUCKET));
+  }
+
+  @Override
+  public synchronized void close() {
+    closed = true;
+    for (int shuffleId : shuffleIds()) {
+      outputsOf(shuffleId).forEach(this::remove);
+    }
+    arena.close();
+  }
+}

@@ -1,0 +1,73 @@
+package dev.slipstream.shuffle.store;
+
+import dev.slipstream.shuffle.store.arena.DirectoryEntry;
+import dev.slipstream.shuffle.store.arena.MapOutputRuns;
+import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import java.io.IOException;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.LongStream;
+
+/**
+ * A map output that peers can find in the arena. The store holds one reference to it, and so does
+ * each user inside this executor, who gives it back with {@link #close}; the last frees the memory.
+ */
+public final class StoredMapOutput implements AutoCloseable {
+  private enum Files {
+    NONE,
+    WRITTEN,
+    /** The shuffle is being removed, and files written now would never be deleted. */
+    UNWANTED
+  }
+
+  private final MapOutputRuns runs;
+  private final DirectoryEntry slot;
+  private final AtomicInteger references = new AtomicInteger(1);
+  private volatile Files files;
+
+  StoredMapOutput(MapOutputRuns runs, DirectoryEntry slot, boolean hasFiles) {
+    files = hasFiles ? Files.WRITTEN : Files.NONE;
+    this.runs = runs;
+    this.slot = slot;
+  }
+
+  public MapOutputRuns runs() {
+    return runs;
+  }
+
+  DirectoryEntry slot() {
+    return slot;
+  }
+
+  public boolean hasFiles() {
+    return files == Files.WRITTEN;
+  }
+
+  /**
+   * Writes the output as Spark's files too, unless that has been done. Returns the bytes written.
+   */
+  public synchronized long writeFiles(ShuffleFileWriter target) throws IOException {
+    if (files != Files.NONE) {
+      return 0;
+    }
+    long[] lengths = target.write(runs.id(), runs.numPartitions(), List.of(runs.reader()));
+    files = Files.WRITTEN;
+    return LongStream.of(lengths).sum();
+  }
+
+  /** Waits for files that are being written, and lets no more be. */
+  synchronized void forbidFiles() {
+    files = Files.UNWANTED;
+  }
+
+  void retain() {
+    references.incrementAndGet();
+  }
+
+  @Override
+  public void close() {
+    if (references.decrementAndGet() == 0) {
+      runs.free();
+    }
+  }
+}

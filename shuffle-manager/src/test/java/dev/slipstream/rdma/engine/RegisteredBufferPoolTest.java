@@ -1,0 +1,74 @@
+package dev.slipstream.rdma.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slipstream.rdma.MemoryRegion;
+import dev.slipstream.rdma.RdmaDevice;
+import dev.slipstream.rdma.RegisteredBufferPool;
+import dev.slipstream.rdma.TimedOutException;
+import dev.slipstream.rdma.WrongStateException;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+@Timeout(60)
+class RegisteredBufferPoolTest {
+  private static final Duration PATIENCE = Duration.ofSeconds(30);
+
+  private RdmaDevice device;
+  private RegisteredBufferPool pool;
+
+  @BeforeEach
+  void open() throws IOException {
+    device = new UnrulyDevice(1, -1);
+    pool = new RegisteredBufferPool(device, 2, 100, MemoryRegion.Access.LOCAL_WRITE);
+  }
+
+  @AfterEach
+  void close() {
+    pool.close();
+    device.close();
+  }
+
+  @Test
+  void leasesSeparateBuffersUpToItsCount() throws Exception {
+    try (RegisteredBufferPool.PooledBuffer first = pool.lease(PATIENCE);
+        RegisteredBufferPool.PooledBuffer second = pool.lease(PATIENCE)) {
+      assertThat(second.address() - first.address()).isEqualTo(100);
+      assertThat(second.remote()).isEqualTo(first.whole().remote().slice(100, 100));
+      assertThat(pool.tryLease()).isNull();
+      assertThatThrownBy(() -> pool.lease(Duration.ofMillis(1)))
+          .isInstanceOf(TimedOutException.class)
+          .hasMessage("none of 2 buffers came back in 1 ms");
+    }
+    assertThat(pool.available()).isEqualTo(2);
+  }
+
+  @Test
+  void aWaiterGetsTheBufferThatComesBackOrHearsOfTheClose() throws Exception {
+    RegisteredBufferPool.PooledBuffer kept = pool.lease(PATIENCE);
+    RegisteredBufferPool.PooledBuffer passed = pool.lease(PATIENCE);
+    passed.bytes().position(7);
+    Executor later = CompletableFuture.delayedExecutor(20, TimeUnit.MILLISECONDS);
+    later.execute(passed::close);
+    assertThat(pool.lease(Duration.ofDays(1))).isSameAs(passed);
+    assertThat(passed.bytes().remaining()).isEqualTo(100);
+
+    later.execute(pool::close);
+    assertThatThrownBy(() -> pool.lease(Duration.ofDays(1)))
+        .isInstanceOf(WrongStateException.class);
+    passed.close();
+    assertThatThrownBy(passed::close).hasMessageContaining("twice");
+    pool.close();
+    // Unmapped memory would crash here.
+    assertThat(kept.bytes().put(0, (byte) 9).get(0)).isEqualTo((byte) 9);
+    kept.close();
+  }
+}

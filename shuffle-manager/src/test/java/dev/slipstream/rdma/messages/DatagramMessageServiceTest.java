@@ -1,0 +1,12 @@
+package dev.slipstream.rdma.messages;
+
+import dev.slipstream.rdma.ConnectionMode;
+import dev.slipstream.rdma.RdmaDevice;
+import java.io.IOException;
+
+class DatagramMessageServiceTest extends MessageServiceTest {
+  @Override
+  RdmaDevice openDevice() throws IOException {
+    return Links.overTcp(ConnectionMode.DATAGRAM);
+  }
+}

@@ -1,0 +1,254 @@
+package dev.slipstream.shuffle.peer;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import dev.slipstream.common.conf.RdmaSettings;
+import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.common.metrics.ExecutorEventBuffer;
+import dev.slipstream.rdma.ConnectionMode;
+import dev.slipstream.rdma.RdmaDevice;
+import dev.slipstream.rdma.messages.Links;
+import dev.slipstream.shuffle.format.BlockRange;
+import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.transport.ArenaAccess;
+import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
+import dev.slipstream.shuffle.transport.rendezvous.FileTransferMessage;
+import dev.slipstream.shuffle.transport.rendezvous.FileTransferServer;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.apache.spark.SparkConf;
+import org.apache.spark.network.buffer.ManagedBuffer;
+import org.apache.spark.network.buffer.NioManagedBuffer;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+/** Blocks by messages, and connections in numbers. Subclasses run the same on other devices. */
+class FileTransferClientTest {
+  /** A block has as many bytes as its map's id. These two fail. */
+  private static final long MISSING = 1;
+
+  private static final long STUCK = 2;
+
+  private final AtomicInteger openBlocks = new AtomicInteger();
+  private final CompletableFuture<Void> unstuck = new CompletableFuture<>();
+  private TwoExecutors two;
+
+  RdmaDevice openDevice() throws IOException {
+    return Links.overTcp(ConnectionMode.MANAGED);
+  }
+
+  private void start(String... settings) throws IOException {
+    SparkConf conf = new SparkConf(false);
+    for (int index = 0; index < settings.length; index += 2) {
+      conf.set(settings[index], settings[index + 1]);
+    }
+    two = new TwoExecutors(openDevice(), openDevice(), conf, this::serve);
+  }
+
+  @AfterEach
+  void stop() {
+    unstuck.complete(null);
+    if (two != null) {
+      two.close();
+    }
+  }
+
+  private static byte[] bytesOf(long size) {
+    byte[] bytes = new byte[(int) size];
+    new Random(size).nextBytes(bytes);
+    return bytes;
+  }
+
+  private ManagedBuffer serve(BlockRange range) throws IOException {
+    long size = range.output().mapId();
+    if (size == MISSING) {
+      throw new NoSuchFileException("shuffle_0_1_0.index");
+    }
+    if (size == STUCK) {
+      unstuck.join();
+    }
+    openBlocks.incrementAndGet();
+    return new NioManagedBuffer(ByteBuffer.wrap(bytesOf(size))) {
+      @Override
+      public ManagedBuffer release() {
+        openBlocks.decrementAndGet();
+        return this;
+      }
+    };
+  }
+
+  private static FileTransferClient.RemoteStream open(Peer owner, long... sizes) {
+    return owner
+        .files()
+        .open(
+            LongStream.of(sizes)
+                .mapToObj(size -> new BlockRange(new MapOutputId(0, size), 0, 1))
+                .toList(),
+            () -> {});
+  }
+
+  private static void assertBrings(FileTransferClient.RemoteStream stream, long... sizes)
+      throws IOException {
+    for (long size : sizes) {
+      assertThat(stream.nextRange()).isEqualTo(size);
+      // In one call, which a user's codec may count on.
+      byte[] read = new byte[(int) size];
+      assertThat(stream.read(read)).isEqualTo(size);
+      assertThat(stream.read()).isNegative();
+      assertThat(ByteBuffer.wrap(read)).isEqualTo(ByteBuffer.wrap(bytesOf(size)));
+    }
+  }
+
+  @Test
+  void blocksThatEndAnywhereNearTheEndOfASliceArriveWhole() throws IOException {
+    start();
+    Peer owner = two.connect();
+    int fillsASlice =
+        FileTransferClient.SLICE_BYTES - FileTransferMessage.HEADER_BYTES - Long.BYTES;
+    long[] sizes = LongStream.of(-9, -8, -1, 0, 1).map(more -> fillsASlice + more).toArray();
+    List<FileTransferClient.RemoteStream> streams =
+        LongStream.of(sizes).mapToObj(size -> open(owner, size, 30, 70_000)).toList();
+    for (int index = sizes.length - 1; index >= 0; index--) {
+      assertBrings(streams.get(index), sizes[index], 30, 70_000);
+    }
+    assertThat(TwoExecutors.gauge(two.reader, "rdma.rendezvousMessages")).isZero();
+    assertThat(TwoExecutors.gauge(two.owner, "rdma.rendezvousMessages")).isEqualTo(10);
+    assertThat(openBlocks).hasValue(0);
+  }
+
+  @Test
+  void aRefusalGivesTheOwnersReasonAndSparesTheConnection() throws IOException {
+    start();
+    Peer owner = two.connect();
+    assertThatThrownBy(open(owner, 30, MISSING)::nextRange).hasMessageContaining("0_1_0.index");
+    assertBrings(open(owner, 30), 30);
+    assertThat(openBlocks).hasValue(0);
+  }
+
+  @Test
+  void theOwnerLetsGoOfWhatIsCancelledOrLosesItsConnection() throws IOException {
+    start();
+    Peer owner = two.connect();
+    FileTransferClient.RemoteStream cancelled = open(owner, 2 << 20);
+    FileTransferClient.RemoteStream cutOff = open(owner, 2 << 20);
+    cancelled.nextRange();
+    cutOff.nextRange();
+    assertThat(openBlocks).hasValue(2);
+    cancelled.cancel();
+    Links.eventually(() -> openBlocks.get() == 1);
+    assertThatThrownBy(cancelled::readAllBytes).isInstanceOf(IOException.class);
+    two.dropReaders();
+    Links.eventually(() -> openBlocks.get() == 0);
+    Links.eventually(() -> TwoExecutors.gauge(two.owner, "rdma.freePoolBytes") == 8 << 20);
+  }
+
+  @Test
+  void aSilentOwnerCostsOneDeadlineAndThenAllTasksUseTcp() throws IOException {
+    start(Settings.PEER_TIMEOUT, "3s");
+    HandshakeClient handshakeClient = two.handshakeClient(two.reader.transport());
+    try (PeerTable peers =
+        new PeerTable(
+            handshakeClient::connect,
+            new ExecutorEventBuffer(),
+            Peer.UNKNOWN,
+            Links.PATIENCE,
+            two.clockNanos::get)) {
+      Supplier<Peer> reach =
+          () ->
+              peers
+                  .reach(TwoExecutors.READER, List.of(TwoExecutors.OWNER), () -> {})
+                  .get(TwoExecutors.OWNER);
+      FileTransferClient.RemoteStream first = open(reach.get(), STUCK);
+      FileTransferClient.RemoteStream second = open(reach.get(), 30);
+      assertThatThrownBy(first::nextRange).hasMessage("the owner sent nothing in 3000 ms");
+      assertThatThrownBy(second::nextRange).hasCauseInstanceOf(ExecutionException.class);
+      assertThat(reach.get().arena()).isNull();
+
+      unstuck.complete(null);
+      two.clockNanos.addAndGet(TimeUnit.SECONDS.toNanos(1));
+      Links.eventually(() -> reach.get().files() != null);
+      assertBrings(open(reach.get(), 30), 30);
+    }
+  }
+
+  @Test
+  void aRequestWithoutTheTokenEndsItsConnection() throws IOException {
+    start();
+    FileTransferServer feed =
+        new FileTransferServer(this::serve, two.offer.tokenBytes(), Runnable::run);
+    BlockRange range = new BlockRange(new MapOutputId(0, 30), 0, 1);
+    ByteBuffer request =
+        new FileTransferMessage.Open(1, ByteBuffer.allocate(16), List.of(range)).encode();
+    assertThatThrownBy(() -> feed.onMessage(null, request)).hasMessageContaining("token");
+  }
+
+  @Test
+  void oneFailureFindsAllConnectionsThatAreDead() throws IOException {
+    start(Settings.PEER_TIMEOUT, "3s");
+    List<Peer> owners = Stream.of("a", "b", "c").map(two::meetAs).toList();
+    two.owner.close();
+    ArenaAccess first = owners.get(0).arena().access();
+    assertThatThrownBy(() -> first.prove(two.offer.tokenBytes())).isInstanceOf(IOException.class);
+    Links.eventually(() -> owners.stream().allMatch(owner -> owner.arena().access().hasFailed()));
+  }
+
+  @Test
+  void pastTheLimitAPeerIsReadByTcpUntilThereIsRoom() throws IOException {
+    start(RdmaSettings.MAX_PEERS, "2");
+    Peer first = two.meetAs("a");
+    assertThat(two.meetAs("b").arena()).isNotNull();
+    assertThat(two.meetAs("c").arena()).isNull();
+    first.close();
+    assertThat(two.meetAs("a").arena()).isNotNull();
+    assertThat(TwoExecutors.gauge(two.owner, "rdma.connections")).isEqualTo(2);
+  }
+
+  /** The reader stands for one that reads all others, and the owner for one that all read. */
+  @Test
+  void oneOfAThousandExecutors() throws IOException {
+    assumeTrue("true".equals(System.getenv("SLIPSTREAM_FULL_TESTS")), "it needs bin/test --full");
+    start();
+    long registered = two.budget.usedBytes(MemoryBudget.Use.RDMA);
+    long resident = residentKibibytes();
+    List<Peer> owners =
+        IntStream.range(0, 999)
+            .mapToObj(id -> two.meetAs("r" + id))
+            .filter(owner -> owner.arena() != null)
+            .toList();
+    // All of a datagram endpoint's peers share its receives. Those past that are read by TCP.
+    assertThat(owners).hasSizeBetween(two.reader.kind().contains("datagrams") ? 100 : 999, 999);
+    for (Peer owner : owners) {
+      assertBrings(open(owner, 2000), 2000);
+    }
+    assertThat(TwoExecutors.gauge(two.reader, "rdma.connections")).isEqualTo(owners.size());
+    assertThat(TwoExecutors.gauge(two.owner, "rdma.connections")).isEqualTo(owners.size());
+    assertThat(two.answers.availablePermits()).isEqualTo(999 + owners.size());
+    registered = two.budget.usedBytes(MemoryBudget.Use.RDMA) - registered;
+    assertThat(registered).isLessThan(18 << 20);
+    System.gc();
+    System.out.printf(
+        "%d peers, %s: %d KiB more are registered and %d KiB more are resident%n",
+        owners.size(), two.reader.kind(), registered >> 10, residentKibibytes() - resident);
+  }
+
+  private static long residentKibibytes() throws IOException {
+    String status = Files.readString(Path.of("/proc/self/status"));
+    return Long.parseLong(status.replaceFirst("(?s).*VmRSS:\\s*(\\d+).*", "$1"));
+  }
+}

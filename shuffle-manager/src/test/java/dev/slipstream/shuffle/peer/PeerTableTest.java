@@ -1,0 +1,67 @@
+package dev.slipstream.shuffle.peer;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.slipstream.common.metrics.ExecutorEventBuffer;
+import dev.slipstream.rdma.messages.Links;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
+import org.apache.spark.storage.BlockManagerId;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+/** The back-off, with meetings that end when and as the test says. */
+class PeerTableTest {
+  private static final BlockManagerId OWNER = TwoExecutors.OWNER;
+
+  private final AtomicLong clockNanos = new AtomicLong();
+  private final Semaphore begun = new Semaphore(0);
+  private volatile CompletableFuture<Peer> outcome = new CompletableFuture<>();
+
+  @AutoClose
+  private final PeerTable peers =
+      new PeerTable(
+          (self, owner) -> {
+            CompletableFuture<Peer> mine = outcome;
+            begun.release();
+            return mine.join();
+          },
+          new ExecutorEventBuffer(),
+          Peer.UNKNOWN,
+          Duration.ofDays(1),
+          clockNanos::get);
+
+  private Peer reach() {
+    return peers.reach(TwoExecutors.READER, List.of(OWNER), () -> {}).get(OWNER);
+  }
+
+  @Test
+  @Timeout(60)
+  void thePauseDoublesUpToFiveMinutesAndNoTaskWaitsForARetry() {
+    outcome.complete(Peer.unreached(List.of("/first"), true));
+    Peer failed = reach();
+    begun.acquireUninterruptibly();
+    for (long seconds : new long[] {1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300}) {
+      outcome = new CompletableFuture<>();
+      clockNanos.addAndGet(TimeUnit.SECONDS.toNanos(seconds) - 1);
+      peers.sweep();
+      assertThat(reach()).isSameAs(failed);
+      LockSupport.parkNanos(20_000_000);
+      assertThat(begun.availablePermits()).as("meetings within %d s", seconds).isZero();
+
+      clockNanos.incrementAndGet();
+      assertThat(reach()).isSameAs(failed);
+      begun.acquireUninterruptibly();
+      Peer again = Peer.unreached(List.of("/again"), true);
+      outcome.complete(again);
+      Links.eventually(() -> reach() == again);
+      failed = again;
+    }
+  }
+}

@@ -1,0 +1,62 @@
+package dev.slipstream.shuffle.store.arena;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.format.VerificationException;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+
+class MapOutputManifestTest {
+  private final ArenaLayout layout = new ArenaLayout(64 << 20);
+  private final List<PartitionedRun> runs =
+      List.of(new PartitionedRun(1 << 20, 2, 5, 600_000), new PartitionedRun(2 << 20, 0, 1, 9));
+  private final DirectoryEntry slot =
+      new DirectoryEntry(0, 1, new MapOutputId(3, 4), 4096, (int) MapOutputManifest.size(runs));
+  private final byte[] encoded = MapOutputManifest.encode(slot, runs);
+
+  @Test
+  void roundTrip() throws IOException {
+    assertThat(MapOutputManifest.decode(layout, slot, encoded, 0))
+        .usingRecursiveComparison()
+        .isEqualTo(runs);
+  }
+
+  @Test
+  void belongsToOneGenerationOfOneOutput() {
+    for (DirectoryEntry other :
+        List.of(
+            new DirectoryEntry(0, 2, slot.id(), 4096, encoded.length),
+            new DirectoryEntry(0, 1, new MapOutputId(3, 5), 4096, encoded.length))) {
+      assertThatThrownBy(() -> MapOutputManifest.decode(layout, other, encoded, 0))
+          .isInstanceOf(VerificationException.class);
+    }
+  }
+
+  @Test
+  void evenWithARightChecksumNoRunLeadsOutOfTheArena() {
+    Random random = new Random(1);
+    int refused = 0;
+    for (int round = 0; round < 20_000; round++) {
+      byte[] bytes =
+          Arrays.copyOf(encoded, random.nextBoolean() ? encoded.length : 5 + random.nextInt(60));
+      bytes[random.nextInt(bytes.length)] = (byte) random.nextInt();
+      DirectoryEntry sized = new DirectoryEntry(0, 1, slot.id(), 4096, bytes.length);
+      ArenaLayout.wrap(bytes).putInt(0, MapOutputManifest.checksum(sized, bytes, 0));
+      try {
+        for (PartitionedRun run : MapOutputManifest.decode(layout, sized, bytes, 0)) {
+          assertThat(run.offset)
+              .isBetween(
+                  0L, layout.size() - PartitionedRun.size(run.partitionCount, run.dataBytes));
+        }
+      } catch (VerificationException e) {
+        refused++;
+      }
+    }
+    assertThat(refused).isBetween(5000, 19_000);
+  }
+}
