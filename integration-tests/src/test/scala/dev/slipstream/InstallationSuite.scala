@@ -85,7 +85,7 @@ class InstallationSuite extends AnyFunSuite {
     val other = scratch("other-version").resolve("slipstream.jar")
     Files.copy(jarFor("4.3"), other, StandardCopyOption.REPLACE_EXISTING)
     Using.resource(FileSystems.newFileSystem(other)) { jar =>
-      val facts = jar.getPath("dev/slipstream/common/build.properties")
+      val facts = jar.getPath("dev/slipstream/common/compat/build.properties")
       Files.writeString(facts, "version=9.9.9\nscala=2.13")
     }
     val ours = installed(application("other-version", "4.3"), "4.3")
