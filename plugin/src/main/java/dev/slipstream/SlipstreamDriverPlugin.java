@@ -3,14 +3,14 @@ package dev.slipstream;
 import com.codahale.metrics.Gauge;
 import dev.slipstream.common.compat.BuildInfo;
 import dev.slipstream.common.compat.SparkVersionCheck;
-import dev.slipstream.common.conf.SettingKeys;
+import dev.slipstream.common.conf.SettingKeyNormalizer;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.FallbackKinds;
-import dev.slipstream.report.LogSummary;
+import dev.slipstream.report.EndOfRunSummary;
 import dev.slipstream.report.ReportAggregator;
 import dev.slipstream.report.ReportListener;
-import dev.slipstream.shuffle.ClusterSetup;
+import dev.slipstream.shuffle.DeploymentModes;
 import dev.slipstream.shuffle.DriverShuffle;
 import dev.slipstream.sql.engine.ExecutorEngines;
 import dev.slipstream.ui.SlipstreamTab;
@@ -41,7 +41,7 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
   @Override
   public Map<String, String> init(SparkContext spark, PluginContext context) {
     SparkConf conf = context.conf();
-    SettingKeys.tidy(conf).forEach(LOG::warn);
+    SettingKeyNormalizer.tidy(conf).forEach(LOG::warn);
     Settings settings = Settings.from(conf);
     NativeLibrarySetup.prepare(settings);
     Optional<String> whyStock = DriverShuffle.selectManager(conf, settings);
@@ -50,7 +50,7 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
       if (!mismatch.equals(whyStock)) {
         LOG.warn("Slipstream's SQL functions are left out: {}", mismatch.get());
       }
-      return new DriverDecisions(BuildInfo.CURRENT.version(), false, false).toMap();
+      return new PluginEnablement(BuildInfo.CURRENT.version(), false, false).toMap();
     }
     this.spark = spark;
     aggregator = new ReportAggregator(BuildInfo.CURRENT.version(), System::currentTimeMillis);
@@ -58,10 +58,10 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
     addSqlExtensions(conf);
     if (whyStock.isEmpty()) {
       shuffle = DriverShuffle.start(spark, conf, settings);
-    } else if (ClusterSetup.ownShuffle(conf).isEmpty()) {
+    } else if (DeploymentModes.ownShuffle(conf).isEmpty()) {
       aggregator.fellBack(FallbackKinds.STOCK_SHUFFLE, whyStock.get());
     }
-    return new DriverDecisions(BuildInfo.CURRENT.version(), true, whyStock.isEmpty()).toMap();
+    return new PluginEnablement(BuildInfo.CURRENT.version(), true, whyStock.isEmpty()).toMap();
   }
 
   private static void addSqlExtensions(SparkConf conf) {
@@ -83,7 +83,7 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
   }
 
   private static void show(SparkContext spark, ReportAggregator aggregator, PluginContext context) {
-    ClusterSetup.ownShuffle(context.conf())
+    DeploymentModes.ownShuffle(context.conf())
         .ifPresent(why -> aggregator.fellBack(FallbackKinds.OTHER_SHUFFLE, why));
     for (Counter counter : Counter.values()) {
       context
@@ -112,7 +112,7 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
   @Override
   public void shutdown() {
     if (spark != null && aggregator != null) {
-      LogSummary.of(aggregator, spark.getConf()).forEach(LOG::info);
+      EndOfRunSummary.of(aggregator, spark.getConf()).forEach(LOG::info);
     }
     if (engines != null) {
       engines.close();

@@ -28,7 +28,7 @@ final class SlipstreamExecutorPlugin implements ExecutorPlugin {
 
   @Override
   public void init(PluginContext context, Map<String, String> fromDriver) {
-    DriverDecisions decisions = DriverDecisions.of(fromDriver);
+    PluginEnablement decisions = PluginEnablement.of(fromDriver);
     if (!decisions.runs()) {
       return;
     }

@@ -2,7 +2,7 @@ package dev.slipstream.cli;
 
 import dev.slipstream.gpu.compiler.OnnxProgram;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
-import dev.slipstream.model.engine.RowIsolatingEngine;
+import dev.slipstream.model.engine.BatchInvariantEngine;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.ModelSignature;
@@ -52,7 +52,7 @@ public final class ExplainCommand {
     signature.outputs().forEach(port -> print(port, out));
     out.println("onnx_predict returns " + SqlTypeNames.ofResult(signature));
     List<Shape> shapes = signature.inputs().stream().map(ExplainCommand::trialShape).toList();
-    RowIsolatingEngine.whyRowByRow(model, shapes)
+    BatchInvariantEngine.whyRowByRow(model, shapes)
         .ifPresent(why -> out.println("It runs row by row, which is slow: " + why));
     try {
       int launches = OnnxProgram.of(model).plan(shapes).steps().size();

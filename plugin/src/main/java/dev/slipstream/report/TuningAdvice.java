@@ -6,7 +6,7 @@ import dev.slipstream.common.conf.TransportType;
 import dev.slipstream.common.memory.SpareMemory;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.FallbackKinds;
-import dev.slipstream.shuffle.ClusterSetup;
+import dev.slipstream.shuffle.DeploymentModes;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.spark.SparkConf;
@@ -43,7 +43,7 @@ final class TuningAdvice {
         .or(
             () ->
                 Optional.of("No setting of Slipstream's would have helped much.")
-                    .filter(any -> LogSummary.whyNotOurShuffle(overview).isEmpty()));
+                    .filter(any -> EndOfRunSummary.whyNotOurShuffle(overview).isEmpty()));
   }
 
   private Optional<String> forGpu() {
@@ -96,7 +96,7 @@ final class TuningAdvice {
             .orElse(0);
     long share = largestStage / Math.max(1, aggregator.mostExecutors());
     long heap =
-        ClusterSetup.isLocal(conf)
+        DeploymentModes.isLocal(conf)
             ? Runtime.getRuntime().maxMemory()
             : SpareMemory.executorMemory(conf);
     long rounded = (share / SIZE_STEP + 1) * SIZE_STEP;
@@ -122,6 +122,6 @@ final class TuningAdvice {
         .filter(
             any ->
                 settings.transport() == TransportType.AUTO
-                    && ClusterSetup.rdmaForbidden(conf).isEmpty());
+                    && DeploymentModes.rdmaForbidden(conf).isEmpty());
   }
 }

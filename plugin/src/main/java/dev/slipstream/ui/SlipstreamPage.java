@@ -2,7 +2,7 @@ package dev.slipstream.ui;
 
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.report.ApplicationOverview;
-import dev.slipstream.report.LogSummary;
+import dev.slipstream.report.EndOfRunSummary;
 import dev.slipstream.report.ReadTransport;
 import dev.slipstream.report.SlipstreamEvent;
 import dev.slipstream.report.UiSnapshot;
@@ -23,7 +23,8 @@ final class SlipstreamPage {
             "<div id='slipstream-summary'>%s</div><div class='row'>%s%s</div><div class='row'>%s%s</div>%s%s"
                 + "<p><small>Slipstream %s</small></p>",
             SafeHtml.join(
-                LogSummary.whatRan(overview).stream().map(line -> SafeHtml.of("<p>%s</p>", line))),
+                EndOfRunSummary.whatRan(overview).stream()
+                    .map(line -> SafeHtml.of("<p>%s</p>", line))),
             half("Bytes read, by transport", SvgCharts.bytesByWay(overview.totals())),
             half("Arena use and evictions", arena(overview)),
             half("Which executor reaches which", links(overview)),

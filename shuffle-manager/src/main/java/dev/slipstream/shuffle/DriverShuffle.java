@@ -43,17 +43,19 @@ public final class DriverShuffle {
    */
   public static Optional<String> selectManager(SparkConf conf, Settings settings) {
     Optional<String> reason =
-        whyNot(conf, settings, () -> InstallationCheck.fault(conf, SparkVersionCheck.current()));
+        whyNot(conf, settings, () -> JarInstallationCheck.fault(conf, SparkVersionCheck.current()));
     if (reason.isEmpty()) {
-      conf.set(ClusterSetup.MANAGER, BuildInfo.SHUFFLE_MANAGER);
+      conf.set(DeploymentModes.MANAGER, BuildInfo.SHUFFLE_MANAGER);
     } else {
       LOG.warn(
           "{}: {}",
-          ClusterSetup.ownShuffle(conf).isPresent() ? STAYS_IN_CHARGE : "Spark's own shuffle runs",
+          DeploymentModes.ownShuffle(conf).isPresent()
+              ? STAYS_IN_CHARGE
+              : "Spark's own shuffle runs",
           reason.get());
-      if (conf.get(ClusterSetup.MANAGER, "").equals(BuildInfo.SHUFFLE_MANAGER)) {
+      if (conf.get(DeploymentModes.MANAGER, "").equals(BuildInfo.SHUFFLE_MANAGER)) {
         // Executors may not have our class. One that the driver has made acts as Spark's does.
-        conf.set(ClusterSetup.MANAGER, ClusterSetup.STOCK_MANAGER);
+        conf.set(DeploymentModes.MANAGER, DeploymentModes.STOCK_MANAGER);
       }
     }
     return reason;
@@ -68,20 +70,20 @@ public final class DriverShuffle {
 
   static Optional<String> whyNot(
       SparkConf conf, Settings settings, Supplier<Optional<String>> installationFault) {
-    Optional<String> ownShuffle = ClusterSetup.ownShuffle(conf);
+    Optional<String> ownShuffle = DeploymentModes.ownShuffle(conf);
     if (ownShuffle.isPresent()) {
       return ownShuffle;
     }
     if (!settings.shuffleEnabled()) {
       return Optional.of(Settings.SHUFFLE_ENABLED + " is false");
     }
-    Optional<String> unsupported = ClusterSetup.unsupported(conf).or(installationFault);
+    Optional<String> unsupported = DeploymentModes.unsupported(conf).or(installationFault);
     TransportType transport = settings.transport();
     Optional<String> obstacle =
         switch (transport) {
           case AUTO, TCP -> Optional.empty();
           case SHM -> unsupported;
-          case VERBS, FABRIC -> unsupported.or(() -> ClusterSetup.rdmaForbidden(conf));
+          case VERBS, FABRIC -> unsupported.or(() -> DeploymentModes.rdmaForbidden(conf));
         };
     if (obstacle.isPresent()) {
       throw new IllegalArgumentException(cannotWork(transport, obstacle.get()));
@@ -95,7 +97,7 @@ public final class DriverShuffle {
 
   /** For when all plugins have started, since a later one may have chosen its own manager. */
   public void confirm() {
-    Optional<String> replaced = ClusterSetup.ownShuffle(conf);
+    Optional<String> replaced = DeploymentModes.ownShuffle(conf);
     if (replaced.isPresent()) {
       LOG.warn("{}: {}", STAYS_IN_CHARGE, replaced.get());
     } else {
@@ -109,7 +111,7 @@ public final class DriverShuffle {
    * executor. If none comes in time, its tasks will fail with the same cause.
    */
   private void awaitNamedTransport() {
-    boolean executorsMayNotCome = ClusterSetup.isOn(conf, "spark.dynamicAllocation.enabled");
+    boolean executorsMayNotCome = DeploymentModes.isOn(conf, "spark.dynamicAllocation.enabled");
     if (!transport.isDemand() || executorsMayNotCome) {
       return;
     }

@@ -100,22 +100,22 @@ record ExecutorResources(
     TransportType transport = settings.transport();
     if (!transport.allows(TransportType.VERBS) && !transport.allows(TransportType.FABRIC)) {
       reasons.add(new IOException("the transport is " + transport));
-    } else if (transport == TransportType.AUTO && ClusterSetup.isLocal(conf)) {
+    } else if (transport == TransportType.AUTO && DeploymentModes.isLocal(conf)) {
       reasons.add(new IOException("there are no other executors"));
     } else if (transport == TransportType.AUTO && SpareMemory.withholdsArena(conf)) {
       reasons.add(new IOException(ArenaCap.WITHHELD));
     } else {
-      ClusterSetup.rdmaForbidden(conf).map(IOException::new).ifPresent(reasons::add);
+      DeploymentModes.rdmaForbidden(conf).map(IOException::new).ifPresent(reasons::add);
     }
     if (!reasons.isEmpty()) {
       return null;
     }
     String secret =
-        ClusterSetup.isOn(conf, "spark.authenticate")
+        DeploymentModes.isOn(conf, "spark.authenticate")
             ? SparkEnv.get().securityManager().getSecretKey()
             : null;
     RdmaDeviceSelector devices = new RdmaDeviceSelector(settings, hostname, secret);
-    int cores = ClusterSetup.executorCores(conf);
+    int cores = DeploymentModes.executorCores(conf);
     for (TransportType candidate : List.of(TransportType.VERBS, TransportType.FABRIC)) {
       try {
         if (candidate == TransportType.FABRIC

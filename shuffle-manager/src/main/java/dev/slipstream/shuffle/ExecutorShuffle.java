@@ -16,9 +16,9 @@ import dev.slipstream.shuffle.peer.ExecutorDescriptor;
 import dev.slipstream.shuffle.peer.HandshakeChannel;
 import dev.slipstream.shuffle.peer.HandshakeClient;
 import dev.slipstream.shuffle.peer.HandshakeServer;
-import dev.slipstream.shuffle.peer.HostLocalPolicy;
 import dev.slipstream.shuffle.peer.Peer;
 import dev.slipstream.shuffle.peer.PeerTable;
+import dev.slipstream.shuffle.peer.ShuffleFileAccess;
 import dev.slipstream.shuffle.read.ReaderBudget;
 import dev.slipstream.shuffle.read.SlipstreamReader;
 import dev.slipstream.shuffle.store.MapOutputStore;
@@ -93,7 +93,7 @@ public final class ExecutorShuffle implements AutoCloseable {
     this.resources = resources;
     SparkConf conf = context.conf();
     SparkEnv env = SparkEnv.get();
-    HostLocalPolicy host = HostLocalPolicy.of(conf);
+    ShuffleFileAccess host = ShuffleFileAccess.of(conf);
     hasShuffleService = host.hasShuffleService();
     String applicationId = conf.get("spark.app.id", "");
     this.counters = counters;
@@ -102,7 +102,7 @@ public final class ExecutorShuffle implements AutoCloseable {
     List<String> dirs = List.of(env.blockManager().getLocalDiskDirs());
 
     // Within the share that Spark grants each task without making any of it spill.
-    long taskHeapLimit = Runtime.getRuntime().maxMemory() / 8 / ClusterSetup.executorCores(conf);
+    long taskHeapLimit = Runtime.getRuntime().maxMemory() / 8 / DeploymentModes.executorCores(conf);
     Arena arena = resources.arena();
     if (arena == null) {
       destination = null;
@@ -184,7 +184,7 @@ public final class ExecutorShuffle implements AutoCloseable {
     Optional<String> warning = resources.warning().map(Throwable::getMessage);
     if (warning.isPresent()) {
       counters.events().fellBack(FallbackKinds.SMALL_ARENA, warning.get());
-      if (!ClusterSetup.isLocal(context.conf())) {
+      if (!DeploymentModes.isLocal(context.conf())) {
         LOG.warn("This executor: {}", warning.get());
       }
     }

@@ -41,7 +41,7 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
       LOG.warn(
           "Spark's own shuffle runs, until you add:\n  --conf spark.plugins={}", BuildInfo.PLUGIN);
       // Executors may not have this class.
-      conf.set(ClusterSetup.MANAGER, ClusterSetup.STOCK_MANAGER);
+      conf.set(DeploymentModes.MANAGER, DeploymentModes.STOCK_MANAGER);
     }
   }
 

@@ -2,5 +2,5 @@ package dev.slipstream.rdma;
 
 /** A part of {@link ProviderContract}. */
 interface Contract {
-  Rig rig();
+  DevicePair devices();
 }

@@ -15,11 +15,11 @@ import org.junit.jupiter.api.Test;
 interface ExtensionContract extends Contract {
   @Test
   default void anExtensionIsThereExactlyIfTheAttributesNameIt() throws Exception {
-    RdmaDevice readOnly = rig().readOnlyDevice();
+    RdmaDevice readOnly = devices().readOnlyDevice();
     assertThat(readOnly.attributes().extensions()).isEmpty();
-    assertThat(rig().near.attributes().extensions()).isNotEmpty();
-    for (RdmaDevice device : List.of(rig().near, readOnly)) {
-      RdmaEndpoint endpoint = rig().endpoint(device, Rig.SMALL);
+    assertThat(devices().near.attributes().extensions()).isNotEmpty();
+    for (RdmaDevice device : List.of(devices().near, readOnly)) {
+      RdmaEndpoint endpoint = devices().endpoint(device, DevicePair.SMALL);
       for (ProviderExtension<?> extension :
           List.of(
               ProviderExtension.FETCH_AND_ADD,
@@ -39,20 +39,20 @@ interface ExtensionContract extends Contract {
 
   default void skipUnlessItHas(ProviderExtension<?> extension) {
     assumeTrue(
-        rig().near.attributes().extensions().contains(extension.name()),
+        devices().near.attributes().extensions().contains(extension.name()),
         "this provider has no " + extension.name());
   }
 
   @Test
   default void atomicsChangeAWordAndReportWhatItHeld() throws Exception {
     skipUnlessItHas(ProviderExtension.FETCH_AND_ADD);
-    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
-    Rig.Log log = new Rig.Log(near);
+    RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
+    DevicePair.Log log = new DevicePair.Log(near);
     RegisteredBufferPool.PooledBuffer words =
-        rig().blank(rig().far, 16, MemoryRegion.Access.REMOTE_WRITE);
+        devices().blank(devices().far, 16, MemoryRegion.Access.REMOTE_WRITE);
     words.bytes().order(ByteOrder.nativeOrder()).putLong(8, 1L << 40);
     WorkRequest read =
-        new WorkRequest().read(words.remote(), 8).local(rig().landing(8), 0, 8).tag(9);
+        new WorkRequest().read(words.remote(), 8).local(devices().landing(8), 0, 8).tag(9);
     ProviderExtension.FetchAndAdd add = near.extension(ProviderExtension.FETCH_AND_ADD);
     ProviderExtension.CompareAndSwap swap = near.extension(ProviderExtension.COMPARE_AND_SWAP);
 
@@ -66,24 +66,25 @@ interface ExtensionContract extends Contract {
     assertThat(words.bytes().getLong(8)).isEqualTo(7);
 
     assertThatThrownBy(
-            () -> add.post(read.read(words.remote(), 4).local(rig().landing(8), 0, 8), 1))
+            () -> add.post(read.read(words.remote(), 4).local(devices().landing(8), 0, 8), 1))
         .hasMessageContaining("aligned");
   }
 
-  private static Rig.Heard atomic(Completion.Kind kind, long previous) {
-    return new Rig.Heard(kind, 9, Completion.Status.SUCCESS, 8, OptionalInt.empty(), previous);
+  private static DevicePair.Heard atomic(Completion.Kind kind, long previous) {
+    return new DevicePair.Heard(
+        kind, 9, Completion.Status.SUCCESS, 8, OptionalInt.empty(), previous);
   }
 
   @Test
   default void theTargetHearsOfEachWriteWithImmediateOnceItsDataIsThere() throws Exception {
     skipUnlessItHas(ProviderExtension.WRITE_WITH_IMMEDIATE);
     int count = 70;
-    Rig.Pair pair = rig().connect(EndpointOptions.depths(count, count));
-    Rig.Log writer = new Rig.Log(pair.near());
+    DevicePair.Pair pair = devices().connect(EndpointOptions.depths(count, count));
+    DevicePair.Log writer = new DevicePair.Log(pair.near());
     RegisteredBufferPool.PooledBuffer from =
-        rig().filled(rig().near, count, MemoryRegion.Access.LOCAL_WRITE);
+        devices().filled(devices().near, count, MemoryRegion.Access.LOCAL_WRITE);
     RegisteredBufferPool.PooledBuffer into =
-        rig().blank(rig().far, count, MemoryRegion.Access.REMOTE_WRITE);
+        devices().blank(devices().far, count, MemoryRegion.Access.REMOTE_WRITE);
     BlockingQueue<List<Long>> heard = new LinkedBlockingQueue<>();
     pair.far()
         .on(
@@ -103,11 +104,11 @@ interface ExtensionContract extends Contract {
               index);
     }
     for (int index = 0; index < count; index++) {
-      List<Long> write = Rig.take(heard);
+      List<Long> write = DevicePair.take(heard);
       assertThat(write).startsWith((long) index, (long) from.bytes().get(index));
       assertThat(write.get(2)).isIn((long) index, Completion.NO_TAG);
       assertThat(writer.next())
-          .isEqualTo(Rig.Heard.success(Completion.Kind.WRITE_WITH_IMMEDIATE, index, 1));
+          .isEqualTo(DevicePair.Heard.success(Completion.Kind.WRITE_WITH_IMMEDIATE, index, 1));
     }
   }
 }

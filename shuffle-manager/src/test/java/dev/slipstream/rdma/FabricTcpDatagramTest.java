@@ -36,14 +36,14 @@ class FabricTcpDatagramTest extends ProviderContract {
   /** RxM connects at the first request, and here finds no descriptor for its socket. */
   static final class ReadWithNoDescriptorLeft {
     public static void main(String[] arguments) throws Exception {
-      try (Rig rig =
-          new Rig(
+      try (DevicePair devices =
+          new DevicePair(
               new FabricProvider(),
               () ->
                   FabricTcpConnectedTest.loopback(
                       DeviceOptions.builder().connection(ConnectionMode.DATAGRAM)))) {
-        WorkRequest read = Rig.readAll(rig.source(8).remote(), rig.landing(8));
-        RdmaEndpoint near = rig.connect(Rig.SMALL).near();
+        WorkRequest read = DevicePair.readAll(devices.source(8).remote(), devices.landing(8));
+        RdmaEndpoint near = devices.connect(DevicePair.SMALL).near();
         // Loading a class takes a descriptor too.
         Errno.describe(Errno.ENOMEM);
         List<FileInputStream> hoard = new ArrayList<>();

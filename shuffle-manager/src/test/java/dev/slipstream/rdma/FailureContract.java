@@ -24,16 +24,16 @@ import org.junit.jupiter.params.provider.ValueSource;
 interface FailureContract extends Contract {
   @Test
   default void aFailureEndsEveryOpenRequestThenIsReportedAndKept() throws Exception {
-    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
-    Rig.Log log = new Rig.Log(near);
-    RemoteRegion source = rig().source(8).remote();
+    RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
+    DevicePair.Log log = new DevicePair.Log(near);
+    RemoteRegion source = devices().source(8).remote();
     RemoteRegion wrongKey = new RemoteRegion(source.address(), source.key() ^ 0x55, 8);
     near.post(new WorkRequest().receive().tag(2));
     near.post(new WorkRequest().receive().tag(3));
-    near.post(Rig.readAll(wrongKey, rig().landing(8)).tag(1).unsignalled());
+    near.post(DevicePair.readAll(wrongKey, devices().landing(8)).tag(1).unsignalled());
 
     String cause = String.valueOf(log.failure().getMessage());
-    assertThat(log.completions).extracting(Rig.Heard::tag).containsExactly(1L, 2L, 3L);
+    assertThat(log.completions).extracting(DevicePair.Heard::tag).containsExactly(1L, 2L, 3L);
     assertThat(log.completions)
         .allMatch(heard -> heard.status() != Completion.Status.SUCCESS && heard.length() == 0);
     StateContract.assertWrongState(RdmaEndpoint.State.ERROR, cause, near::poll);
@@ -42,29 +42,33 @@ interface FailureContract extends Contract {
 
   @Test
   default void aMessageLongerThanItsReceiveFailsTheReceiver() throws Exception {
-    Rig.Pair pair = rig().connect(Rig.SMALL);
-    Rig.Log receiver = new Rig.Log(pair.far());
+    DevicePair.Pair pair = devices().connect(DevicePair.SMALL);
+    DevicePair.Log receiver = new DevicePair.Log(pair.far());
     RegisteredBufferPool.PooledBuffer into =
-        rig().blank(rig().far, 200, MemoryRegion.Access.LOCAL_WRITE);
+        devices().blank(devices().far, 200, MemoryRegion.Access.LOCAL_WRITE);
     pair.far().post(new WorkRequest().receive().local(into, 0, 100));
     pair.near()
         .post(
             new WorkRequest()
                 .send()
-                .local(rig().filled(rig().near, 200, MemoryRegion.Access.LOCAL_WRITE), 0, 200));
+                .local(
+                    devices().filled(devices().near, 200, MemoryRegion.Access.LOCAL_WRITE),
+                    0,
+                    200));
     assertThat(receiver.next().status()).isNotEqualTo(Completion.Status.SUCCESS);
     assertThat(pair.far().state()).isEqualTo(RdmaEndpoint.State.ERROR);
-    assertThat(Rig.bytes(into, 100, 100)).containsOnly(0);
+    assertThat(DevicePair.bytes(into, 100, 100)).containsOnly(0);
   }
 
   @Test
   default void aDeadPeerIsAnExceptionAndNoHang() throws Exception {
-    RdmaDevice doomed = rig().readOnlyDevice();
-    RdmaEndpoint near = rig().connectTo(doomed).near();
+    RdmaDevice doomed = devices().readOnlyDevice();
+    RdmaEndpoint near = devices().connectTo(doomed).near();
     WorkRequest read =
-        Rig.readAll(
-            rig().filled(doomed, 8, MemoryRegion.Access.REMOTE_READ).remote(), rig().landing(8));
-    Rig.run(near, read);
+        DevicePair.readAll(
+            devices().filled(doomed, 8, MemoryRegion.Access.REMOTE_READ).remote(),
+            devices().landing(8));
+    DevicePair.run(near, read);
     doomed.close();
     assertThatThrownBy(() -> near.await(near.post(read), Duration.ofMillis(300)))
         .isInstanceOf(RdmaException.class);
@@ -74,37 +78,40 @@ interface FailureContract extends Contract {
   @Test
   default void aManagedConnectionReportsThatItsPeerLeftAfterItsLastMessage() throws Exception {
     assumeTrue(
-        rig().near.attributes().connection() == ConnectionMode.MANAGED,
+        devices().near.attributes().connection() == ConnectionMode.MANAGED,
         "only a managed connection can tell");
-    Rig.Pair pair = rig().connect(Rig.SMALL);
-    Rig.Log log = new Rig.Log(pair.far());
+    DevicePair.Pair pair = devices().connect(DevicePair.SMALL);
+    DevicePair.Log log = new DevicePair.Log(pair.far());
     pair.far().post(new WorkRequest().receive().tag(1));
-    Rig.run(pair.near(), new WorkRequest().send());
+    DevicePair.run(pair.near(), new WorkRequest().send());
     pair.near().close();
     assertThat(log.failure()).hasMessageContaining("ended");
-    assertThat(log.completions).containsExactly(Rig.Heard.success(Completion.Kind.RECEIVE, 1, 0));
+    assertThat(log.completions)
+        .containsExactly(DevicePair.Heard.success(Completion.Kind.RECEIVE, 1, 0));
   }
 
   @Test
   default void aLateAnswerDoesNotLandAfterTheTimeout() throws Exception {
-    RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL);
-    RdmaDevice slow = rig().readOnlyDevice();
-    RdmaEndpoint far = rig().endpoint(slow, Rig.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
-    rig().connect(near, far);
+    RdmaEndpoint near = devices().endpoint(devices().near, DevicePair.SMALL);
+    RdmaDevice slow = devices().readOnlyDevice();
+    RdmaEndpoint far =
+        devices().endpoint(slow, DevicePair.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
+    devices().connect(near, far);
     // With datagrams this one keeps the way to the peer open.
-    rig()
+    devices()
         .connect(
-            rig().endpoint(rig().near, Rig.SMALL),
-            rig().endpoint(slow, Rig.SMALL.withWaiting(EndpointOptions.Waiting.POLLING)));
-    RemoteRegion source = rig().filled(slow, 64, MemoryRegion.Access.REMOTE_READ).remote();
-    RegisteredBufferPool.PooledBuffer landing = rig().landing(64);
-    Rig.Log log = new Rig.Log(near);
-    near.post(Rig.readAll(source, rig().landing(64)));
+            devices().endpoint(devices().near, DevicePair.SMALL),
+            devices()
+                .endpoint(slow, DevicePair.SMALL.withWaiting(EndpointOptions.Waiting.POLLING)));
+    RemoteRegion source = devices().filled(slow, 64, MemoryRegion.Access.REMOTE_READ).remote();
+    RegisteredBufferPool.PooledBuffer landing = devices().landing(64);
+    DevicePair.Log log = new DevicePair.Log(near);
+    near.post(DevicePair.readAll(source, devices().landing(64)));
     WaitingContract.eventually(() -> far.poll() == 0 && !log.completions.isEmpty());
 
     // Software stalls as its target is not polled, and a card as this message finds no receive.
     near.post(new WorkRequest().send());
-    long ticket = near.post(Rig.readAll(source, landing));
+    long ticket = near.post(DevicePair.readAll(source, landing));
     assertThatThrownBy(() -> near.await(ticket, Duration.ofMillis(100)))
         .isInstanceOf(TimedOutException.class)
         .hasMessageContaining("no answer in 100 ms");
@@ -118,42 +125,43 @@ interface FailureContract extends Contract {
           }
         });
     // It makes progress again, which would bring that answer in.
-    Rig.run(
-        rig().connect(Rig.SMALL).near(), Rig.readAll(rig().source(8).remote(), rig().landing(8)));
-    assertThat(Rig.bytes(landing)).containsOnly(0);
+    DevicePair.run(
+        devices().connect(DevicePair.SMALL).near(),
+        DevicePair.readAll(devices().source(8).remote(), devices().landing(8)));
+    assertThat(DevicePair.bytes(landing)).containsOnly(0);
   }
 
   @Test
   default void aCallerThatFindsNobodyFails() throws Exception {
     assumeTrue(
-        rig().near.attributes().connection() == ConnectionMode.MANAGED,
+        devices().near.attributes().connection() == ConnectionMode.MANAGED,
         "others show it in the first request");
-    RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL);
-    RdmaEndpoint far = rig().endpoint(rig().far, Rig.SMALL);
+    RdmaEndpoint near = devices().endpoint(devices().near, DevicePair.SMALL);
+    RdmaEndpoint far = devices().endpoint(devices().far, DevicePair.SMALL);
     byte[] answer = far.accept(near.offer());
     far.close();
     StateContract.assertWrongState(
-        RdmaEndpoint.State.ERROR, "ended", () -> near.connect(answer, Rig.PATIENCE));
+        RdmaEndpoint.State.ERROR, "ended", () -> near.connect(answer, DevicePair.PATIENCE));
   }
 
   @Test
   default void closingARegionFailsOnlyTheEndpointThatUsesIt() throws Exception {
-    RdmaEndpoint user = rig().connect(Rig.SMALL).near();
-    RdmaEndpoint bystander = rig().connect(Rig.SMALL).near();
-    MemoryRegion region = rig().landing(8);
-    WorkRequest read = Rig.readAll(rig().source(8).remote(), region);
-    Rig.run(bystander, read);
+    RdmaEndpoint user = devices().connect(DevicePair.SMALL).near();
+    RdmaEndpoint bystander = devices().connect(DevicePair.SMALL).near();
+    MemoryRegion region = devices().landing(8);
+    WorkRequest read = DevicePair.readAll(devices().source(8).remote(), region);
+    DevicePair.run(bystander, read);
     user.post(new WorkRequest().receive().local(region, 0, 8));
     region.whole().close();
     StateContract.assertWrongState(RdmaEndpoint.State.ERROR, "region was closed", user::poll);
-    Rig.run(bystander, Rig.readAll(read.remote(), rig().landing(8)));
+    DevicePair.run(bystander, DevicePair.readAll(read.remote(), devices().landing(8)));
   }
 
   @Test
   default void aHandlerThatThrowsFailsItsEndpointAndOneMayClose() throws Exception {
-    WorkRequest read = Rig.readAll(rig().source(8).remote(), rig().landing(8));
-    RdmaEndpoint thrower = rig().connect(Rig.SMALL).near();
-    Rig.Log log = new Rig.Log(thrower);
+    WorkRequest read = DevicePair.readAll(devices().source(8).remote(), devices().landing(8));
+    RdmaEndpoint thrower = devices().connect(DevicePair.SMALL).near();
+    DevicePair.Log log = new DevicePair.Log(thrower);
     thrower.on(
         Completion.Kind.READ,
         done -> {
@@ -162,8 +170,8 @@ interface FailureContract extends Contract {
     thrower.post(read);
     assertThat(log.failure()).hasMessageContaining("disk full");
 
-    RdmaDevice device = rig().readOnlyDevice();
-    Rig.Pair pair = rig().connectTo(device);
+    RdmaDevice device = devices().readOnlyDevice();
+    DevicePair.Pair pair = devices().connectTo(device);
     pair.far().on(Completion.Kind.RECEIVE, message -> device.close());
     pair.far().post(new WorkRequest().receive());
     pair.near().post(new WorkRequest().send());
@@ -173,13 +181,14 @@ interface FailureContract extends Contract {
   @ParameterizedTest
   @ValueSource(strings = {"endpoint", "pool", "device"})
   default void closingWhileOthersPostAndPollIsSafe(String what) throws Exception {
-    RdmaDevice device = rig().readOnlyDevice();
-    RdmaEndpoint near = rig().endpoint(device, Rig.SMALL);
-    rig().connect(near, rig().endpoint(rig().far, Rig.SMALL));
-    RemoteRegion source = rig().source(1 << 14).remote();
+    RdmaDevice device = devices().readOnlyDevice();
+    RdmaEndpoint near = devices().endpoint(device, DevicePair.SMALL);
+    devices().connect(near, devices().endpoint(devices().far, DevicePair.SMALL));
+    RemoteRegion source = devices().source(1 << 14).remote();
     RegisteredBufferPool pool =
-        rig().keep(new RegisteredBufferPool(device, 1, 1 << 14, MemoryRegion.Access.LOCAL_WRITE));
-    RegisteredBufferPool.PooledBuffer landing = pool.lease(Rig.PATIENCE);
+        devices()
+            .keep(new RegisteredBufferPool(device, 1, 1 << 14, MemoryRegion.Access.LOCAL_WRITE));
+    RegisteredBufferPool.PooledBuffer landing = pool.lease(DevicePair.PATIENCE);
     // Nothing but the pool now keeps the memory mapped, so a late write would crash.
     landing.close();
     CountDownLatch busy = new CountDownLatch(10);
@@ -189,13 +198,13 @@ interface FailureContract extends Contract {
       ThrowingCallable work =
           () -> {
             for (; ; busy.countDown()) {
-              Rig.run(near, Rig.readAll(source, landing));
+              DevicePair.run(near, DevicePair.readAll(source, landing));
               near.poll();
             }
           };
       ends.add(threads.submit(() -> catchThrowable(work)));
     }
-    assertThat(busy.await(Rig.PATIENCE.toSeconds(), TimeUnit.SECONDS)).isTrue();
+    assertThat(busy.await(DevicePair.PATIENCE.toSeconds(), TimeUnit.SECONDS)).isTrue();
     Map.<String, AutoCloseable>of("endpoint", near, "pool", pool, "device", device)
         .get(what)
         .close();

@@ -31,7 +31,7 @@ abstract class ProviderContract
   private final ConnectionMode connection;
   private final String expectedDescription;
   private final UnaryOperator<DeviceOptions.Builder> choice;
-  private @Nullable Rig rig;
+  private @Nullable DevicePair devices;
 
   ProviderContract(
       RdmaProvider provider,
@@ -46,42 +46,44 @@ abstract class ProviderContract
 
   @BeforeAll
   void openDevices() throws RdmaException {
-    rig = new Rig(provider, () -> choice.apply(DeviceOptions.builder().connection(connection)));
+    devices =
+        new DevicePair(
+            provider, () -> choice.apply(DeviceOptions.builder().connection(connection)));
   }
 
   @Override
-  public Rig rig() {
-    return Objects.requireNonNull(rig);
+  public DevicePair devices() {
+    return Objects.requireNonNull(devices);
   }
 
   @AfterEach
   void tidy() throws Exception {
-    rig().tidy();
+    devices().tidy();
   }
 
   @AfterAll
   void closeDevices() {
-    if (rig != null) {
-      rig.close();
+    if (devices != null) {
+      devices.close();
     }
   }
 
   @Test
   void opensWhatWasAskedForAndWhatItListsFirst() throws RdmaException {
-    DeviceAttributes attributes = rig().near.attributes();
+    DeviceAttributes attributes = devices().near.attributes();
     assertThat(attributes.provider()).isEqualTo(provider.name());
     assertThat(attributes.connection()).isEqualTo(connection);
     assertThat(attributes.description()).startsWith(expectedDescription);
-    assertThat(provider.list(rig().options().allowRemoteWrites(true).build()))
+    assertThat(provider.list(devices().options().allowRemoteWrites(true).build()))
         .startsWith(attributes);
   }
 
   @Test
   void saysWhyNoPortWillDo() {
-    assertThatThrownBy(() -> provider.open(rig().options().allowSoftware(false).build()))
+    assertThatThrownBy(() -> provider.open(devices().options().allowSoftware(false).build()))
         .isInstanceOf(NotSupportedException.class)
         .hasMessageContaining("is a software device");
-    assertThatThrownBy(() -> provider.open(rig().options().device("absent0").build()))
+    assertThatThrownBy(() -> provider.open(devices().options().device("absent0").build()))
         .hasMessageContainingAll("no active port matches absent0", expectedDescription);
   }
 
@@ -97,13 +99,19 @@ abstract class ProviderContract
   }
 
   private void useAndClose() throws Exception {
-    RdmaDevice device = rig().readOnlyDevice();
-    RemoteRegion source = rig().filled(device, 8, MemoryRegion.Access.REMOTE_READ).remote();
+    RdmaDevice device = devices().readOnlyDevice();
+    RemoteRegion source = devices().filled(device, 8, MemoryRegion.Access.REMOTE_READ).remote();
     RdmaEndpoint reader =
-        rig().connect(rig().endpoint(device, Rig.SMALL), rig().endpoint(device, Rig.SMALL)).near();
-    Rig.run(reader, Rig.readAll(source, rig().blank(device, 8, MemoryRegion.Access.LOCAL_WRITE)));
+        devices()
+            .connect(
+                devices().endpoint(device, DevicePair.SMALL),
+                devices().endpoint(device, DevicePair.SMALL))
+            .near();
+    DevicePair.run(
+        reader,
+        DevicePair.readAll(source, devices().blank(device, 8, MemoryRegion.Access.LOCAL_WRITE)));
     device.close();
-    rig().tidy();
+    devices().tidy();
   }
 
   private static long descriptors() throws IOException {

@@ -20,14 +20,14 @@ interface TransferContract extends Contract {
   @Test
   default void readsAndWritesAgreeWithAModelOfBothMemories() throws Exception {
     int size = 1 << 16;
-    RdmaEndpoint near = rig().connect(Rig.SMALL.withPieces(3)).near();
-    Rig.Log log = new Rig.Log(near);
+    RdmaEndpoint near = devices().connect(DevicePair.SMALL.withPieces(3)).near();
+    DevicePair.Log log = new DevicePair.Log(near);
     RegisteredBufferPool.PooledBuffer theirs =
-        rig().filled(rig().far, size, MemoryRegion.Access.REMOTE_WRITE);
+        devices().filled(devices().far, size, MemoryRegion.Access.REMOTE_WRITE);
     RegisteredBufferPool.PooledBuffer ours =
-        rig().filled(rig().near, size, MemoryRegion.Access.LOCAL_WRITE);
-    byte[] theirModel = Rig.bytes(theirs);
-    byte[] ourModel = Rig.bytes(ours);
+        devices().filled(devices().near, size, MemoryRegion.Access.LOCAL_WRITE);
+    byte[] theirModel = DevicePair.bytes(theirs);
+    byte[] ourModel = DevicePair.bytes(ours);
     Random random = new Random(2);
     WorkRequest request = new WorkRequest();
     for (int step = 0; step < 40; step++) {
@@ -50,47 +50,47 @@ interface TransferContract extends Contract {
       }
       near.post(request.tag(step));
       assertThat(log.next())
-          .isEqualTo(Rig.Heard.success(request.kind(), step, (int) request.length()));
+          .isEqualTo(DevicePair.Heard.success(request.kind(), step, (int) request.length()));
     }
-    assertThat(Rig.bytes(ours)).isEqualTo(ourModel);
-    assertThat(Rig.bytes(theirs)).isEqualTo(theirModel);
+    assertThat(DevicePair.bytes(ours)).isEqualTo(ourModel);
+    assertThat(DevicePair.bytes(theirs)).isEqualTo(theirModel);
   }
 
   @Test
   default void aMessageIsGatheredAndScatteredAndCarriesItsImmediate() throws Exception {
-    Rig.Pair pair = rig().connect(Rig.SMALL.withPieces(2));
-    Rig.Log sender = new Rig.Log(pair.near());
-    Rig.Log receiver = new Rig.Log(pair.far());
+    DevicePair.Pair pair = devices().connect(DevicePair.SMALL.withPieces(2));
+    DevicePair.Log sender = new DevicePair.Log(pair.near());
+    DevicePair.Log receiver = new DevicePair.Log(pair.far());
     RegisteredBufferPool.PooledBuffer from =
-        rig().filled(rig().near, 9000, MemoryRegion.Access.LOCAL_WRITE);
+        devices().filled(devices().near, 9000, MemoryRegion.Access.LOCAL_WRITE);
     RegisteredBufferPool.PooledBuffer into =
-        rig().blank(rig().far, 9000, MemoryRegion.Access.LOCAL_WRITE);
+        devices().blank(devices().far, 9000, MemoryRegion.Access.LOCAL_WRITE);
     pair.far().post(new WorkRequest().receive().local(into, 0, 10).local(into, 100, 8900).tag(-5));
     pair.near()
         .post(new WorkRequest().send(0xfedcba98).local(from, 8000, 10).local(from, 0, 7990).tag(7));
 
-    assertThat(sender.next()).isEqualTo(Rig.Heard.success(Completion.Kind.SEND, 7, 8000));
+    assertThat(sender.next()).isEqualTo(DevicePair.Heard.success(Completion.Kind.SEND, 7, 8000));
     assertThat(receiver.next())
         .isEqualTo(
-            new Rig.Heard(
+            new DevicePair.Heard(
                 Completion.Kind.RECEIVE,
                 -5,
                 Completion.Status.SUCCESS,
                 8000,
                 OptionalInt.of(0xfedcba98),
                 0));
-    assertThat(Rig.bytes(into, 0, 10)).isEqualTo(Rig.bytes(from, 8000, 10));
-    assertThat(Rig.bytes(into, 10, 90)).containsOnly(0);
-    assertThat(Rig.bytes(into, 100, 7990)).isEqualTo(Rig.bytes(from, 0, 7990));
+    assertThat(DevicePair.bytes(into, 0, 10)).isEqualTo(DevicePair.bytes(from, 8000, 10));
+    assertThat(DevicePair.bytes(into, 10, 90)).containsOnly(0);
+    assertThat(DevicePair.bytes(into, 100, 7990)).isEqualTo(DevicePair.bytes(from, 0, 7990));
   }
 
   @Test
   default void inlineDataIsCopiedByThePost() throws Exception {
-    int most = rig().near.attributes().limits().inlineBytes();
-    Rig.Pair pair = rig().connect(Rig.SMALL.withInlineBytes(most));
-    Rig.Log receiver = new Rig.Log(pair.far());
+    int most = devices().near.attributes().limits().inlineBytes();
+    DevicePair.Pair pair = devices().connect(DevicePair.SMALL.withInlineBytes(most));
+    DevicePair.Log receiver = new DevicePair.Log(pair.far());
     RegisteredBufferPool.PooledBuffer into =
-        rig().blank(rig().far, 2 * most, MemoryRegion.Access.REMOTE_WRITE);
+        devices().blank(devices().far, 2 * most, MemoryRegion.Access.REMOTE_WRITE);
     pair.far().post(new WorkRequest().receive().local(into, 0, most));
     byte[] data = new byte[most];
     Arrays.fill(data, (byte) 1);
@@ -99,38 +99,39 @@ interface TransferContract extends Contract {
     long ticket = pair.near().post(new WorkRequest().send().inline(data, most).fenced());
     Arrays.fill(data, (byte) 3);
 
-    pair.near().await(ticket, Rig.PATIENCE);
+    pair.near().await(ticket, DevicePair.PATIENCE);
     assertThat(receiver.next().length()).isEqualTo(most).isPositive();
-    assertThat(Rig.bytes(into, 0, most)).containsOnly(2);
-    assertThat(Rig.bytes(into, most, most)).containsOnly(1);
+    assertThat(DevicePair.bytes(into, 0, most)).containsOnly(2);
+    assertThat(DevicePair.bytes(into, most, most)).containsOnly(1);
   }
 
   @Test
   default void anEmptyReadOrWriteCompletes() throws Exception {
-    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
-    Rig.Log log = new Rig.Log(near);
-    RemoteRegion remote = rig().blank(rig().far, 8, MemoryRegion.Access.REMOTE_WRITE).remote();
+    RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
+    DevicePair.Log log = new DevicePair.Log(near);
+    RemoteRegion remote =
+        devices().blank(devices().far, 8, MemoryRegion.Access.REMOTE_WRITE).remote();
     near.post(new WorkRequest().read(remote, 0).tag(1));
     near.post(new WorkRequest().write(remote, 0).tag(2));
-    assertThat(log.next()).isEqualTo(Rig.Heard.success(Completion.Kind.READ, 1, 0));
-    assertThat(log.next()).isEqualTo(Rig.Heard.success(Completion.Kind.WRITE, 2, 0));
+    assertThat(log.next()).isEqualTo(DevicePair.Heard.success(Completion.Kind.READ, 1, 0));
+    assertThat(log.next()).isEqualTo(DevicePair.Heard.success(Completion.Kind.WRITE, 2, 0));
   }
 
   @Test
   default void anEmptyMessageWaitsForItsReceive() throws Exception {
-    Rig.Pair pair = rig().connect(Rig.SMALL);
-    Rig.Log receiver = new Rig.Log(pair.near());
+    DevicePair.Pair pair = devices().connect(DevicePair.SMALL);
+    DevicePair.Log receiver = new DevicePair.Log(pair.near());
     pair.far().post(new WorkRequest().send());
     Thread.sleep(50);
     pair.near().post(new WorkRequest().receive().tag(3));
-    assertThat(receiver.next()).isEqualTo(Rig.Heard.success(Completion.Kind.RECEIVE, 3, 0));
+    assertThat(receiver.next()).isEqualTo(DevicePair.Heard.success(Completion.Kind.RECEIVE, 3, 0));
   }
 
   @Test
   default void handlersPlayPingPongInOrderOnReceivesPostedBeforeConnecting() throws Exception {
     int rounds = 50;
-    RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL);
-    RdmaEndpoint far = rig().endpoint(rig().far, Rig.SMALL);
+    RdmaEndpoint near = devices().endpoint(devices().near, DevicePair.SMALL);
+    RdmaEndpoint far = devices().endpoint(devices().far, DevicePair.SMALL);
     BlockingQueue<Integer> seen = new LinkedBlockingQueue<>();
     for (RdmaEndpoint endpoint : List.of(near, far)) {
       WorkRequest request = new WorkRequest();
@@ -145,10 +146,10 @@ interface TransferContract extends Contract {
             }
           });
     }
-    near.connect(far.accept(near.offer()), Rig.PATIENCE);
+    near.connect(far.accept(near.offer()), DevicePair.PATIENCE);
     near.post(new WorkRequest().send(0));
     for (int expected = 0; expected <= rounds; expected++) {
-      assertThat(Rig.take(seen)).isEqualTo(expected);
+      assertThat(DevicePair.take(seen)).isEqualTo(expected);
     }
   }
 
@@ -156,12 +157,12 @@ interface TransferContract extends Contract {
   default void messagesKeepTheirOrderAndTheirEndpoint() throws Exception {
     // More than one poll can take.
     int count = 70;
-    List<Rig.Pair> pairs = new ArrayList<>();
-    List<Rig.Log> logs = new ArrayList<>();
+    List<DevicePair.Pair> pairs = new ArrayList<>();
+    List<DevicePair.Log> logs = new ArrayList<>();
     for (int index = 0; index < 3; index++) {
-      Rig.Pair pair = rig().connect(EndpointOptions.depths(count, count));
+      DevicePair.Pair pair = devices().connect(EndpointOptions.depths(count, count));
       pairs.add(pair);
-      logs.add(new Rig.Log(pair.far()));
+      logs.add(new DevicePair.Log(pair.far()));
       for (int message = 0; message < count; message++) {
         pair.far().post(new WorkRequest().receive().tag(message));
       }
@@ -170,7 +171,7 @@ interface TransferContract extends Contract {
       pairs.get(2 - message % 3).near().post(new WorkRequest().send(message).unsignalled());
     }
     for (int message = 0; message < 3 * count; message++) {
-      Rig.Heard heard = logs.get(2 - message % 3).next();
+      DevicePair.Heard heard = logs.get(2 - message % 3).next();
       assertThat(heard.immediate()).hasValue(message);
       assertThat(heard.tag()).isEqualTo(message / 3);
     }
@@ -178,10 +179,10 @@ interface TransferContract extends Contract {
 
   @Test
   default void unsignalledRequestsAreSilentAndDoNotClogTheQueue() throws Exception {
-    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
-    Rig.Log log = new Rig.Log(near);
-    RegisteredBufferPool.PooledBuffer source = rig().source(50);
-    RegisteredBufferPool.PooledBuffer landing = rig().landing(50);
+    RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
+    DevicePair.Log log = new DevicePair.Log(near);
+    RegisteredBufferPool.PooledBuffer source = devices().source(50);
+    RegisteredBufferPool.PooledBuffer landing = devices().landing(50);
     for (int index = 0; index < 50; index++) {
       WorkRequest read =
           new WorkRequest().read(source.remote(), index).local(landing, index, 1).tag(index);
@@ -189,7 +190,7 @@ interface TransferContract extends Contract {
       WaitingContract.eventually(() -> posts(near, request));
     }
     assertThat(log.next().tag()).isEqualTo(49);
-    assertThat(Rig.bytes(landing)).isEqualTo(Rig.bytes(source));
+    assertThat(DevicePair.bytes(landing)).isEqualTo(DevicePair.bytes(source));
   }
 
   private static boolean posts(RdmaEndpoint endpoint, WorkRequest request) throws RdmaException {
@@ -204,47 +205,49 @@ interface TransferContract extends Contract {
   default void aFencedRequestSeesWhatTheReadBeforeItBrought() throws Exception {
     int size = 1 << 18;
     RdmaEndpoint near =
-        rig().endpoint(rig().near, Rig.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
-    rig().connect(near, rig().endpoint(rig().far, Rig.SMALL));
-    RegisteredBufferPool.PooledBuffer source = rig().source(size);
-    RegisteredBufferPool.PooledBuffer landing = rig().landing(size);
+        devices()
+            .endpoint(
+                devices().near, DevicePair.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
+    devices().connect(near, devices().endpoint(devices().far, DevicePair.SMALL));
+    RegisteredBufferPool.PooledBuffer source = devices().source(size);
+    RegisteredBufferPool.PooledBuffer landing = devices().landing(size);
     RegisteredBufferPool.PooledBuffer echo =
-        rig().blank(rig().far, 1000, MemoryRegion.Access.REMOTE_WRITE);
-    near.post(Rig.readAll(source.remote(), landing).unsignalled());
-    Rig.run(
+        devices().blank(devices().far, 1000, MemoryRegion.Access.REMOTE_WRITE);
+    near.post(DevicePair.readAll(source.remote(), landing).unsignalled());
+    DevicePair.run(
         near, new WorkRequest().write(echo.remote(), 0).local(landing, size - 1000, 1000).fenced());
-    assertThat(Rig.bytes(echo)).isEqualTo(Rig.bytes(source, size - 1000, 1000));
+    assertThat(DevicePair.bytes(echo)).isEqualTo(DevicePair.bytes(source, size - 1000, 1000));
   }
 
   @Test
   default void aBatchIsSplitAtTheLargestTransfer() throws Exception {
     // Soft-RoCE's is 8 MiB. Others have none that a test could reach.
-    int largest = rig().near.attributes().limits().transferBytes();
+    int largest = devices().near.attributes().limits().transferBytes();
     int size = (largest <= 8 << 20 ? largest : 1 << 20) + 4096;
-    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
-    RegisteredBufferPool.PooledBuffer source = rig().source(size);
-    RegisteredBufferPool.PooledBuffer landing = rig().landing(size);
+    RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
+    RegisteredBufferPool.PooledBuffer source = devices().source(size);
+    RegisteredBufferPool.PooledBuffer landing = devices().landing(size);
     ReadBatch batch = new ReadBatch(landing);
-    assertThat(near.post(batch, Rig.PATIENCE)).isZero();
+    assertThat(near.post(batch, DevicePair.PATIENCE)).isZero();
     for (int length : new int[] {0, size, 0}) {
       batch.add(
           new ReadBatch.Read(source.remote().address(), source.remote().key(), length, false));
     }
-    near.await(near.post(batch, Rig.PATIENCE), Rig.PATIENCE);
+    near.await(near.post(batch, DevicePair.PATIENCE), DevicePair.PATIENCE);
     assertThat(landing.bytes().mismatch(source.bytes())).isEqualTo(-1);
   }
 
   @Test
   default void threadsShareAnEndpointWithMoreReadsThanItsDepth() throws Exception {
     int reads = 60;
-    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
-    Rig.Log log = new Rig.Log(near);
-    RegisteredBufferPool.PooledBuffer source = rig().source(30_000);
+    RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
+    DevicePair.Log log = new DevicePair.Log(near);
+    RegisteredBufferPool.PooledBuffer source = devices().source(30_000);
     RemoteRegion remote = source.remote();
     List<Callable<Boolean>> threads = new ArrayList<>();
     for (int thread = 0; thread < 3; thread++) {
       int from = thread * 7001;
-      RegisteredBufferPool.PooledBuffer landing = rig().landing(100 * reads);
+      RegisteredBufferPool.PooledBuffer landing = devices().landing(100 * reads);
       ReadBatch batch = new ReadBatch(landing);
       for (int index = 0; index < reads; index++) {
         batch.add(
@@ -253,8 +256,9 @@ interface TransferContract extends Contract {
       }
       threads.add(
           () -> {
-            near.await(near.post(batch, Rig.PATIENCE), Rig.PATIENCE);
-            return Arrays.equals(Rig.bytes(landing), Rig.bytes(source, from, 100 * reads));
+            near.await(near.post(batch, DevicePair.PATIENCE), DevicePair.PATIENCE);
+            return Arrays.equals(
+                DevicePair.bytes(landing), DevicePair.bytes(source, from, 100 * reads));
           });
     }
     ExecutorService pool = Executors.newCachedThreadPool();

@@ -16,30 +16,31 @@ class VerbsManagedTest extends ProviderContract {
   @Test
   void usesRdmaCmByItselfAndStillMeetsAPeerWithout() throws Exception {
     DeviceOptions.Builder options = DeviceOptions.builder().allowSoftware(true);
-    assertThat(rig().keep(rig().provider.open(options.build())).attributes().connection())
+    assertThat(devices().keep(devices().provider.open(options.build())).attributes().connection())
         .isEqualTo(ConnectionMode.MANAGED);
     RdmaDevice manual =
-        rig().keep(rig().provider.open(options.connection(ConnectionMode.MANUAL).build()));
+        devices().keep(devices().provider.open(options.connection(ConnectionMode.MANUAL).build()));
     RegisteredBufferPool.PooledBuffer source =
-        rig().filled(manual, 8, MemoryRegion.Access.REMOTE_READ);
+        devices().filled(manual, 8, MemoryRegion.Access.REMOTE_READ);
     for (boolean calls : new boolean[] {true, false}) {
-      RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL);
-      RdmaEndpoint far = rig().endpoint(manual, Rig.SMALL);
-      rig().connect(calls ? near : far, calls ? far : near);
-      RegisteredBufferPool.PooledBuffer landing = rig().landing(8);
-      Rig.run(near, Rig.readAll(source.remote(), landing));
-      assertThat(Rig.bytes(landing)).isEqualTo(Rig.bytes(source));
+      RdmaEndpoint near = devices().endpoint(devices().near, DevicePair.SMALL);
+      RdmaEndpoint far = devices().endpoint(manual, DevicePair.SMALL);
+      devices().connect(calls ? near : far, calls ? far : near);
+      RegisteredBufferPool.PooledBuffer landing = devices().landing(8);
+      DevicePair.run(near, DevicePair.readAll(source.remote(), landing));
+      assertThat(DevicePair.bytes(landing)).isEqualTo(DevicePair.bytes(source));
     }
   }
 
   @Test
   void aGidWithNoIpAddressConnectsByHandAndSaysWhy() throws Exception {
     DeviceOptions.Builder linkLocal = DeviceOptions.builder().allowSoftware(true).gidIndex(0);
-    DeviceAttributes attributes = rig().keep(rig().provider.open(linkLocal.build())).attributes();
+    DeviceAttributes attributes =
+        devices().keep(devices().provider.open(linkLocal.build())).attributes();
     assertThat(attributes.connection()).isEqualTo(ConnectionMode.MANUAL);
     assertThat(attributes.description()).contains("GID 0", "has no IP address");
     assertThatThrownBy(
-            () -> rig().provider.open(linkLocal.connection(ConnectionMode.MANAGED).build()))
+            () -> devices().provider.open(linkLocal.connection(ConnectionMode.MANAGED).build()))
         .hasMessageContaining("has no IP address");
   }
 }

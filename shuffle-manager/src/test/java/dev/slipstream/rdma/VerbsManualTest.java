@@ -28,23 +28,26 @@ class VerbsManualTest extends ProviderContract {
 
   static final class ConnectByDefault {
     public static void main(String[] arguments) throws IOException {
-      try (Rig rig = new Rig(new VerbsProvider(), DeviceOptions::builder)) {
-        Rig.run(rig.connect(Rig.SMALL).near(), Rig.readAll(rig.source(8).remote(), rig.landing(8)));
-        System.out.println(rig.near.attributes().connection() + " " + rig.near);
+      try (DevicePair devices = new DevicePair(new VerbsProvider(), DeviceOptions::builder)) {
+        DevicePair.run(
+            devices.connect(DevicePair.SMALL).near(),
+            DevicePair.readAll(devices.source(8).remote(), devices.landing(8)));
+        System.out.println(devices.near.attributes().connection() + " " + devices.near);
       }
     }
   }
 
   @Test
   void namesARefusalAndMemoryThatCannotBePinned() throws Exception {
-    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
-    Rig.Log log = new Rig.Log(near);
+    RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
+    DevicePair.Log log = new DevicePair.Log(near);
     near.post(
-        Rig.readAll(
-            rig().blank(rig().far, 8, MemoryRegion.Access.LOCAL_WRITE).remote(), rig().landing(8)));
+        DevicePair.readAll(
+            devices().blank(devices().far, 8, MemoryRegion.Access.LOCAL_WRITE).remote(),
+            devices().landing(8)));
     assertThat(log.next().status()).isEqualTo(Completion.Status.REFUSED);
     assertThat(log.failure()).hasMessageContaining("remote access error");
-    assertThatThrownBy(() -> rig().near.register(4096, 4096, MemoryRegion.Access.REMOTE_READ))
+    assertThatThrownBy(() -> devices().near.register(4096, 4096, MemoryRegion.Access.REMOTE_READ))
         .hasMessageContaining("cannot register 4 KiB");
   }
 }

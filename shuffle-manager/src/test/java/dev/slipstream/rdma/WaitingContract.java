@@ -18,7 +18,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** Polling and events, and what they cost. */
 interface WaitingContract extends Contract {
   static void eventually(Callable<Boolean> condition) throws Exception {
-    long deadline = System.nanoTime() + Rig.PATIENCE.toNanos();
+    long deadline = System.nanoTime() + DevicePair.PATIENCE.toNanos();
     while (!condition.call()) {
       assertThat(System.nanoTime() - deadline).as("nanoseconds past the deadline").isNegative();
       Thread.sleep(1);
@@ -39,11 +39,13 @@ interface WaitingContract extends Contract {
   @Test
   default void aPollingEndpointCallsHandlersOnlyOnTheThreadThatPolls() throws Exception {
     RdmaEndpoint near =
-        rig().endpoint(rig().near, Rig.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
-    rig().connect(near, rig().endpoint(rig().far, Rig.SMALL));
+        devices()
+            .endpoint(
+                devices().near, DevicePair.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
+    devices().connect(near, devices().endpoint(devices().far, DevicePair.SMALL));
     List<Thread> callers = new CopyOnWriteArrayList<>();
     near.on(Completion.Kind.READ, read -> callers.add(Thread.currentThread()));
-    near.post(Rig.readAll(rig().source(8).remote(), rig().landing(8)));
+    near.post(DevicePair.readAll(devices().source(8).remote(), devices().landing(8)));
     Thread.sleep(100);
     assertThat(callers).isEmpty();
     eventually(() -> near.poll() == 1);
@@ -52,10 +54,11 @@ interface WaitingContract extends Contract {
 
   @Test
   default void anIdleDeviceUsesNoCpuAndWakesForAMessage() throws Exception {
-    Rig.Pair pair = rig().connect(Rig.SMALL);
-    Rig.Log receiver = new Rig.Log(pair.far());
+    DevicePair.Pair pair = devices().connect(DevicePair.SMALL);
+    DevicePair.Log receiver = new DevicePair.Log(pair.far());
     pair.far().post(new WorkRequest().receive().tag(1));
-    Rig.run(pair.near(), Rig.readAll(rig().source(8).remote(), rig().landing(8)));
+    DevicePair.run(
+        pair.near(), DevicePair.readAll(devices().source(8).remote(), devices().landing(8)));
     long[] ids = deviceThreads();
     assertThat(ids).hasSizeGreaterThanOrEqualTo(2);
     eventually(
@@ -72,15 +75,16 @@ interface WaitingContract extends Contract {
   @EnumSource
   default void aPostAndItsCompletionAllocateNothing(EndpointOptions.Waiting waiting)
       throws Exception {
-    RdmaEndpoint near = rig().endpoint(rig().near, Rig.SMALL.withWaiting(waiting));
-    RdmaEndpoint far = rig().connect(near, rig().endpoint(rig().far, Rig.SMALL)).far();
-    RemoteRegion source = rig().source(64).remote();
-    MemoryRegion landing = rig().landing(64);
+    RdmaEndpoint near = devices().endpoint(devices().near, DevicePair.SMALL.withWaiting(waiting));
+    RdmaEndpoint far =
+        devices().connect(near, devices().endpoint(devices().far, DevicePair.SMALL)).far();
+    RemoteRegion source = devices().source(64).remote();
+    MemoryRegion landing = devices().landing(64);
     AtomicLong handled = new AtomicLong();
     WorkRequest again = new WorkRequest();
     near.on(Completion.Kind.READ, read -> handled.addAndGet(read.length()));
     far.on(Completion.Kind.RECEIVE, message -> far.post(again.receive()));
-    for (int index = 0; index < Rig.SMALL.receiveDepth(); index++) {
+    for (int index = 0; index < DevicePair.SMALL.receiveDepth(); index++) {
       far.post(new WorkRequest().receive());
     }
     long[] ids =
@@ -95,7 +99,7 @@ interface WaitingContract extends Contract {
           long before = allocated(threads, ids);
           for (int round = 0; round < 30; round++) {
             near.post(request.send(round).unsignalled());
-            Rig.run(near, request.read(source, 0).local(landing, 0, 64));
+            DevicePair.run(near, request.read(source, 0).local(landing, 0, 64));
           }
           return allocated(threads, ids) - before == meterCost(threads, ids);
         });
@@ -117,7 +121,7 @@ interface WaitingContract extends Contract {
 
   @Test
   default void aWaitEndsOnlyWhenItsRequestHasLeftTheQueue() throws Exception {
-    RdmaEndpoint near = rig().connect(EndpointOptions.depths(1, 0)).near();
+    RdmaEndpoint near = devices().connect(EndpointOptions.depths(1, 0)).near();
     Semaphore entered = new Semaphore(0);
     near.on(
         Completion.Kind.READ,
@@ -125,21 +129,21 @@ interface WaitingContract extends Contract {
           entered.release();
           LockSupport.parkNanos(50_000_000);
         });
-    WorkRequest read = Rig.readAll(rig().source(8).remote(), rig().landing(8));
+    WorkRequest read = DevicePair.readAll(devices().source(8).remote(), devices().landing(8));
     near.post(read);
     entered.acquire();
-    Rig.run(near, read);
-    Rig.run(near, read);
+    DevicePair.run(near, read);
+    DevicePair.run(near, read);
     eventually(() -> entered.availablePermits() == 2);
   }
 
   @Test
   default void anInterruptDoesNotEndAWaitAndIsKept() throws Exception {
-    RdmaEndpoint near = rig().connect(Rig.SMALL).near();
-    RegisteredBufferPool.PooledBuffer source = rig().source(1 << 18);
-    RegisteredBufferPool.PooledBuffer landing = rig().landing(1 << 18);
+    RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
+    RegisteredBufferPool.PooledBuffer source = devices().source(1 << 18);
+    RegisteredBufferPool.PooledBuffer landing = devices().landing(1 << 18);
     Thread.currentThread().interrupt();
-    Rig.run(near, Rig.readAll(source.remote(), landing));
+    DevicePair.run(near, DevicePair.readAll(source.remote(), landing));
     assertThat(Thread.interrupted()).isTrue();
     assertThat(landing.bytes().mismatch(source.bytes())).isEqualTo(-1);
   }

@@ -65,6 +65,6 @@ class DriverShuffleTest {
   void anExecutorsCoresAreItsTaskSlotsAndNotItsHosts(String master, String set, int cores) {
     SparkConf conf = new SparkConf(false).setMaster(master);
     Optional.ofNullable(set).ifPresent(value -> conf.set("spark.executor.cores", value));
-    assertThat(ClusterSetup.executorCores(conf)).isEqualTo(cores);
+    assertThat(DeploymentModes.executorCores(conf)).isEqualTo(cores);
   }
 }

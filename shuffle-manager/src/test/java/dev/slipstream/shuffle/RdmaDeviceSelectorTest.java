@@ -12,7 +12,7 @@ import dev.slipstream.rdma.DeviceOptions;
 import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.RdmaProvider;
-import dev.slipstream.rdma.messages.Links;
+import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import java.io.IOException;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Proxy;
@@ -80,7 +80,7 @@ class RdmaDeviceSelectorTest {
   }
 
   private static RdmaDevice realDevice() throws IOException {
-    return Links.overTcp(ConnectionMode.MANAGED);
+    return LoopbackEndpoints.overTcp(ConnectionMode.MANAGED);
   }
 
   @BeforeAll

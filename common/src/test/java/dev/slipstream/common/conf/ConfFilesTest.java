@@ -47,7 +47,7 @@ class ConfFilesTest {
       throws IOException {
     for (SparkConf conf : List.of(load(file), loadUncommented(file, scratch))) {
       assertThat(conf.get("spark.plugins")).isEqualTo(BuildInfo.PLUGIN);
-      assertThat(SettingKeys.tidy(conf)).isEmpty();
+      assertThat(SettingKeyNormalizer.tidy(conf)).isEmpty();
       SettingDefinitions.entries().forEach(entry -> entry.setting().read(conf));
       conf.validateSettings();
     }

@@ -80,6 +80,6 @@ class SettingsPageTest {
       }
     }
     assertThat(named.getAll()).hasSameSizeAs(SettingDefinitions.entries());
-    assertThat(SettingKeys.tidy(named)).isEmpty();
+    assertThat(SettingKeyNormalizer.tidy(named)).isEmpty();
   }
 }

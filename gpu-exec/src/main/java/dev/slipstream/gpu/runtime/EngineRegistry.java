@@ -8,10 +8,10 @@ import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.runtime.bucket.BucketPlanCache;
 import dev.slipstream.gpu.runtime.bucket.GpuWorkload;
 import dev.slipstream.gpu.runtime.device.LaunchMode;
+import dev.slipstream.model.engine.BatchInvariantEngine;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.EvictingMemoryBudget;
 import dev.slipstream.model.engine.InferenceEngine;
-import dev.slipstream.model.engine.RowIsolatingEngine;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ModelSignature;
 import dev.slipstream.model.tensor.Tensor;
@@ -172,7 +172,7 @@ public final class EngineRegistry implements AutoCloseable {
               content,
               taskAddresses,
               (cpu, onnx) ->
-                  PaddingTrimmingEngine.around(RowIsolatingEngine.around(cpu, onnx), encoder));
+                  PaddingTrimmingEngine.around(BatchInvariantEngine.around(cpu, onnx), encoder));
       return new Handle(new TextEmbeddingEngine(lease.value(), encoder, model), lease);
     } catch (RuntimeException e) {
       lease.close();
@@ -200,7 +200,7 @@ public final class EngineRegistry implements AutoCloseable {
                   workload,
                   gpu,
                   onCpu.apply(model.cpu(source.file, options.cpuThreads(), host), model.onnx()));
-      return new Handle(RowIsolatingEngine.around(engine, model.onnx()), lease);
+      return new Handle(BatchInvariantEngine.around(engine, model.onnx()), lease);
     } catch (RuntimeException e) {
       lease.close();
       throw e;

@@ -11,7 +11,7 @@ import dev.slipstream.gpu.runtime.device.DeviceScheduler;
 import dev.slipstream.gpu.runtime.device.GpuException;
 import dev.slipstream.gpu.runtime.device.InFlightBatch;
 import dev.slipstream.gpu.runtime.device.LaunchMode;
-import dev.slipstream.gpu.runtime.device.SlotPipeline;
+import dev.slipstream.gpu.runtime.device.SlotResources;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.Shape;
@@ -162,9 +162,9 @@ final class GpuEngine implements InferenceEngine {
           (choices.size() == 1 ? choices.get(0) : workload.nextOf(choices)).start(request);
       batches.add(batch);
       paddingRows += padding;
-      if (batch.run() != SlotPipeline.RunKind.PLAIN) {
+      if (batch.run() != SlotResources.RunKind.PLAIN) {
         metrics.add(
-            batch.run() == SlotPipeline.RunKind.REPLAYED
+            batch.run() == SlotResources.RunKind.REPLAYED
                 ? EngineMetrics.Stat.REPLAYS
                 : EngineMetrics.Stat.CAPTURES,
             1);
@@ -193,7 +193,7 @@ final class GpuEngine implements InferenceEngine {
 
     /** Rows are counted only when all have arrived, because the CPU reruns all or none. */
     private List<Tensor> collect() {
-      List<SlotPipeline.Result> results = new ArrayList<>();
+      List<SlotResources.Result> results = new ArrayList<>();
       for (InFlightBatch batch : batches) {
         InterruptibleLocks.checkInterrupt();
         results.add(batch.take());
@@ -201,7 +201,7 @@ final class GpuEngine implements InferenceEngine {
       metrics.add(EngineMetrics.Stat.GPU_ROWS, rows);
       metrics.add(EngineMetrics.Stat.BATCHES, batches.size());
       metrics.add(EngineMetrics.Stat.PADDING_ROWS, paddingRows);
-      for (SlotPipeline.Result result : results) {
+      for (SlotResources.Result result : results) {
         metrics.add(EngineMetrics.Stat.COPY_NANOS, result.copyNanos());
         metrics.add(EngineMetrics.Stat.COMPUTE_NANOS, result.computeNanos());
       }

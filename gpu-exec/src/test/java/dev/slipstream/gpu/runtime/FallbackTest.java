@@ -10,10 +10,10 @@ import static org.assertj.core.api.Assertions.within;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.gpu.cuda.TestGpu;
 import dev.slipstream.model.cpu.CpuEngine;
+import dev.slipstream.model.engine.BatchInvariantEngine;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.EngineMetrics.CpuReason;
 import dev.slipstream.model.engine.InferenceEngine;
-import dev.slipstream.model.engine.RowIsolatingEngine;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Tensor;
@@ -223,7 +223,7 @@ class FallbackTest {
       }
       List<Tensor> actual = task.submit(List.of(input), metrics).get();
       try (InferenceEngine oracle =
-          RowIsolatingEngine.around(CpuEngine.open(file(model), onnx, 1), onnx)) {
+          BatchInvariantEngine.around(CpuEngine.open(file(model), onnx, 1), onnx)) {
         assertAlike(actual, oracle.submit(List.of(input), EngineMetrics.NONE).get());
       }
     } catch (IOException e) {

@@ -1,8 +1,8 @@
 package dev.slipstream.model.cpu;
 
+import dev.slipstream.model.engine.BatchInvariantEngine;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.InferenceEngine;
-import dev.slipstream.model.engine.RowIsolatingEngine;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
@@ -27,7 +27,7 @@ public final class Scorer implements AutoCloseable {
   public Scorer(Path file) throws IOException {
     model = OnnxModel.load(file);
     bare = CpuEngine.open(file, model, 1);
-    ruled = RowIsolatingEngine.around(bare, model);
+    ruled = BatchInvariantEngine.around(bare, model);
   }
 
   public static Scorer ofExport(String name) throws IOException {

@@ -6,10 +6,10 @@ import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.gpu.compiler.OnnxProgram;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
 import dev.slipstream.model.cpu.CpuEngine;
+import dev.slipstream.model.engine.BatchInvariantEngine;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.EvictingMemoryBudget;
 import dev.slipstream.model.engine.InferenceEngine;
-import dev.slipstream.model.engine.RowIsolatingEngine;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.Shape;
@@ -59,7 +59,7 @@ final class ModelTrial {
           CpuEngine.open(file, model, 1, new EvictingMemoryBudget(budget, () -> false))) {
         reached.add(Reached.LOADED);
         if (shapes.stream().allMatch(ModelTrial::isSmall)) {
-          RowIsolatingEngine.around(session, model)
+          BatchInvariantEngine.around(session, model)
               .submit(inputsOf(model), EngineMetrics.NONE)
               .get();
           reached.add(Reached.RAN);

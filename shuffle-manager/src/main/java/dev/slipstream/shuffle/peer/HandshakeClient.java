@@ -28,7 +28,7 @@ public record HandshakeClient(
     String applicationId,
     HandshakeChannel channel,
     TransportType transport,
-    HostLocalPolicy host,
+    ShuffleFileAccess host,
     @Nullable RdmaService rdma,
     Optional<String> whyNoRdma,
     ExecutorEventBuffer events) {

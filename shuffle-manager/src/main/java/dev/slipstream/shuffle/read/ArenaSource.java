@@ -35,7 +35,7 @@ final class ArenaSource implements BlockSource {
       int dataBytes,
       ArenaAccess.PendingRead pending) {}
 
-  private final ReadTask task;
+  private final ShuffleReadContext task;
   private final PeerArena arena;
   private final ArenaAccess access;
   private final List<Block> blocks;
@@ -51,7 +51,7 @@ final class ArenaSource implements BlockSource {
   private boolean blockEnded = true;
   private long waitedNanos;
 
-  ArenaSource(ReadTask task, PeerArena arena, List<PiecePlanner.Wanted> wanted) {
+  ArenaSource(ShuffleReadContext task, PeerArena arena, List<PiecePlanner.Wanted> wanted) {
     this.task = task;
     this.arena = arena;
     access = arena.access();

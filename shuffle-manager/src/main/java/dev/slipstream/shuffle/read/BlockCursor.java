@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 final class BlockCursor extends InputStream {
   final Chunk chunk = new Chunk();
 
-  private final ReadTask task;
+  private final ShuffleReadContext task;
   private final Function<BlockSource.Abandoned, List<BlockSource>> reroute;
   private final Runnable whenDrained;
   private final Deque<BlockSource> later;
@@ -25,7 +25,7 @@ final class BlockCursor extends InputStream {
   private long uncountedRecords;
 
   BlockCursor(
-      ReadTask task,
+      ShuffleReadContext task,
       List<BlockSource> sources,
       Function<BlockSource.Abandoned, List<BlockSource>> reroute,
       Runnable whenDrained) {

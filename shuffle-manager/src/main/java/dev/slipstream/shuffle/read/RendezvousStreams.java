@@ -26,7 +26,7 @@ import org.slf4j.LoggerFactory;
  * owners. What fails before its first byte is left to Spark's fetch, at the end; what fails later
  * is taken up by it at the exact byte.
  */
-final class RendezvousStreams implements DecodedStreams {
+final class RendezvousStreams implements SparkBlockStreams {
   private static final Logger LOG = LoggerFactory.getLogger(RendezvousStreams.class);
   private static final int REQUESTS_AT_ONCE = 8;
 
@@ -63,18 +63,18 @@ final class RendezvousStreams implements DecodedStreams {
 
   private record Placed(Deque<List<Block>> ranges, FileTransferClient.RemoteStream stream) {}
 
-  private final ReadTask task;
+  private final ShuffleReadContext task;
   private final Deque<Order> unplaced;
 
   /** The first is being read. The task's end cancels them, from any thread. */
   private final Deque<Placed> placed = new ConcurrentLinkedDeque<>();
 
   private final List<Block> leftOver = new ArrayList<>();
-  private @Nullable DecodedStreams fetch;
+  private @Nullable SparkBlockStreams fetch;
   private long waitedNanos;
   private String current = "";
 
-  RendezvousStreams(ReadTask task, Deque<Order> orders) {
+  RendezvousStreams(ShuffleReadContext task, Deque<Order> orders) {
     this.task = task;
     unplaced = orders;
     task.context()
@@ -117,7 +117,7 @@ final class RendezvousStreams implements DecodedStreams {
       }
     }
     if (fetch == null && !leftOver.isEmpty()) {
-      fetch = new FetchedStreams(task, leftOver);
+      fetch = new SparkFetchStreams(task, leftOver);
     }
     return fetch == null ? null : fetch.next();
   }
@@ -180,7 +180,9 @@ final class RendezvousStreams implements DecodedStreams {
         int count = in.read(into, offset, length);
         while (count < 0 && !unfetched.isEmpty()) {
           in.close();
-          in = Objects.requireNonNull(new FetchedStreams(task, List.of(unfetched.remove())).next());
+          in =
+              Objects.requireNonNull(
+                  new SparkFetchStreams(task, List.of(unfetched.remove())).next());
           count = in.read(into, offset, length);
         }
         return count;

@@ -20,17 +20,17 @@ import org.slf4j.LoggerFactory;
 final class Router {
   private static final Logger LOG = LoggerFactory.getLogger(Router.class);
 
-  private final ReadTask task;
+  private final ShuffleReadContext task;
   private final Map<BlockManagerId, Peer> peers;
 
-  Router(ReadTask task, Map<BlockManagerId, Peer> peers) {
+  Router(ShuffleReadContext task, Map<BlockManagerId, Peer> peers) {
     this.task = task;
     this.peers = peers;
   }
 
   /** Takes each owner's blocks. */
-  Routes route(Collection<List<Block>> blocksByOwner) {
-    Routes routes = new Routes(task);
+  BlockSourceBuilder route(Collection<List<Block>> blocksByOwner) {
+    BlockSourceBuilder routes = new BlockSourceBuilder(task);
     for (List<Block> blocks : blocksByOwner) {
       Block first = blocks.get(0);
       Peer owner = ownerOf(first);
@@ -58,8 +58,13 @@ final class Router {
     reportFallback(unread, failure);
     Peer owner = ownerOf(unread.get(0));
     List<BlockSource> sources =
-        new Routes(task).add(owner, unread.subList(0, 1), Map.of()).open(failure.deliveredBytes);
-    sources.addAll(new Routes(task).add(owner, unread.subList(1, unread.size()), Map.of()).open(0));
+        new BlockSourceBuilder(task)
+            .add(owner, unread.subList(0, 1), Map.of())
+            .open(failure.deliveredBytes);
+    sources.addAll(
+        new BlockSourceBuilder(task)
+            .add(owner, unread.subList(1, unread.size()), Map.of())
+            .open(0));
     return sources;
   }
 

@@ -60,7 +60,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
   private final Supplier<ShuffleReader<K, C>> sparksReader;
   private final ShuffleDependency<K, Object, C> dependency;
   private final ShuffleSerializer serializer;
-  private final ReadTask task;
+  private final ShuffleReadContext task;
   private final Map<BlockManagerId, List<Block>> blocksByOwner;
 
   /**
@@ -84,7 +84,8 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
             && serializer.relocates()
             && origin.encoding.concatenates();
     task =
-        new ReadTask(context, metrics, origin.counters, origin.encoding, origin.files, inBatches);
+        new ShuffleReadContext(
+            context, metrics, origin.counters, origin.encoding, origin.files, inBatches);
     blocksByOwner = askTracker(dependency.shuffleId(), ranges);
   }
 
@@ -129,7 +130,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
     // Each reducer starts with another owner, so that they do not all read the same one at once.
     List<List<Block>> owners = new ArrayList<>(blocksByOwner.values());
     Collections.rotate(owners, context.partitionId());
-    Routes routes = router.route(owners);
+    BlockSourceBuilder routes = router.route(owners);
     task.metrics().incFetchWaitTime(TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos));
     if (dependency.isShuffleMergeFinalizedMarked() && routes.areMostlyFetched()) {
       task.counters().add(Counter.READ_MERGED, 1);

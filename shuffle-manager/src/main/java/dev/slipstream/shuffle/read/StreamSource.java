@@ -9,13 +9,13 @@ import org.jspecify.annotations.Nullable;
 final class StreamSource implements BlockSource {
   private static final int CHUNK_BYTES = 64 * 1024;
 
-  private final DecodedStreams streams;
+  private final SparkBlockStreams streams;
   private long bytesToSkip;
   private byte[] buffer = new byte[0];
   private volatile @Nullable InputStream current;
 
   /** Leaves out the first {@code bytesToSkip} of the first block: another source delivered them. */
-  StreamSource(DecodedStreams streams, long bytesToSkip) {
+  StreamSource(SparkBlockStreams streams, long bytesToSkip) {
     this.streams = streams;
     this.bytesToSkip = bytesToSkip;
   }

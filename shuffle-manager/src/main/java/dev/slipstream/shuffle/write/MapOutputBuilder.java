@@ -43,7 +43,7 @@ final class MapOutputBuilder implements AutoCloseable {
   private final int numPartitions;
   private final StagingMemory memory;
   private final StagingBuffer staging;
-  private final List<HeapRun> heapRuns = new ArrayList<>();
+  private final List<HeapPartitionedBytes> heapRuns = new ArrayList<>();
   private MapOutputRuns runs;
   private @Nullable SpillFile spills;
   private boolean published;
@@ -87,8 +87,8 @@ final class MapOutputBuilder implements AutoCloseable {
     long startNanos = System.nanoTime();
     synchronized (memory.lock()) {
       if (hasOverflowed() || !runs.add(full)) {
-        if (memory.reserve(HeapRun.sizeOf(full), () -> spill(allRuns()))) {
-          heapRuns.add(new HeapRun(full));
+        if (memory.reserve(HeapPartitionedBytes.sizeOf(full), () -> spill(allRuns()))) {
+          heapRuns.add(new HeapPartitionedBytes(full));
         } else {
           spill(unspilled());
         }
@@ -182,7 +182,7 @@ final class MapOutputBuilder implements AutoCloseable {
       staging.drainTo(full -> fits.set(fits.get() && merged.add(full)));
       MapOutputRuns.Reader reader = runs.reader();
       for (int partition = 0; partition < numPartitions && fits.get(); partition++) {
-        reader.writeTo(partition, new PartitionStream(staging, partition));
+        reader.writeTo(partition, new StagingOutputStream(staging, partition));
       }
       staging.flush();
       if (fits.get()) {

@@ -86,7 +86,7 @@ final class RecordStager<K, V, C> {
 
   private long throughOneStream(Iterator<Product2<K, V>> records) {
     long count = 0;
-    PartitionStream out = new PartitionStream(staging, 0);
+    StagingOutputStream out = new StagingOutputStream(staging, 0);
     // What a stream writes as it opens and closes belongs to no partition.
     out.discard();
     try (SerializationStream stream = serializer.newInstance().serializeStream(out)) {
@@ -115,7 +115,7 @@ final class RecordStager<K, V, C> {
       Product2<K, V> record = records.next();
       int partition = partitioner.getPartition(record._1());
       if (streams[partition] == null) {
-        streams[partition] = instance.serializeStream(new PartitionStream(staging, partition));
+        streams[partition] = instance.serializeStream(new StagingOutputStream(staging, partition));
       }
       write(record, streams[partition]);
       checksums.update(partition, record._1(), record._2());
@@ -156,7 +156,7 @@ final class RecordStager<K, V, C> {
     long count = 0;
     if (records.hasNext()) {
       try (SerializationStream stream =
-          instance.serializeStream(new PartitionStream(staging, partition))) {
+          instance.serializeStream(new StagingOutputStream(staging, partition))) {
         for (; records.hasNext(); count++) {
           write(records.next(), stream);
         }

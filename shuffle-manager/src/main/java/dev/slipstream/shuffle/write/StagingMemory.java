@@ -10,9 +10,9 @@ import org.apache.spark.memory.MemoryConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Provides one task's staging buffer, and room for its {@link HeapRun}s. Both are on the heap, and
- * count as the task's execution memory where that is free. Where it is not, the buffer has a small
- * floor, which is not counted.
+ * Provides one task's staging buffer, and room for its {@link HeapPartitionedBytes}s. Both are on
+ * the heap, and count as the task's execution memory where that is free. Where it is not, the
+ * buffer has a small floor, which is not counted.
  *
  * <p>A script's feeder thread may ask for the runs' memory too. Spark asks under the monitor of the
  * {@code TaskMemoryManager}, so that is the {@link #lock}: a second one could deadlock with it.

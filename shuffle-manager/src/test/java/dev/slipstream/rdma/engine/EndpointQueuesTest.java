@@ -36,7 +36,7 @@ class EndpointQueuesTest {
     int failing = seed % 3 == 0 ? REQUESTS / 2 + random.nextInt(REQUESTS / 2) : -1;
     EndpointOptions.Waiting waiting =
         seed % 2 == 0 ? EndpointOptions.Waiting.EVENT : EndpointOptions.Waiting.POLLING;
-    try (UnrulyDevice device = new UnrulyDevice(seed, failing)) {
+    try (OutOfOrderDevice device = new OutOfOrderDevice(seed, failing)) {
       RdmaEndpoint endpoint =
           device.createEndpoint(EndpointOptions.depths(seed + 3, 0).withWaiting(waiting));
       endpoint.accept(ConnectionMessage.OFFER.wrap("unruly", ByteBuffer.allocate(0)));
@@ -89,7 +89,7 @@ class EndpointQueuesTest {
   @Test
   void anIdNamesItsOwnEndpointOrNone() throws Exception {
     Random random = new Random(1);
-    try (UnrulyDevice device = new UnrulyDevice(1, -1)) {
+    try (OutOfOrderDevice device = new OutOfOrderDevice(1, -1)) {
       Set<Integer> gone = new HashSet<>();
       int live = 0;
       for (int step = 0; step < 600; step++) {

@@ -27,7 +27,7 @@ class RegisteredBufferPoolTest {
 
   @BeforeEach
   void open() throws IOException {
-    device = new UnrulyDevice(1, -1);
+    device = new OutOfOrderDevice(1, -1);
     pool = new RegisteredBufferPool(device, 2, 100, MemoryRegion.Access.LOCAL_WRITE);
   }
 

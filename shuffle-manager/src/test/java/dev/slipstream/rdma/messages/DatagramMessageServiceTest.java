@@ -7,6 +7,6 @@ import java.io.IOException;
 class DatagramMessageServiceTest extends MessageServiceTest {
   @Override
   RdmaDevice openDevice() throws IOException {
-    return Links.overTcp(ConnectionMode.DATAGRAM);
+    return LoopbackEndpoints.overTcp(ConnectionMode.DATAGRAM);
   }
 }

@@ -14,7 +14,8 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 class MessageFrameTest {
-  private static final MessageLimits LIMITS = new MessageLimits(128, 4, 256, 1000, Links.PATIENCE);
+  private static final MessageLimits LIMITS =
+      new MessageLimits(128, 4, 256, 1000, LoopbackEndpoints.PATIENCE);
 
   private static List<RendezvousChunk> decode(int... lengths) throws RdmaException {
     return RendezvousChunk.decode(
@@ -36,7 +37,7 @@ class MessageFrameTest {
 
   @Test
   void limitsThatCannotCarryTheirLargestMessageAreRefused() {
-    assertThatThrownBy(() -> new MessageLimits(128, 4, 256, 2561, Links.PATIENCE))
+    assertThatThrownBy(() -> new MessageLimits(128, 4, 256, 2561, LoopbackEndpoints.PATIENCE))
         .hasMessageContaining("cannot carry messages of 2561");
   }
 

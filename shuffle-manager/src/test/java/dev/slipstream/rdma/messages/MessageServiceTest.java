@@ -46,7 +46,7 @@ class MessageServiceTest {
   private final Deque<AutoCloseable> opened = new ArrayDeque<>();
 
   RdmaDevice openDevice() throws IOException {
-    return Links.overTcp(ConnectionMode.MANAGED);
+    return LoopbackEndpoints.overTcp(ConnectionMode.MANAGED);
   }
 
   @AfterEach
@@ -85,17 +85,17 @@ class MessageServiceTest {
     }
 
     Side calling(Side other) throws IOException {
-      endpoint.connect(other.endpoint.accept(endpoint.offer()), Links.PATIENCE);
-      other.endpoint.awaitConnected(Links.PATIENCE);
+      endpoint.connect(other.endpoint.accept(endpoint.offer()), LoopbackEndpoints.PATIENCE);
+      other.endpoint.awaitConnected(LoopbackEndpoints.PATIENCE);
       return this;
     }
 
     ByteBuffer next() throws InterruptedException {
-      return inbox.poll(Links.PATIENCE.toSeconds(), TimeUnit.SECONDS);
+      return inbox.poll(LoopbackEndpoints.PATIENCE.toSeconds(), TimeUnit.SECONDS);
     }
 
     String awaitClose() throws Exception {
-      return closeCause.get(Links.PATIENCE.toSeconds(), TimeUnit.SECONDS).getMessage();
+      return closeCause.get(LoopbackEndpoints.PATIENCE.toSeconds(), TimeUnit.SECONDS).getMessage();
     }
 
     @Override
@@ -115,7 +115,7 @@ class MessageServiceTest {
   }
 
   private Side patient() throws IOException {
-    return new Side(Links.PATIENCE, 0).listening();
+    return new Side(LoopbackEndpoints.PATIENCE, 0).listening();
   }
 
   private static ByteBuffer message(int bytes) {
@@ -136,7 +136,7 @@ class MessageServiceTest {
     int reads = 1 + 4 + (1 + 5) + (1 + 40);
     assertThat(receiver.messageService.totals())
         .isEqualTo(new MessageService.Totals(0, 0, reads, 5));
-    Links.eventually(() -> sender.messageService.freeChunks() == CHUNKS);
+    LoopbackEndpoints.eventually(() -> sender.messageService.freeChunks() == CHUNKS);
 
     assertThatThrownBy(() -> sender.channel.send(message(LARGEST + 1)))
         .hasMessageContaining("at most 40000 bytes");
@@ -171,7 +171,7 @@ class MessageServiceTest {
 
   @Test
   void aStalledReceiversBuffersComeBackAfterTheTimeout() throws Exception {
-    Side stalled = new Side(Links.PATIENCE, 1).listening();
+    Side stalled = new Side(LoopbackEndpoints.PATIENCE, 1).listening();
     Side sender = new Side(Duration.ofSeconds(2), 0).listening().calling(stalled);
     sender.channel.send(message(1));
     sender.channel.send(message(LARGEST));
@@ -190,7 +190,7 @@ class MessageServiceTest {
       frame.writeTo(buffer.bytes());
       WorkRequest send = new WorkRequest().send().local(buffer, 0, buffer.bytes().position());
       for (int sent = 0; sent < times; sent++) {
-        from.endpoint.await(from.endpoint.post(send), Links.PATIENCE);
+        from.endpoint.await(from.endpoint.post(send), LoopbackEndpoints.PATIENCE);
       }
     } catch (RdmaException e) {
       // The receiver may hang up before our send is known to be complete.
@@ -221,7 +221,7 @@ class MessageServiceTest {
 
   @Test
   void aPeerThatBreaksTheRulesIsCutOff() throws Exception {
-    Side stalled = new Side(Links.PATIENCE, 1).listening();
+    Side stalled = new Side(LoopbackEndpoints.PATIENCE, 1).listening();
     sendRaw(
         patient().calling(stalled),
         new MessageFrame(MessageFrame.FrameKind.EAGER, 0, message(1)),

@@ -8,6 +8,6 @@ import org.junit.jupiter.api.Tag;
 class VerbsMessageServiceTest extends MessageServiceTest {
   @Override
   RdmaDevice openDevice() throws IOException {
-    return Links.overVerbs();
+    return LoopbackEndpoints.overVerbs();
   }
 }

@@ -2,12 +2,12 @@ package dev.slipstream.shuffle.peer;
 
 import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.RdmaDevice;
-import dev.slipstream.rdma.messages.Links;
+import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import java.io.IOException;
 
 class DatagramFilesTest extends FileTransferClientTest {
   @Override
   RdmaDevice openDevice() throws IOException {
-    return Links.overTcp(ConnectionMode.DATAGRAM);
+    return LoopbackEndpoints.overTcp(ConnectionMode.DATAGRAM);
   }
 }

@@ -10,7 +10,7 @@ import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.common.metrics.ExecutorEventBuffer;
 import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.RdmaDevice;
-import dev.slipstream.rdma.messages.Links;
+import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.transport.ArenaAccess;
@@ -50,7 +50,7 @@ class FileTransferClientTest {
   private TwoExecutors two;
 
   RdmaDevice openDevice() throws IOException {
-    return Links.overTcp(ConnectionMode.MANAGED);
+    return LoopbackEndpoints.overTcp(ConnectionMode.MANAGED);
   }
 
   private void start(String... settings) throws IOException {
@@ -151,11 +151,12 @@ class FileTransferClientTest {
     cutOff.nextRange();
     assertThat(openBlocks).hasValue(2);
     cancelled.cancel();
-    Links.eventually(() -> openBlocks.get() == 1);
+    LoopbackEndpoints.eventually(() -> openBlocks.get() == 1);
     assertThatThrownBy(cancelled::readAllBytes).isInstanceOf(IOException.class);
     two.dropReaders();
-    Links.eventually(() -> openBlocks.get() == 0);
-    Links.eventually(() -> TwoExecutors.gauge(two.owner, "rdma.freePoolBytes") == 8 << 20);
+    LoopbackEndpoints.eventually(() -> openBlocks.get() == 0);
+    LoopbackEndpoints.eventually(
+        () -> TwoExecutors.gauge(two.owner, "rdma.freePoolBytes") == 8 << 20);
   }
 
   @Test
@@ -167,7 +168,7 @@ class FileTransferClientTest {
             handshakeClient::connect,
             new ExecutorEventBuffer(),
             Peer.UNKNOWN,
-            Links.PATIENCE,
+            LoopbackEndpoints.PATIENCE,
             two.clockNanos::get)) {
       Supplier<Peer> reach =
           () ->
@@ -182,7 +183,7 @@ class FileTransferClientTest {
 
       unstuck.complete(null);
       two.clockNanos.addAndGet(TimeUnit.SECONDS.toNanos(1));
-      Links.eventually(() -> reach.get().files() != null);
+      LoopbackEndpoints.eventually(() -> reach.get().files() != null);
       assertBrings(open(reach.get(), 30), 30);
     }
   }
@@ -205,7 +206,8 @@ class FileTransferClientTest {
     two.owner.close();
     ArenaAccess first = owners.get(0).arena().access();
     assertThatThrownBy(() -> first.prove(two.offer.tokenBytes())).isInstanceOf(IOException.class);
-    Links.eventually(() -> owners.stream().allMatch(owner -> owner.arena().access().hasFailed()));
+    LoopbackEndpoints.eventually(
+        () -> owners.stream().allMatch(owner -> owner.arena().access().hasFailed()));
   }
 
   @Test

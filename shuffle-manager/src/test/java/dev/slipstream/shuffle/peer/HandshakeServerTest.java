@@ -54,7 +54,7 @@ class HandshakeServerTest {
             "app",
             channel,
             TransportType.SHM,
-            new HostLocalPolicy(true, service),
+            new ShuffleFileAccess(true, service),
             null,
             Optional.empty(),
             new ExecutorEventBuffer())

@@ -3,7 +3,7 @@ package dev.slipstream.shuffle.peer;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slipstream.common.metrics.ExecutorEventBuffer;
-import dev.slipstream.rdma.messages.Links;
+import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -60,7 +60,7 @@ class PeerTableTest {
       begun.acquireUninterruptibly();
       Peer again = Peer.unreached(List.of("/again"), true);
       outcome.complete(again);
-      Links.eventually(() -> reach() == again);
+      LoopbackEndpoints.eventually(() -> reach() == again);
       failed = again;
     }
   }

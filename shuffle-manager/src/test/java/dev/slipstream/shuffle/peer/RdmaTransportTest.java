@@ -11,7 +11,7 @@ import dev.slipstream.common.metrics.ExecutorEventBuffer;
 import dev.slipstream.natives.SharedMemory;
 import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.RdmaDevice;
-import dev.slipstream.rdma.messages.Links;
+import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
@@ -53,7 +53,7 @@ class RdmaTransportTest {
   TwoExecutors two;
 
   RdmaDevice openDevice() throws IOException {
-    return Links.overTcp(ConnectionMode.MANAGED);
+    return LoopbackEndpoints.overTcp(ConnectionMode.MANAGED);
   }
 
   @BeforeEach
@@ -179,7 +179,8 @@ class RdmaTransportTest {
       two.owner.sweep();
       assertThat(access.isObsolete()).isFalse();
       assertArenaBytes(access.read(range(0, 16)), 0);
-      assertThat(two.answers.tryAcquire(Links.PATIENCE.toSeconds(), TimeUnit.SECONDS)).isTrue();
+      assertThat(two.answers.tryAcquire(LoopbackEndpoints.PATIENCE.toSeconds(), TimeUnit.SECONDS))
+          .isTrue();
     }
     two.clockNanos.addAndGet(2 * step);
     two.owner.sweep();
@@ -222,12 +223,12 @@ class RdmaTransportTest {
                 "app",
                 two,
                 TransportType.SHM,
-                new HostLocalPolicy(true, false),
+                new ShuffleFileAccess(true, false),
                 null,
                 Optional.empty(),
                 new ExecutorEventBuffer()),
             Peer.UNKNOWN,
-            Links.PATIENCE)) {
+            LoopbackEndpoints.PATIENCE)) {
       ArenaAccess access =
           peers.reach(READER, List.of(OWNER), () -> {}).get(OWNER).arena().access();
       peers.sweep();

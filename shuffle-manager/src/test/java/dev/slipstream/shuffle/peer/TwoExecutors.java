@@ -81,7 +81,7 @@ public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
         "app",
         this,
         transport,
-        new HostLocalPolicy(true, false),
+        new ShuffleFileAccess(true, false),
         reader,
         Optional.empty(),
         new ExecutorEventBuffer());

@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.peer;
 
 import dev.slipstream.rdma.RdmaDevice;
-import dev.slipstream.rdma.messages.Links;
+import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import java.io.IOException;
 import org.junit.jupiter.api.Tag;
 
@@ -9,6 +9,6 @@ import org.junit.jupiter.api.Tag;
 class VerbsFilesTest extends FileTransferClientTest {
   @Override
   RdmaDevice openDevice() throws IOException {
-    return Links.overVerbs();
+    return LoopbackEndpoints.overVerbs();
   }
 }

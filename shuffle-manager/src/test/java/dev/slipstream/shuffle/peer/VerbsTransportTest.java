@@ -11,7 +11,7 @@ import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.RemoteRegion;
 import dev.slipstream.rdma.WorkRequest;
-import dev.slipstream.rdma.messages.Links;
+import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import dev.slipstream.rdma.verbs.VerbsProvider;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import java.io.IOException;
@@ -30,7 +30,7 @@ import org.junit.jupiter.api.Test;
 class VerbsTransportTest extends RdmaTransportTest {
   @Override
   RdmaDevice openDevice() throws IOException {
-    return Links.overVerbs();
+    return LoopbackEndpoints.overVerbs();
   }
 
   /** What the kernel holds, less the one queue pair that it keeps for itself. */
@@ -88,8 +88,9 @@ class VerbsTransportTest extends RdmaTransportTest {
           TwoExecutors.OWNER,
           HandshakeServer.helloId(1),
           HandshakeServer.hello(two.offer, "9", endpoint.offer()));
-      endpoint.connect(two.fetch(TwoExecutors.OWNER, HandshakeServer.answerId(1)), Links.PATIENCE);
-      endpoint.await(endpoint.post(request), Links.PATIENCE);
+      endpoint.connect(
+          two.fetch(TwoExecutors.OWNER, HandshakeServer.answerId(1)), LoopbackEndpoints.PATIENCE);
+      endpoint.await(endpoint.post(request), LoopbackEndpoints.PATIENCE);
     }
   }
 }

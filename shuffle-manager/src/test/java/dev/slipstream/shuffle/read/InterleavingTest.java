@@ -45,8 +45,8 @@ class InterleavingTest {
   /** Returns the blocks' bytes, end to end. */
   private byte[] read(ArenaAccess access, MapOutputId id, byte[][] blocks) throws IOException {
     TaskContext context = org.apache.spark.TaskContext$.MODULE$.empty();
-    ReadTask task =
-        new ReadTask(
+    ShuffleReadContext task =
+        new ShuffleReadContext(
             context,
             context.taskMetrics().createTempShuffleReadMetrics(),
             counters,

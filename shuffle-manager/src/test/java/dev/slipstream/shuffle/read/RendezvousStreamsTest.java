@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.rdma.ConnectionMode;
-import dev.slipstream.rdma.messages.Links;
+import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.MapOutputId;
@@ -82,8 +82,8 @@ class RendezvousStreamsTest {
 
   private List<ByteBuffer> readAll(Peer owner, boolean inBatches) throws IOException {
     TaskContext context = org.apache.spark.TaskContext$.MODULE$.empty();
-    ReadTask task =
-        new ReadTask(
+    ShuffleReadContext task =
+        new ShuffleReadContext(
             context,
             context.taskMetrics().createTempShuffleReadMetrics(),
             counters,
@@ -105,8 +105,8 @@ class RendezvousStreamsTest {
   void sparksFetchTakesUpAtTheExactByte(boolean inBatches) throws IOException {
     try (TwoExecutors two =
         new TwoExecutors(
-            Links.overTcp(ConnectionMode.MANAGED),
-            Links.overTcp(ConnectionMode.MANAGED),
+            LoopbackEndpoints.overTcp(ConnectionMode.MANAGED),
+            LoopbackEndpoints.overTcp(ConnectionMode.MANAGED),
             new SparkConf(false),
             this::serve)) {
       Peer owner = two.connect();

@@ -62,8 +62,8 @@ class RouterTest {
 
   /** With no folders, what has left the arena comes by Spark's own fetch. */
   private BlockCursor open(List<String> dirs) {
-    ReadTask task =
-        new ReadTask(
+    ShuffleReadContext task =
+        new ShuffleReadContext(
             context,
             context.taskMetrics().createTempShuffleReadMetrics(),
             counters,

@@ -129,8 +129,8 @@ class MapOutputBuilderTest {
     try (MapOutputStore store = Outputs.newStore(64);
         MapOutputBuilder builder =
             new MapOutputBuilder(store, LocalSpark.files("zstd"), id, 2, task, HEAP_LIMIT)) {
-      new PartitionStream(builder.staging(), 0).write(new byte[1 << 20]);
-      new PartitionStream(builder.staging(), 1).write(1);
+      new StagingOutputStream(builder.staging(), 0).write(new byte[1 << 20]);
+      new StagingOutputStream(builder.staging(), 1).write(1);
       assertThat(builder.commit(0, false).sizes()[1]).isPositive();
     }
   }
@@ -142,7 +142,7 @@ class MapOutputBuilderTest {
         MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 50, task, HEAP_LIMIT)) {
       for (int run = 0; run < 20; run++) {
         for (int partition = 0; partition < 50; partition++) {
-          new PartitionStream(builder.staging(), partition).write(run);
+          new StagingOutputStream(builder.staging(), partition).write(run);
         }
         builder.staging().flush();
       }
@@ -163,7 +163,7 @@ class MapOutputBuilderTest {
       assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
       squeeze();
       assertThat(memory.getMemoryConsumptionForThisTask()).isZero();
-      new PartitionStream(builder.staging(), 2).write(new byte[2_000_000]);
+      new StagingOutputStream(builder.staging(), 2).write(new byte[2_000_000]);
       blocks[2] = Arrays.copyOf(blocks[2], blocks[2].length + 2_000_000);
       assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
       builder.commit(0, false);
@@ -208,7 +208,7 @@ class MapOutputBuilderTest {
         squeeze();
         assertThat(memory.getMemoryConsumptionForThisTask()).isZero();
       }
-      new PartitionStream(builder.staging(), 2).write(new byte[100]);
+      new StagingOutputStream(builder.staging(), 2).write(new byte[100]);
       blocks[2] = Arrays.copyOf(blocks[2], blocks[2].length + 100);
       builder.commit(0, false);
       assertStored(store, files, blocks);
@@ -284,7 +284,7 @@ class MapOutputBuilderTest {
         try (MapOutputBuilder builder =
             new MapOutputBuilder(store, LocalSpark.files("lz4"), id, 3, task, HEAP_LIMIT)) {
           stage(builder.staging(), 3, bytes, 9000);
-          assertThatThrownBy(() -> new PartitionStream(builder.staging(), 3).write(1))
+          assertThatThrownBy(() -> new StagingOutputStream(builder.staging(), 3).write(1))
               .isInstanceOf(IndexOutOfBoundsException.class);
         }
         assertThat(store.arena().usedBytes()).isZero();

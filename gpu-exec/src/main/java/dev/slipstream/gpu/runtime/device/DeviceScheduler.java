@@ -259,7 +259,7 @@ public final class DeviceScheduler {
             && ample.pinnedBytes() <= host.budget().freeBytes() / 2;
     SlotSize slotSize = plentiful ? ample : needed;
     return resident.add(
-        SlotPipeline.open(open.context, open.budget, host.budget(), resident.program(), slotSize),
+        SlotResources.open(open.context, open.budget, host.budget(), resident.program(), slotSize),
         slotSize);
   }
 

@@ -8,14 +8,14 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives batches their turns on one {@link SlotPipeline}. Any thread may use it.
+ * Gives batches their turns on one {@link SlotResources}. Any thread may use it.
  *
  * <p>No task holds a slot while its own code runs. A thread takes the lock, finishes the batch that
  * it finds there, starts its own and lets go. So it waits only for the device and for the threads
  * ahead of it in the queue, whatever the owner of the earlier batch is doing.
  */
 public final class ExecutionSlot {
-  private final SlotPipeline pipeline;
+  private final SlotResources resources;
   private final SlotSize slotSize;
   private final Consumer<ExecutionSlot> onDestroyed;
   private final ReentrantLock lock = new ReentrantLock(true);
@@ -27,8 +27,8 @@ public final class ExecutionSlot {
   private @Nullable InFlightBatch latest;
   private boolean destroyed;
 
-  ExecutionSlot(SlotPipeline pipeline, SlotSize slotSize, Consumer<ExecutionSlot> onDestroyed) {
-    this.pipeline = pipeline;
+  ExecutionSlot(SlotResources resources, SlotSize slotSize, Consumer<ExecutionSlot> onDestroyed) {
+    this.resources = resources;
     this.slotSize = slotSize;
     this.onDestroyed = onDestroyed;
   }
@@ -82,7 +82,7 @@ public final class ExecutionSlot {
       }
       if (!destroyed) {
         destroyed = true;
-        pipeline.close();
+        resources.close();
         onDestroyed.accept(this);
       }
     } finally {
@@ -99,7 +99,7 @@ public final class ExecutionSlot {
     }
     try {
       latest =
-          new InFlightBatch(pipeline, request, pipeline.start(request), claims::decrementAndGet);
+          new InFlightBatch(resources, request, resources.start(request), claims::decrementAndGet);
       return latest;
     } catch (RuntimeException | Error e) {
       // Some of the batch may be queued, and still be reading the pinned buffer.

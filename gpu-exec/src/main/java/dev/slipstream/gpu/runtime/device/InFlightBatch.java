@@ -8,25 +8,25 @@ import org.jspecify.annotations.Nullable;
  * without the help of the task that started it.
  */
 public final class InFlightBatch {
-  private final SlotPipeline pipeline;
-  private final SlotPipeline.RunKind run;
+  private final SlotResources pipeline;
+  private final SlotResources.RunKind run;
   private final Runnable leaveSlot;
 
   /** Set while the batch is in its slot. */
   private @Nullable BatchRequest request;
 
-  private SlotPipeline.@Nullable Result result;
+  private SlotResources.@Nullable Result result;
   private @Nullable RuntimeException failure;
 
   InFlightBatch(
-      SlotPipeline pipeline, BatchRequest request, SlotPipeline.RunKind run, Runnable leaveSlot) {
+      SlotResources pipeline, BatchRequest request, SlotResources.RunKind run, Runnable leaveSlot) {
     this.pipeline = pipeline;
     this.request = request;
     this.run = run;
     this.leaveSlot = leaveSlot;
   }
 
-  public SlotPipeline.RunKind run() {
+  public SlotResources.RunKind run() {
     return run;
   }
 
@@ -37,12 +37,12 @@ public final class InFlightBatch {
   }
 
   /** Waits for the result, and hands it over. */
-  public synchronized SlotPipeline.Result take() {
+  public synchronized SlotResources.Result take() {
     leave(true);
     if (failure != null) {
       throw failure;
     }
-    SlotPipeline.Result taken = result;
+    SlotResources.Result taken = result;
     if (taken == null) {
       throw new IllegalStateException("this batch was given up");
     }

@@ -69,7 +69,7 @@ final class ResidentWorkload implements AutoCloseable {
   }
 
   /** Makes a slot, claimed for the caller. */
-  ExecutionSlot add(SlotPipeline pipeline, SlotSize slotSize) {
+  ExecutionSlot add(SlotResources pipeline, SlotSize slotSize) {
     ExecutionSlot slot = new ExecutionSlot(pipeline, slotSize, slots::remove);
     slots.add(slot);
     return slot;

@@ -13,7 +13,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 
 /** The devices of one provider that a contract's tests share, and all that one test has made. */
-final class Rig implements AutoCloseable {
+final class DevicePair implements AutoCloseable {
   /** Only a test that fails waits this long. */
   static final Duration PATIENCE = Duration.ofSeconds(30);
 
@@ -76,7 +76,7 @@ final class Rig implements AutoCloseable {
   private final Deque<AutoCloseable> made = new ArrayDeque<>();
   private final Random random = new Random(1);
 
-  Rig(RdmaProvider provider, Supplier<DeviceOptions.Builder> options) throws RdmaException {
+  DevicePair(RdmaProvider provider, Supplier<DeviceOptions.Builder> options) throws RdmaException {
     this.provider = provider;
     this.options = options;
     near = provider.open(options().allowRemoteWrites(true).build());

@@ -12,8 +12,8 @@ import org.apache.spark.SparkConf;
 import org.apache.spark.util.Utils;
 
 /** The few lines that end an application's log. */
-public final class LogSummary {
-  private LogSummary() {}
+public final class EndOfRunSummary {
+  private EndOfRunSummary() {}
 
   public static List<String> of(ReportAggregator aggregator, SparkConf conf) {
     List<String> lines = new ArrayList<>(whatRan(aggregator.overview()));

@@ -13,11 +13,11 @@ import java.util.Objects;
 import java.util.function.LongFunction;
 
 /** Gathers neighbouring blocks that go the same way into one source. Nothing is read till then. */
-final class Routes {
+final class BlockSourceBuilder {
   /** A batch of an arena with room to grow, or a copy of a file's block with a codec's buffers. */
   private static final long BUFFER_BYTES = 5 << 18;
 
-  private final ReadTask task;
+  private final ShuffleReadContext task;
   private final List<LongFunction<BlockSource>> sources = new ArrayList<>();
   private final List<Block> fetched = new ArrayList<>();
   private final Deque<RendezvousStreams.Order> orders = new ArrayDeque<>();
@@ -25,12 +25,12 @@ final class Routes {
   private long orderedBytes;
   private boolean mayUseMessages;
 
-  Routes(ReadTask task) {
+  BlockSourceBuilder(ShuffleReadContext task) {
     this.task = task;
   }
 
   /** Takes blocks of one owner, and those of its outputs that were found in its arena. */
-  Routes add(Peer owner, List<Block> blocks, Map<Long, PeerArena.Output> inMemory) {
+  BlockSourceBuilder add(Peer owner, List<Block> blocks, Map<Long, PeerArena.Output> inMemory) {
     List<PiecePlanner.Wanted> fromArena = null;
     List<Block> fromFiles = null;
     reportedBytes += reportedBytes(blocks);
@@ -43,7 +43,7 @@ final class Routes {
         fromFiles = null;
         fromArena = fromArena != null ? fromArena : newArenaSource(owner);
         fromArena.add(new PiecePlanner.Wanted(output, ofOutput));
-      } else if (FileStreams.exist(task, owner, id)) {
+      } else if (HostLocalFileStreams.exist(task, owner, id)) {
         fromArena = null;
         fromFiles = fromFiles != null ? fromFiles : newFileSource(owner);
         fromFiles.addAll(ofOutput);
@@ -65,7 +65,7 @@ final class Routes {
 
   private List<Block> newFileSource(Peer owner) {
     List<Block> blocks = new ArrayList<>();
-    sources.add(skip -> new StreamSource(new FileStreams(task, owner, blocks), skip));
+    sources.add(skip -> new StreamSource(new HostLocalFileStreams(task, owner, blocks), skip));
     return blocks;
   }
 
@@ -99,7 +99,7 @@ final class Routes {
       opened.add(new StreamSource(new RendezvousStreams(task, orders), bytesToSkip));
     }
     if (!fetched.isEmpty()) {
-      opened.add(new StreamSource(new FetchedStreams(task, fetched), bytesToSkip));
+      opened.add(new StreamSource(new SparkFetchStreams(task, fetched), bytesToSkip));
     }
     return opened;
   }

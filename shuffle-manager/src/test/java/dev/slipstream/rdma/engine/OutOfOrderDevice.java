@@ -18,7 +18,7 @@ import java.util.concurrent.atomic.AtomicInteger;
  * A provider as awkward as EFA's manual allows: it often takes nothing, completes in any order, and
  * raises no events. It moves no data. A request's remote address is its number.
  */
-final class UnrulyDevice extends NativeDevice {
+final class OutOfOrderDevice extends NativeDevice {
   /** For each fenced request, how many before it had not completed when the provider got it. */
   final List<Integer> openAtFence = new CopyOnWriteArrayList<>();
 
@@ -27,7 +27,7 @@ final class UnrulyDevice extends NativeDevice {
   private final Random random;
   private final long failingRequest;
 
-  UnrulyDevice(long seed, long failingRequest) throws RdmaException {
+  OutOfOrderDevice(long seed, long failingRequest) throws RdmaException {
     super(DeviceOptions.builder().build());
     random = new Random(seed);
     this.failingRequest = failingRequest;

@@ -21,16 +21,16 @@ import scala.Option;
  * Blocks of one owner that are in Spark's shuffle files on this host. From the first that will not
  * open, the owner is asked.
  */
-final class FileStreams implements DecodedStreams {
-  private static final Logger LOG = LoggerFactory.getLogger(FileStreams.class);
+final class HostLocalFileStreams implements SparkBlockStreams {
+  private static final Logger LOG = LoggerFactory.getLogger(HostLocalFileStreams.class);
 
-  private final ReadTask task;
+  private final ShuffleReadContext task;
   private final Option<String[]> dirs;
   private final Deque<List<Block>> unread = new ArrayDeque<>();
   private Block current;
-  private @Nullable DecodedStreams fromOwner;
+  private @Nullable SparkBlockStreams fromOwner;
 
-  FileStreams(ReadTask task, Peer owner, List<Block> blocks) {
+  HostLocalFileStreams(ShuffleReadContext task, Peer owner, List<Block> blocks) {
     this.task = task;
     dirs = dirsOf(owner);
     current = blocks.get(0);
@@ -41,7 +41,7 @@ final class FileStreams implements DecodedStreams {
     }
   }
 
-  static boolean exist(ReadTask task, Peer owner, MapOutputId output) {
+  static boolean exist(ShuffleReadContext task, Peer owner, MapOutputId output) {
     return !owner.localDirs().isEmpty() && task.files().exist(output, dirsOf(owner));
   }
 
@@ -66,7 +66,7 @@ final class FileStreams implements DecodedStreams {
             current.id(),
             e.toString());
         task.counters().readFellBack(FallbackKinds.LEFT_FILES, e);
-        fromOwner = new FetchedStreams(task, unread.stream().flatMap(List::stream).toList());
+        fromOwner = new SparkFetchStreams(task, unread.stream().flatMap(List::stream).toList());
       }
     }
     return fromOwner == null ? null : fromOwner.next();

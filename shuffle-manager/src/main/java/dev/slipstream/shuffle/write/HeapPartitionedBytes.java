@@ -7,11 +7,11 @@ import java.util.stream.IntStream;
 import org.apache.spark.unsafe.Platform;
 
 /** A copy of what was staged, grouped by partition, that waits on the heap for Spark's files. */
-final class HeapRun implements PartitionedBytes {
+final class HeapPartitionedBytes implements PartitionedBytes {
   private final int[] starts;
   private final byte[] bytes;
 
-  HeapRun(StagingBuffer staging) {
+  HeapPartitionedBytes(StagingBuffer staging) {
     int[] lengths = staging.bytesByPartition();
     starts = new int[lengths.length + 1];
     for (int partition = 0; partition < lengths.length; partition++) {

@@ -14,7 +14,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class LogSummaryTest {
+class EndOfRunSummaryTest {
   private final ReportAggregator aggregator = new ReportAggregator(Reports.VERSION, () -> 0);
   private final SparkConf conf = new SparkConf(false).setMaster("spark://host:7077");
 
@@ -37,7 +37,7 @@ class LogSummaryTest {
   }
 
   private String summary() {
-    return String.join("\n", LogSummary.of(aggregator, conf));
+    return String.join("\n", EndOfRunSummary.of(aggregator, conf));
   }
 
   @Test

@@ -8,9 +8,9 @@ import org.apache.spark.SparkConf;
  * @param readsFiles whether Spark's settings let it open their shuffle files
  * @param hasShuffleService whether a service has all their files, and outlives them
  */
-public record HostLocalPolicy(boolean readsFiles, boolean hasShuffleService) {
-  public static HostLocalPolicy of(SparkConf conf) {
-    return new HostLocalPolicy(
+public record ShuffleFileAccess(boolean readsFiles, boolean hasShuffleService) {
+  public static ShuffleFileAccess of(SparkConf conf) {
+    return new ShuffleFileAccess(
         conf.getBoolean("spark.shuffle.readHostLocalDisk", true),
         conf.getBoolean("spark.shuffle.service.enabled", false));
   }

@@ -5,7 +5,7 @@ import java.io.InputStream;
 import org.jspecify.annotations.Nullable;
 
 /** Blocks that come in Spark's encoding, each as a stream of its serialized records. */
-interface DecodedStreams {
+interface SparkBlockStreams {
   /** Returns the next stream, for the caller to close, or null when there are no more. */
   @Nullable InputStream next();
 

@@ -24,11 +24,11 @@ import scala.collection.Seq;
  * Blocks that Spark's own fetch gets from their owners over TCP. It starts at once. This is the
  * last resort, so a failure here is a {@code FetchFailedException}.
  */
-final class FetchedStreams implements DecodedStreams {
+final class SparkFetchStreams implements SparkBlockStreams {
   private final Iterator<Tuple2<BlockId, InputStream>> streams;
   private String current = "";
 
-  FetchedStreams(ReadTask task, List<Block> blocks) {
+  SparkFetchStreams(ShuffleReadContext task, List<Block> blocks) {
     Map<BlockManagerId, List<Tuple3<BlockId, Object, Object>>> byOwner = new LinkedHashMap<>();
     for (Block block : blocks) {
       byOwner
@@ -51,7 +51,7 @@ final class FetchedStreams implements DecodedStreams {
    * Spark tells by identity whether a stream is compressed, so the count wraps it only if it is too
    * long to say its length.
    */
-  private static InputStream decode(ReadTask task, InputStream encoded) {
+  private static InputStream decode(ShuffleReadContext task, InputStream encoded) {
     try {
       int length = encoded.available();
       if (length == Integer.MAX_VALUE) {
@@ -66,7 +66,7 @@ final class FetchedStreams implements DecodedStreams {
     }
   }
 
-  private static InputStream counted(ReadTask task, InputStream encoded) {
+  private static InputStream counted(ShuffleReadContext task, InputStream encoded) {
     return new ProxyInputStream(encoded) {
       @Override
       protected void afterRead(int bytes) {

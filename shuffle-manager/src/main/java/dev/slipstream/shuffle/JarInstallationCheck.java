@@ -9,8 +9,8 @@ import java.util.Optional;
 import org.apache.spark.SparkConf;
 
 /** Whether the jar is installed so that the shuffle can run on this Spark. */
-final class InstallationCheck {
-  private InstallationCheck() {}
+final class JarInstallationCheck {
+  private JarInstallationCheck() {}
 
   static Optional<String> fault(SparkConf conf, SparkVersionCheck versions) {
     return versions
@@ -24,8 +24,8 @@ final class InstallationCheck {
     if (!versions.needsManagerNamed()) {
       return Optional.empty();
     }
-    if (conf.get(ClusterSetup.MANAGER, "").equals(BuildInfo.SHUFFLE_MANAGER)
-        && (ClusterSetup.isLocal(conf) || isOnExecutorsClassPath(conf))) {
+    if (conf.get(DeploymentModes.MANAGER, "").equals(BuildInfo.SHUFFLE_MANAGER)
+        && (DeploymentModes.isLocal(conf) || isOnExecutorsClassPath(conf))) {
       return Optional.empty();
     }
     // YARN puts the files of --jars in an executor's own folder before it starts.
@@ -46,7 +46,7 @@ final class InstallationCheck {
     boolean besideSpark =
         Objects.equals(jar.getParent(), Path.of(BuildInfo.pathOf(SparkConf.class)).getParent());
     boolean inSparksLoader =
-        InstallationCheck.class.getClassLoader() == SparkConf.class.getClassLoader();
+        JarInstallationCheck.class.getClassLoader() == SparkConf.class.getClassLoader();
     return besideSpark
         || executors.contains(name)
         || executors.contains("slipstream")

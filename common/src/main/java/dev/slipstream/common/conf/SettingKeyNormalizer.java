@@ -11,13 +11,13 @@ import org.apache.spark.SparkConf;
 import scala.Tuple2;
 
 /** Makes sense of keys as people type them. */
-public final class SettingKeys {
+public final class SettingKeyNormalizer {
   private static final String PREFIX = "spark.slipstream.";
 
   /** How many slips a prefix may have, and still be taken for ours. */
   private static final int PREFIX_SLIPS = 2;
 
-  private SettingKeys() {}
+  private SettingKeyNormalizer() {}
 
   /**
    * Renames each key that differs from one of ours only in letter case or spaces.

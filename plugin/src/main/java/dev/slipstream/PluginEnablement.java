@@ -7,9 +7,9 @@ import java.util.Map;
  *
  * @param runs false on a Spark that this jar is not for
  */
-record DriverDecisions(String version, boolean runs, boolean runsShuffle) {
-  static DriverDecisions of(Map<String, String> fromDriver) {
-    return new DriverDecisions(
+record PluginEnablement(String version, boolean runs, boolean runsShuffle) {
+  static PluginEnablement of(Map<String, String> fromDriver) {
+    return new PluginEnablement(
         fromDriver.getOrDefault("version", "unknown"),
         Boolean.parseBoolean(fromDriver.get("runs")),
         Boolean.parseBoolean(fromDriver.get("shuffle")));

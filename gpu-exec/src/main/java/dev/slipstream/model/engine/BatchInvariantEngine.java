@@ -15,11 +15,11 @@ import java.util.stream.IntStream;
  * Keeps a row's answer from depending on its batch or on padding. A model with a fixed batch size
  * gets exactly that many rows, and one that is not known to keep rows apart gets one at a time.
  */
-public final class RowIsolatingEngine implements InferenceEngine {
+public final class BatchInvariantEngine implements InferenceEngine {
   private final InferenceEngine engine;
   private final BatchSizePolicy policy;
 
-  private RowIsolatingEngine(InferenceEngine engine, BatchSizePolicy policy) {
+  private BatchInvariantEngine(InferenceEngine engine, BatchSizePolicy policy) {
     this.engine = engine;
     this.policy = policy;
   }
@@ -31,7 +31,7 @@ public final class RowIsolatingEngine implements InferenceEngine {
    * @param model with its side files, whose weights' shapes the rules need
    */
   public static InferenceEngine around(InferenceEngine engine, OnnxModel model) {
-    return new RowIsolatingEngine(engine, BatchSizePolicy.of(model));
+    return new BatchInvariantEngine(engine, BatchSizePolicy.of(model));
   }
 
   /** Says why inputs of these shapes would go one row at a time, if they would. */

@@ -9,7 +9,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class SettingKeysTest {
+class SettingKeyNormalizerTest {
   private static SparkConf with(String key) {
     return new SparkConf(false).set(key, "tcp");
   }
@@ -23,7 +23,7 @@ class SettingKeysTest {
   })
   void aMisspeltKeyGetsTheNearestRealOne(String typed, String real) {
     SparkConf conf = with(typed);
-    assertThat(SettingKeys.tidy(conf))
+    assertThat(SettingKeyNormalizer.tidy(conf))
         .containsExactly(typed + " is no setting, and is ignored. Did you mean " + real + "?");
     assertThat(conf.contains(real)).isFalse();
   }
@@ -34,7 +34,8 @@ class SettingKeysTest {
     for (SettingDefinitions.DocumentedSetting entry : SettingDefinitions.entries()) {
       String key = entry.setting().key();
       int gone = random.nextInt("spark.slipstream.".length(), key.length());
-      assertThat(SettingKeys.tidy(with(new StringBuilder(key).deleteCharAt(gone).toString())))
+      assertThat(
+              SettingKeyNormalizer.tidy(with(new StringBuilder(key).deleteCharAt(gone).toString())))
           .singleElement()
           .asString()
           .endsWith("Did you mean " + key + "?");
@@ -46,14 +47,14 @@ class SettingKeysTest {
       strings = {"spark.Slipstream.shuffle.TRANSPORT", "spark.slipstream.shuffle.transport "})
   void letterCaseAndSpacesDoNotMatter(String typed) {
     SparkConf conf = with(typed);
-    assertThat(SettingKeys.tidy(conf)).isEmpty();
+    assertThat(SettingKeyNormalizer.tidy(conf)).isEmpty();
     assertThat(Settings.from(conf).transport()).isEqualTo(TransportType.TCP);
   }
 
   @Test
   void theExactKeyWins() {
     SparkConf conf = with("spark.slipstream.shuffle.Transport").set(Settings.TRANSPORT, "shm");
-    assertThat(SettingKeys.tidy(conf)).singleElement().asString().contains("is set too");
+    assertThat(SettingKeyNormalizer.tidy(conf)).singleElement().asString().contains("is set too");
     assertThat(Settings.from(conf).transport()).isEqualTo(TransportType.SHM);
   }
 
@@ -61,6 +62,6 @@ class SettingKeysTest {
   @ValueSource(
       strings = {"spark.streaming.blockInterval", "spark.sql.shuffle.partitions", "spark", ""})
   void otherKeysAreLeftAlone(String key) {
-    assertThat(SettingKeys.tidy(with(key))).isEmpty();
+    assertThat(SettingKeyNormalizer.tidy(with(key))).isEmpty();
   }
 }

@@ -16,10 +16,10 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 
 /** Devices for the tests of what is built on the library, and a wait for what they do. */
-public final class Links {
+public final class LoopbackEndpoints {
   public static final Duration PATIENCE = Duration.ofSeconds(60);
 
-  private Links() {}
+  private LoopbackEndpoints() {}
 
   /** libfabric's tcp provider on the loopback address; without it the test is skipped. */
   public static RdmaDevice overTcp(ConnectionMode connection) throws IOException {

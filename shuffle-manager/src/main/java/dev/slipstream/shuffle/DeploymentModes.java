@@ -13,14 +13,14 @@ import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO;
 
 /** Recognizes the ways of running Spark that limit what Slipstream may do. */
-public final class ClusterSetup {
+public final class DeploymentModes {
   static final String MANAGER = "spark.shuffle.manager";
   static final String STOCK_MANAGER = "sort";
   private static final String IO_PLUGIN = "spark.shuffle.sort.io.plugin.class";
 
   private static final Pattern LOCAL_THREADS = Pattern.compile("local\\[(\\d+).*");
 
-  private ClusterSetup() {}
+  private DeploymentModes() {}
 
   static int executorCores(SparkConf conf) {
     int host = Runtime.getRuntime().availableProcessors();

@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  * What a slot owns on the device: a stream, a pinned buffer, an arena, a cuBLAS handle and a graph
  * for each bucket. Nothing in it ever moves. One thread at a time, and one batch at a time.
  */
-public final class SlotPipeline implements AutoCloseable {
+public final class SlotResources implements AutoCloseable {
   /** How a batch's launches were made. */
   public enum RunKind {
     PLAIN,
@@ -63,7 +63,7 @@ public final class SlotPipeline implements AutoCloseable {
   private final LruMap<BucketPlan, Linked> linked =
       new LruMap<>(SlotSize.MAX_GRAPHS, Linked::close);
 
-  private SlotPipeline(
+  private SlotResources(
       CudaContext context, LoadedProgram program, SlotSize slotSize, CloseableStack resources) {
     this.resources = resources;
     this.arena = resources.own(context.allocate(slotSize.arenaBytes()));
@@ -79,7 +79,7 @@ public final class SlotPipeline implements AutoCloseable {
     resources.own(this::drainBeforeClose);
   }
 
-  static SlotPipeline open(
+  static SlotResources open(
       CudaContext context,
       DeviceMemoryBudget budget,
       MemoryBudget host,
@@ -89,7 +89,7 @@ public final class SlotPipeline implements AutoCloseable {
     try {
       resources.own(budget.take(slotSize.deviceBytes()));
       resources.own(host.claim(MemoryBudget.Use.PINNED, slotSize.pinnedBytes(), "a pinned buffer"));
-      return new SlotPipeline(context, program, slotSize, resources);
+      return new SlotResources(context, program, slotSize, resources);
     } catch (RuntimeException | Error e) {
       resources.close();
       throw e;

@@ -11,7 +11,7 @@ import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
  *
  * @param inBatches whether a map's adjacent blocks, in Spark's encoding, may be read as one stream
  */
-record ReadTask(
+record ShuffleReadContext(
     TaskContext context,
     ShuffleReadMetricsReporter metrics,
     ExecutorCounters counters,

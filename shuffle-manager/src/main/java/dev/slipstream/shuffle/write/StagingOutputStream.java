@@ -6,13 +6,13 @@ import java.util.Objects;
 import org.apache.spark.unsafe.Platform;
 
 /** Stages what is written to it under the partition that was last selected. */
-final class PartitionStream extends OutputStream {
+final class StagingOutputStream extends OutputStream {
   private final StagingBuffer staging;
   private final byte[] single = new byte[1];
   private int partition;
   private boolean discarding;
 
-  PartitionStream(StagingBuffer staging, int partition) {
+  StagingOutputStream(StagingBuffer staging, int partition) {
     this.staging = staging;
     this.partition = partition;
   }
