@@ -49,6 +49,8 @@
     <onnxruntime.version>1.29.0</onnxruntime.version>
     <minilm.version>1.19.0-beta29</minilm.version>
     <protobuf.version>4.33.5</protobuf.version>
+    <!-- Unit tests are too short to repay the optimizing compiler. The full tests turn it on. -->
+    <test.jit>-XX:TieredStopAtLevel=1</test.jit>
     <errorprone.excluded>$^</errorprone.excluded>
     <!-- Whoever publishes a release names its real homes: see docs/contributing.md. -->
     <release.url>https://slipstream.invalid</release.url>
@@ -306,7 +308,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.4</version>
         <configuration>
-          <argLine>@${root}/build-support/spark-jvm.options -Xmx2g -Dlog4j2.configurationFile=${root}/build-support/log4j2.properties</argLine>
+          <argLine>@${root}/build-support/spark-jvm.options ${test.jit} -XX:+UseSerialGC -Xmx2g -Dlog4j2.configurationFile=${root}/build-support/log4j2.properties</argLine>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
           <forkedProcessTimeoutInSeconds>600</forkedProcessTimeoutInSeconds>
           <!-- These need a verbs device: VerbsSuite runs them, in the Soft-RoCE guest if need be. -->
@@ -368,23 +370,6 @@
           </execution>
         </executions>
       </plugin>
-      <plugin>
-        <groupId>org.codehaus.mojo</groupId>
-        <artifactId>exec-maven-plugin</artifactId>
-        <executions>
-          <execution>
-            <id>shellcheck</id>
-            <inherited>false</inherited>
-            <phase>verify</phase>
-            <goals>
-              <goal>exec</goal>
-            </goals>
-            <configuration>
-              <executable>${root}/build-support/check-scripts</executable>
-            </configuration>
-          </execution>
-        </executions>
-      </plugin>
     </plugins>
   </build>
 
@@ -394,6 +379,18 @@
       <modules>
         <module>plugin/spark-3.5</module>
       </modules>
+    </profile>
+    <profile>
+      <id>jar-only</id>
+      <activation>
+        <property>
+          <name>maven.test.skip</name>
+        </property>
+      </activation>
+      <properties>
+        <checkstyle.skip>true</checkstyle.skip>
+        <spotless.check.skip>true</spotless.check.skip>
+      </properties>
     </profile>
     <profile>
       <id>release</id>

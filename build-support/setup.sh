@@ -118,11 +118,10 @@ install_sparks() {
 
 # What the tests of a new user's ways in need: a whole Spark with Python, a browser, and the newest Java.
 install_user_tools() {
-  [ "$SLIPSTREAM_FULL_TESTS" = false ] || install_packages chromium fonts-dejavu-core git
+  [ "$SLIPSTREAM_FULL_TESTS" = false ] || install_packages chromium fonts-dejavu-core
   command -v micromamba > /dev/null || return 0
   install_test_tool java openjdk=25
-  [ "$SLIPSTREAM_FULL_TESTS" = false ] ||
-    install_test_tool pyspark python=3.12 pyspark=4.1 grpcio grpcio-status googleapis-common-protos zstandard
+  install_test_tool pyspark python=3.12 pyspark=4.1 grpcio grpcio-status googleapis-common-protos zstandard
 }
 
 has_rdma_device() {

@@ -110,9 +110,18 @@
           </args>
         </configuration>
         <executions>
+          <!-- Late, so that mvn test does not wait for what it will not run. -->
           <execution>
+            <id>jobs</id>
+            <phase>prepare-package</phase>
             <goals>
               <goal>compile</goal>
+            </goals>
+          </execution>
+          <execution>
+            <id>suites</id>
+            <phase>pre-integration-test</phase>
+            <goals>
               <goal>testCompile</goal>
             </goals>
           </execution>
@@ -158,6 +167,8 @@
           <reportsDirectory>${project.build.directory}/scalatest-reports</reportsDirectory>
           <junitxml>.</junitxml>
           <stdout>WD</stdout>
+          <!-- Its XML does not say why a test was skipped. -->
+          <filereports>W results.txt</filereports>
           <systemProperties>
             <slipstream.root>${root}</slipstream.root>
           </systemProperties>

@@ -16,8 +16,8 @@ abstract class InGuest extends AnyFunSuite {
 
   protected def inGuest(name: String, junitClasses: String = ""): SparkApplication = {
     val path = sys.env("PATH").split(File.pathSeparator)
-    assume(sys.props("os.arch") == "amd64", "the guest needs an x86-64 host")
-    assume(path.exists(new File(_, "qemu-system-x86_64").canExecute), "the guest needs QEMU")
+    if (sys.props("os.arch") != "amd64") cancel("the guest needs an x86-64 host")
+    if (!path.exists(new File(_, "qemu-system-x86_64").canExecute)) cancel("the guest needs QEMU")
     val script = Path.of(getClass.getResource("/in-guest").toURI).toString
     Outcome
       .withPlugin(name)

@@ -2,7 +2,7 @@ package dev.slipstream
 
 class LocalModeSuite extends EqualToStock {
   override protected def run(jobs: Seq[String]): Outcome = {
-    Outcome.assumeFull()
+
     Outcome.of(Outcome.withPlugin("local").set("spark.master", "local[*]"), jobs)
   }
 

@@ -63,23 +63,36 @@ object Outcome {
 
   val isFull: Boolean = sys.env.get("SLIPSTREAM_FULL_TESTS").contains("true")
 
-  def assumeFull(): Unit = assume(isFull, "this is for bin/test --full")
+  def assumeFull(): Unit = if (!isFull) cancel("it needs bin/test --full")
 
   /** In short runs the optimizing compiler takes much of the processor, so only full ones use it. */
   private val JvmOptions =
     "-XX:ReservedCodeCacheSize=256m" + (if (isFull) "" else " -XX:TieredStopAtLevel=1")
 
   /** What every other outcome is compared with. */
-  lazy val stock: Outcome = of(application("stock"), AllJobs)
+  lazy val stock: Outcome = of(application("stock", ClassArchive.ListingOption), AllJobs)
 
-  def application(name: String): SparkApplication =
-    new SparkApplication(Target.resolve("applications").resolve(name))
-      .through(Seq("env", s"JDK_JAVA_OPTIONS=$JvmOptions").asJava)
+  private lazy val archiveOption = ClassArchive.option(stock.folder)
+
+  def application(name: String): SparkApplication = application(name, archiveOption)
+
+  private def application(name: String, option: String): SparkApplication =
+    new SparkApplication(folderOf(name))
+      .through(
+        Seq(
+          "env",
+          s"JDK_JAVA_OPTIONS=$JvmOptions $option",
+          s"SPARK_DRIVER_CLASS_PATH=${ClassArchive.SparkJars}"
+        ).asJava
+      )
+      .set("spark.executor.extraClassPath", ClassArchive.SparkJars)
       .withJar(SparkApplication.HARNESS_JAR)
       .set("spark.locality.wait", "0")
       // The default everywhere but on local-cluster.
       .set("spark.shuffle.readHostLocalDisk", "true")
       .set("spark.ui.retainedStages", "10000")
+
+  def folderOf(name: String): Path = Target.resolve("applications").resolve(name)
 
   def withPlugin(name: String): SparkApplication = application(name).withPlugin()
 

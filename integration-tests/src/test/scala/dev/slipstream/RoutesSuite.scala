@@ -21,7 +21,7 @@ class RoutesSuite extends AnyFunSuite with BeforeAndAfterAll {
   private var daemons = List.empty[Daemon]
 
   private lazy val folder = Files.createTempDirectory(Outcome.Target, "routes")
-  private lazy val conda = { Outcome.assumeFull(); Sparks.tool("pyspark") }
+  private lazy val conda = Sparks.tool("pyspark")
   private lazy val home = conda.resolve("lib/python3.12/site-packages/pyspark")
 
   private lazy val environment = {
@@ -57,6 +57,7 @@ class RoutesSuite extends AnyFunSuite with BeforeAndAfterAll {
   }
 
   private lazy val master = {
+    Outcome.assumeFull()
     val port = freePort().toString
     val launch = Seq(s"$home/bin/spark-class")
     val local = Seq("--host", "127.0.0.1", "--webui-port", "0")
@@ -95,7 +96,7 @@ class RoutesSuite extends AnyFunSuite with BeforeAndAfterAll {
 
   test("spark-shell, with a class of the shell's own in the shuffle") {
     val lines = Files.writeString(
-      { conda; folder }.resolve("shell.scala"),
+      folder.resolve("shell.scala"),
       """case class Key(n: Int)
         |println("found " + sc.parallelize(1 to 9000, 6).map(n => (n % 3, Key(n))).groupByKey(4).flatMap(_._2).map(_.n).sum())
         |sc.setLogLevel("INFO")
@@ -120,7 +121,8 @@ class RoutesSuite extends AnyFunSuite with BeforeAndAfterAll {
   }
 
   test("from Spark's jars folder") {
-    val copy = Files.createDirectories({ conda; folder }.resolve("spark/jars")).getParent
+    val copy =
+      Files.createDirectories({ Outcome.assumeFull(); folder }.resolve("spark/jars")).getParent
     val jars = Using.resource(Files.list(home.resolve("jars")))(_.toScala(Seq)) :+ jarFor("4.1")
     jars.foreach(jar =>
       Files.createSymbolicLink(copy.resolve("jars").resolve(jar.getFileName), jar)
@@ -154,7 +156,7 @@ class RoutesSuite extends AnyFunSuite with BeforeAndAfterAll {
   }
 
   test("the benchmark, on a user's cluster") {
-    val out = { conda; folder }.resolve("benchmark")
+    val out = folder.resolve("benchmark")
     val benchmark = SparkApplication.ROOT.resolve("benchmarks/target/benchmarks.jar")
     assume(Files.exists(benchmark), "the benchmark is not built")
     succeeding(

@@ -19,7 +19,8 @@ object Sparks {
   val QuickStart = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
   def tool(name: String): Path = {
-    assume(Files.exists(Tools.resolve(name)), s"$name is not installed; bin/test does that")
+    if (!Files.exists(Tools.resolve(name)))
+      cancel(s"needs $name in $Tools, which bin/test installs")
     Tools.resolve(name)
   }
 
@@ -29,13 +30,13 @@ object Sparks {
 
   def jarFor(spark: String): Path = {
     val jar = SparkApplication.pluginJar(if (spark == "3.5") "2.12" else "2.13")
-    assume(Files.exists(jar), "that jar needs -Pspark-3.5")
+    if (!Files.exists(jar)) cancel("needs the jar that -Pspark-3.5 builds")
     jar
   }
 
   /** With no plugin yet. */
   def application(name: String, spark: String, javaOptions: String = ""): SparkApplication =
-    new SparkApplication(Outcome.Target.resolve("applications").resolve(name))
+    new SparkApplication(Outcome.folderOf(name))
       .set("spark.master", "local-cluster[2,1,1024]")
       .set("spark.executor.memory", "1g")
       .set("spark.locality.wait", "0")

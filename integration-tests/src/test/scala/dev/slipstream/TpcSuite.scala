@@ -65,7 +65,7 @@ class TpcSuite extends AnyFunSuite {
   }
 
   test("all 22 queries of TPC-H and all 103 of TPC-DS are compared") {
-    if (chosen != all) cancel("This needs bin/test --full.")
+    if (chosen != all) cancel("it needs bin/test --full")
     assert(chosen.count(_.startsWith("tpch/")) == 22)
     assert(chosen.count(_.startsWith("tpcds/")) == 103)
   }
@@ -77,7 +77,7 @@ private object TpcSuite extends TPCDSSchema {
   private val Quick = "tpch/q(13|18|21)|tpcds/q(36|39a|51|76|97)"
 
   /** The tables and stock Spark's answers are made once, and stay here until `bin/test` starts. */
-  private val Input = Outcome.application("tpc-input").folder
+  private val Input = Outcome.folderOf("tpc-input")
   private val StockAnswers = Input.resolve("answers")
 
   /** Read as a file: on an application's class path, this jar's services would load. */
@@ -120,13 +120,13 @@ private object TpcSuite extends TPCDSSchema {
 
   /** One application with the plugin, on two executors. */
   final class Run(val name: String, cap: String, jobs: Job*) {
-    private val application = Outcome
+    private def application = Outcome
       .withPlugin(s"tpc-$name")
       .set(Outcome.Memory, cap)
       .set("spark.sql.autoBroadcastJoinThreshold", "-1")
       // Finished shuffles are freed only when the driver collects its garbage.
       .set("spark.cleaner.periodicGC.interval", "30s")
-    private val answers = application.folder.resolve("answers")
+    private val answers = Outcome.folderOf(s"tpc-$name").resolve("answers")
 
     lazy val outcome: Outcome = {
       // Stock Spark goes first, and writes the tables.

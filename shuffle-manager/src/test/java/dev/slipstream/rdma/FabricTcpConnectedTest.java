@@ -1,8 +1,11 @@
 package dev.slipstream.rdma;
 
 import dev.slipstream.rdma.fabric.FabricProvider;
+import dev.slipstream.rdma.fabric.Libfabric;
 import java.net.InetAddress;
+import org.junit.jupiter.api.extension.ExtendWith;
 
+@ExtendWith(Libfabric.class)
 class FabricTcpConnectedTest extends ProviderContract {
   FabricTcpConnectedTest() {
     super(

@@ -4,14 +4,17 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slipstream.natives.Errno;
 import dev.slipstream.rdma.fabric.FabricProvider;
+import dev.slipstream.rdma.fabric.Libfabric;
 import java.io.FileInputStream;
 import java.io.FileNotFoundException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 
+@ExtendWith(Libfabric.class)
 class FabricTcpDatagramTest extends ProviderContract {
   FabricTcpDatagramTest() {
     super(

@@ -160,6 +160,7 @@ class BindingTest {
 
   private void addBinding(Class<?> binding) throws IllegalAccessException {
     for (Field constant : binding.getDeclaredFields()) {
+      constant.setAccessible(true);
       addEquals(constant.getName(), constant.getInt(null));
     }
     for (Method call : calls(binding)) {

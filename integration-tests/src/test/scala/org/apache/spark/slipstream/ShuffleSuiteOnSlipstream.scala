@@ -31,7 +31,7 @@ class ShuffleSuiteOnSlipstream extends ShuffleSuite {
   ): Unit = super.test(name, tags: _*) {
     NeedsFiles.get(name).foreach(reason => cancel(s"This case $reason."))
     if (Slow(name) && !sys.env.get("SLIPSTREAM_FULL_TESTS").contains("true")) {
-      cancel("This case starts a cluster, and needs bin/test --full.")
+      cancel("it needs bin/test --full")
     }
     body
     assert(SparkInternals.shuffleManager == "SlipstreamShuffleManager")

@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Optional;
 import javax.management.ObjectName;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 
 class FabricPortTest {
   private static FabricPort port(
@@ -89,6 +90,7 @@ class FabricPortTest {
   }
 
   @Test
+  @ExtendWith(Libfabric.class)
   void saysThatAProviderIsMissing() {
     assertThatThrownBy(
             () ->
@@ -99,6 +101,7 @@ class FabricPortTest {
 
   /** The JVM turns these faults into exceptions, unless a library has taken its signal handler. */
   @Test
+  @ExtendWith(Libfabric.class)
   void loadingLeavesTheJvmItsSignalHandlers() throws Exception {
     FabricLibrary.require();
     String report =

@@ -33,7 +33,7 @@ public final class LoopbackEndpoints {
     try {
       new FabricProvider().list(options);
     } catch (RdmaException e) {
-      abort(e.getMessage());
+      abort("needs gcc and libfabric: " + e.getMessage());
     }
     return new FabricProvider().open(options);
   }

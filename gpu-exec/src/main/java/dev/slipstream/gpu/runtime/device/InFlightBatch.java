@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
  * without the help of the task that started it.
  */
 public final class InFlightBatch {
-  private final SlotResources pipeline;
+  private final SlotResources resources;
   private final SlotResources.RunKind run;
   private final Runnable leaveSlot;
 
@@ -19,8 +19,11 @@ public final class InFlightBatch {
   private @Nullable RuntimeException failure;
 
   InFlightBatch(
-      SlotResources pipeline, BatchRequest request, SlotResources.RunKind run, Runnable leaveSlot) {
-    this.pipeline = pipeline;
+      SlotResources resources,
+      BatchRequest request,
+      SlotResources.RunKind run,
+      Runnable leaveSlot) {
+    this.resources = resources;
     this.request = request;
     this.run = run;
     this.leaveSlot = leaveSlot;
@@ -60,8 +63,8 @@ public final class InFlightBatch {
       return;
     }
     try {
-      pipeline.drain();
-      result = keepResult ? pipeline.read(request) : null;
+      resources.drain();
+      result = keepResult ? resources.read(request) : null;
     } catch (RuntimeException e) {
       // It belongs to the task that started the batch, which need not be this thread.
       failure = e;

@@ -69,8 +69,8 @@ final class ResidentWorkload implements AutoCloseable {
   }
 
   /** Makes a slot, claimed for the caller. */
-  ExecutionSlot add(SlotResources pipeline, SlotSize slotSize) {
-    ExecutionSlot slot = new ExecutionSlot(pipeline, slotSize, slots::remove);
+  ExecutionSlot add(SlotResources resources, SlotSize slotSize) {
+    ExecutionSlot slot = new ExecutionSlot(resources, slotSize, slots::remove);
     slots.add(slot);
     return slot;
   }
