@@ -24,6 +24,8 @@ import org.apache.xbean.asm9.tree.TypeInsnNode;
  * classes, and all that they reach in the package, below it, and in {@code dev.slipstream.common}.
  */
 public final class ListSparkReferences {
+  private static final Map<String, ClassNode> CLASSES = new TreeMap<>();
+
   private final String scope;
   private final List<String> reached = new ArrayList<>();
 
@@ -133,8 +135,12 @@ public final class ListSparkReferences {
   }
 
   private static ClassNode read(String name) throws IOException {
-    ClassNode type = new ClassNode();
-    new ClassReader(name).accept(type, ClassReader.SKIP_DEBUG);
+    ClassNode type = CLASSES.get(name);
+    if (type == null) {
+      type = new ClassNode();
+      new ClassReader(name).accept(type, ClassReader.SKIP_DEBUG);
+      CLASSES.put(name, type);
+    }
     return type;
   }
 }

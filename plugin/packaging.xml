@@ -42,7 +42,9 @@
   <!-- All that the shuffle and the SQL functions use of Spark, for LinkageCheck. -->
   <target name="list-spark-references">
     <presetdef name="list">
-      <java sourcefile="${root}/build-support/ListSparkReferences.java" classpath="${compile.path}" fork="true" failonerror="true"/>
+      <java sourcefile="${root}/build-support/ListSparkReferences.java" classpath="${compile.path}" fork="true" failonerror="true">
+        <jvmarg value="-XX:TieredStopAtLevel=1"/>
+      </java>
     </presetdef>
     <list>
       <arg value="${nested}/shuffle.references"/>
