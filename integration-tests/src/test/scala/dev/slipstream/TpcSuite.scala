@@ -58,16 +58,14 @@ class TpcSuite extends AnyFunSuite {
     assert(small.outcome.number(again, "shuffle.read.fileBytes") > 0)
   }
 
-  test("stock Spark finds data for most queries") {
-    val empty = chosen.filterNot(stockAnswer(_).hasData)
-    info(s"${empty.size} of ${chosen.size} find none: ${empty.mkString(" ")}")
-    assert(empty.size <= chosen.size / 5)
+  test("stock Spark finds data for every query, so none compares nothing") {
+    assert(chosen.filterNot(stockAnswer(_).hasData).isEmpty)
   }
 
-  test("all 22 queries of TPC-H and all 103 of TPC-DS are compared") {
+  test("all 22 queries of TPC-H and 83 of TPC-DS are compared") {
     if (chosen != all) cancel("it needs bin/test --full")
     assert(chosen.count(_.startsWith("tpch/")) == 22)
-    assert(chosen.count(_.startsWith("tpcds/")) == 103)
+    assert(chosen.count(_.startsWith("tpcds/")) == 83)
   }
 }
 
@@ -75,6 +73,10 @@ private object TpcSuite extends TPCDSSchema {
 
   /** Anti, semi and outer joins, a rollup, windows, a union, and sums of doubles. */
   private val Quick = "tpch/q(13|18|21)|tpcds/q(36|39a|51|76|97)"
+
+  /** These find no rows in tables so small. */
+  private val WithoutData =
+    "tpcds/q(8|23a|23b|24a|24b|25|29|31|32|37|38|41|58|64|78|82|85|90|91|92)"
 
   /** The tables and stock Spark's answers are made once, and stay here until `bin/test` starts. */
   private val Input = Outcome.folderOf("tpc-input")
@@ -89,7 +91,7 @@ private object TpcSuite extends TPCDSSchema {
         .toMap
     }
 
-  val all: Seq[String] = texts.keys.toSeq.sorted
+  val all: Seq[String] = texts.keys.filterNot(_.matches(WithoutData)).toSeq.sorted
 
   val chosen: Seq[String] = {
     val full = sys.env.get("SLIPSTREAM_FULL_TESTS").contains("true")

@@ -3,10 +3,18 @@ package dev.slipstream;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static com.tngtech.archunit.library.Architectures.layeredArchitecture;
 import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
+import static org.assertj.core.api.Assertions.assertThat;
 
+import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Set;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 
 class ArchitectureTest {
@@ -91,5 +99,34 @@ class ArchitectureTest {
         .dependOnClassesThat()
         .resideInAnyPackage("dev.slipstream.rdma.verbs..", "dev.slipstream.rdma.fabric..")
         .check(PRODUCT);
+  }
+
+  @Test
+  void noTwoClassesShareASimpleName() {
+    assertThat(
+            PRODUCT.stream()
+                .filter(type -> !type.getPackageName().equals("dev.slipstream.model.onnx.proto"))
+                .map(JavaClass::getSimpleName)
+                .filter(name -> !Set.of("", "package-info", "Builder").contains(name)))
+        .doesNotHaveDuplicates();
+  }
+
+  @Test
+  void theManualMapsEveryPackage() throws IOException {
+    List<String> mapped =
+        Files.readString(Path.of("../docs/architecture.md"))
+            .lines()
+            .takeWhile(line -> !line.equals("## The shuffle"))
+            .filter(line -> line.startsWith("|"))
+            .flatMap(row -> Pattern.compile("`(.*?)`").matcher(row.split("\\|")[2]).results())
+            .map(name -> "dev.slipstream." + name.group(1))
+            .toList();
+
+    assertThat(
+            PRODUCT.stream()
+                .map(JavaClass::getPackageName)
+                .distinct()
+                .filter(name -> !name.equals("dev.slipstream")))
+        .containsExactlyInAnyOrderElementsOf(mapped);
   }
 }

@@ -26,6 +26,9 @@ public abstract class ConnectionListener {
   public static final int TICKET_BYTES = 16;
 
   private static final int EVENT_BYTES = 128;
+  private static final int REQUEST_OFFSET = 0;
+  private static final int ENDPOINT_OFFSET = 8;
+  private static final int KIND_OFFSET = 12;
   private static final int CAUSE_OFFSET = 32;
   private static final List<ConnectionEvent> EVENTS = List.of(ConnectionEvent.values());
   private static final SecureRandom RANDOM = new SecureRandom();
@@ -63,12 +66,12 @@ public abstract class ConnectionListener {
     byte[] bytes = new byte[EVENT_BYTES];
     ByteBuffer record = ByteBuffer.wrap(bytes).order(ByteOrder.nativeOrder());
     while (nextEvent(bytes) >= 0) {
-      long request = record.getLong(0);
-      ConnectionEvent event = EVENTS.get(record.getInt(12));
+      long request = record.getLong(REQUEST_OFFSET);
+      ConnectionEvent event = EVENTS.get(record.getInt(KIND_OFFSET));
       EndpointQueues endpoint =
           event == ConnectionEvent.REQUEST
               ? invited.remove(ByteBuffer.wrap(bytes, 16, TICKET_BYTES))
-              : device.endpoint(record.getInt(8));
+              : device.endpoint(record.getInt(ENDPOINT_OFFSET));
       if (endpoint != null && event == ConnectionEvent.ENDED) {
         String cause = WorkRequestLayout.text(bytes, CAUSE_OFFSET, EVENT_BYTES - CAUSE_OFFSET);
         endpoint.end("a connection on " + device + " ended: " + cause);
