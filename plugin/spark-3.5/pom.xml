@@ -20,6 +20,20 @@
   </properties>
 
   <dependencies>
+    <!-- Only so that it is built first, since this module copies its jar to that one's folder. -->
+    <dependency>
+      <groupId>dev.slipstream</groupId>
+      <artifactId>slipstream_2.13</artifactId>
+      <version>${project.version}</version>
+      <type>pom</type>
+      <scope>test</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
     <dependency>
       <groupId>dev.slipstream</groupId>
       <artifactId>slipstream-native</artifactId>

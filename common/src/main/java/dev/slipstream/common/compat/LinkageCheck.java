@@ -9,8 +9,10 @@ import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 
 /**
  * Finds what would be a {@link LinkageError} in mid-job. The build lists all that we use of Spark,
@@ -94,7 +96,18 @@ public final class LinkageCheck {
   }
 
   private static void addUnimplemented(Class<?> ours, List<String> faults) {
-    for (Method method : ours.getMethods()) {
+    // The public ones come with those of interfaces. Of the rest, the lowest class's counts.
+    List<Method> methods = new ArrayList<>(List.of(ours.getMethods()));
+    Set<List<Object>> seen = new HashSet<>();
+    for (Class<?> type = ours; type != null; type = type.getSuperclass()) {
+      for (Method method : type.getDeclaredMethods()) {
+        if (seen.add(List.of(method.getName(), List.of(method.getParameterTypes())))
+            && !Modifier.isPublic(method.getModifiers())) {
+          methods.add(method);
+        }
+      }
+    }
+    for (Method method : methods) {
       if (Modifier.isAbstract(method.getModifiers()) && !method.isSynthetic()) {
         faults.add("it wants " + ours.getName() + " to have " + method.getName());
       }

@@ -78,6 +78,7 @@ class LinkageCheckTest {
         "int size | long size | User.size",
         "Base(int n) | Base(long n) | vendor.Base.<init>",
         "public Base( | private Base( | vendor.Base.<init>",
+        "public int size; | public int size; protected abstract void owed(); | to have owed",
         "inherited | renamed | User.inherited",
         "public int size; | public int size; public abstract void owed(); | to have owed"
       })

@@ -101,13 +101,18 @@ final class ElementwiseRules {
       throw AnalysisException.byBatchSize();
     }
     return switch (operator) {
-      case "Add" -> Math.addExact(a, b);
-      case "Sub" -> Math.subtractExact(a, b);
-      case "Mul" -> Math.multiplyExact(a, b);
+      case "Add" -> unwrapped(Math.addExact(a, b));
+      case "Sub" -> unwrapped(Math.subtractExact(a, b));
+      case "Mul" -> unwrapped(Math.multiplyExact(a, b));
       case "Div" -> a / b;
       case "Mod" -> call.integer("fmod", 0) == 0 ? Math.floorMod(a, b) : a % b;
       default -> a == b ? 1 : 0;
     };
+  }
+
+  /** The rules know no types, so a result must be one that INT32 would give too. */
+  private static long unwrapped(long result) {
+    return TensorInfo.countsRows(result) ? result : Math.toIntExact(result);
   }
 
   /** Whether the result is a constant, or a constant times the batch size. */

@@ -62,7 +62,7 @@ public final class GraphConstants {
       switch (tensor.type()) {
         case INT64 -> integers.add(bytes.getLong());
         case INT32 -> integers.add((long) bytes.getInt());
-        case INT16 -> integers.add((long) bytes.getShort());
+
         case BOOL -> integers.add((long) bytes.get());
         default -> {
           return value;

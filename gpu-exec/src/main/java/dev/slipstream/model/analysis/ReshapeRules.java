@@ -183,6 +183,7 @@ final class ReshapeRules {
     Tensor number = call.tensor(input);
     return switch (number.type()) {
       case FLOAT -> number.bytes().getFloat(0);
+      case INT16 -> number.bytes().getShort(0);
       case DOUBLE -> number.bytes().getDouble(0);
       default -> throw new AnalysisException("has bounds that are not known");
     };

@@ -1,7 +1,6 @@
 package dev.slipstream.model.analysis;
 
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -120,9 +119,6 @@ final class SelectionRules {
     if (lengths.isEmpty()) {
       long each = (size + count - 1) / count;
       lengths = LongStream.range(0, count).mapToObj(i -> Math.min(each, size - i * each)).toList();
-    }
-    if (Collections.min(lengths) < 0 || lengths.stream().reduce(0L, Math::addExact) != size) {
-      throw new IllegalArgumentException("it cannot split " + size + " into " + lengths);
     }
     List<TensorInfo> parts = new ArrayList<>();
     long start = 0;

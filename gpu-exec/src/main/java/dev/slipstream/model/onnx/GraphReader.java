@@ -1,5 +1,6 @@
 package dev.slipstream.model.onnx;
 
+import com.google.protobuf.ByteString;
 import dev.slipstream.model.onnx.proto.AttributeProto;
 import dev.slipstream.model.onnx.proto.AttributeProto.AttributeType;
 import dev.slipstream.model.onnx.proto.GraphProto;
@@ -39,7 +40,8 @@ final class GraphReader {
     ModelLimits.PORTS.check(graph.getOutputCount());
     List<OnnxNode> nodes = nodes(graph.getNodeList());
     Map<String, StoredTensor> initializers = new LinkedHashMap<>();
-    for (TensorProto tensor : graph.getInitializerList()) {
+    for (ByteString bytes : graph.getInitializerList()) {
+      TensorProto tensor = ModelParser.parseInitializer(bytes);
       initializers.put(tensor.getName(), tensors.read(tensor));
     }
     for (SparseTensorProto sparse : graph.getSparseInitializerList()) {

@@ -142,6 +142,16 @@ class OnnxProgramTest {
     assertThatThrownBy(() -> compile(doubles).plan(List.of(Shape.of(1))))
         .hasMessageContainingAll("Relu", "DOUBLE");
 
+    ModelWriter split = new ModelWriter(20);
+    split.node(
+        "Split",
+        2,
+        Map.of(),
+        split.input(FLOAT, Shape.of(3)),
+        split.constant(TestTensors.longs(2, 2)));
+    assertThatThrownBy(() -> compile(split).plan(List.of(Shape.of(3))))
+        .hasMessageContaining("cannot split 3 into [2, 2]");
+
     assertThatThrownBy(() -> compile(benchmarkNetwork(6))).hasMessageContaining("opset is 6");
     GpuProgram program = compile(benchmarkNetwork(20));
     assertThatThrownBy(() -> program.plan(List.of(Shape.of(1, 255))))

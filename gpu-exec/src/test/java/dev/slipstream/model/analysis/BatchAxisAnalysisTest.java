@@ -110,6 +110,7 @@ class BatchAxisAnalysisTest {
           ?,4 | RandomUniformLike is not an operator | y = RandomUniformLike x
           ?,4 | Relu is not an operator | y = example.Relu x
           ?,4 | output 'y' | s = ints -1; y = Reshape x s
+          ?,4 | CumSum has a shape or an index | n = ints 65536; k = Cast n to=6; s = Mul k k; t = Div s k; a = Div t k; y = CumSum x a
           ?,4 | Softmax is not understood | y = Softmax x axis=5
           4,4 | Add treats a row by its place | w = weights 4,1; y = Add x w
           4,4 | Reshape spreads the batch | s = ints 2,8; r = Reshape x s; y = Softmax r

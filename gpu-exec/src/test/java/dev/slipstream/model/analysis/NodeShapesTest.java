@@ -60,7 +60,6 @@ class NodeShapesTest {
           names an axis twice | a = ints 0,-4; y = Unsqueeze x a
           names an axis twice | y = Transpose x perm=[0,0]
           is no order of 2 axes | y = Transpose x perm=[0]
-          cannot split 3 into | s = ints 1,1; y z = Split x s axis=1
           its step is 0 | s = ints 0; y = Slice x s s s s
           no axis 2 at rank 2 | y = Softmax x axis=2
           its k is not one number | k = ints 1,1; y i = TopK x k

@@ -170,4 +170,16 @@ class ModelLimitsTest {
     assertThat(BatchAxisAnalysis.follow(model.graph(), 20, List.of(Shape.of(Shape.ANY, 1))))
         .isInstanceOf(RowIndependence.Proven.class);
   }
+
+  @Test
+  void suchANodeIsFoundBehindASplitOfAnOpenDimension() throws IOException {
+    Path file =
+        ModelText.write(
+            folder,
+            "in x FLOAT ?,?; s = ints 3,4; a b = Split x s axis=1; n = Size a;"
+                + " y = ai.onnx.ml.Normalizer n; out y FLOAT");
+
+    assertThatThrownBy(() -> CpuEngine.open(file, OnnxModel.load(file), 1))
+        .hasMessageContaining("is given a scalar");
+  }
 }

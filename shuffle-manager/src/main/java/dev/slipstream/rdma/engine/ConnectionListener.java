@@ -29,6 +29,7 @@ public abstract class ConnectionListener {
   private static final int REQUEST_OFFSET = 0;
   private static final int ENDPOINT_OFFSET = 8;
   private static final int KIND_OFFSET = 12;
+  private static final int TICKET_OFFSET = 16;
   private static final int CAUSE_OFFSET = 32;
   private static final List<ConnectionEvent> EVENTS = List.of(ConnectionEvent.values());
   private static final SecureRandom RANDOM = new SecureRandom();
@@ -70,7 +71,7 @@ public abstract class ConnectionListener {
       ConnectionEvent event = EVENTS.get(record.getInt(KIND_OFFSET));
       EndpointQueues endpoint =
           event == ConnectionEvent.REQUEST
-              ? invited.remove(ByteBuffer.wrap(bytes, 16, TICKET_BYTES))
+              ? invited.remove(ByteBuffer.wrap(bytes, TICKET_OFFSET, TICKET_BYTES))
               : device.endpoint(record.getInt(ENDPOINT_OFFSET));
       if (endpoint != null && event == ConnectionEvent.ENDED) {
         String cause = WorkRequestLayout.text(bytes, CAUSE_OFFSET, EVENT_BYTES - CAUSE_OFFSET);

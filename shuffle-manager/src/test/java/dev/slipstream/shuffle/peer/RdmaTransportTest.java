@@ -155,7 +155,7 @@ class RdmaTransportTest {
                     HandshakeServer.hello(guessed, "1", new byte[36])))
         .hasMessageContaining("token");
     assertThatThrownBy(() -> two.fetch(OWNER, HandshakeServer.answerId(5)))
-        .hasMessageContaining("no reader was admitted");
+        .hasMessageContaining("no reader was accepted");
     assertThatThrownBy(() -> two.upload(OWNER, HandshakeServer.helloId(5), new byte[2000]))
         .hasMessageContaining("at most");
     assertThat(admitted()).isZero();

@@ -6,8 +6,8 @@ import dev.slipstream.gpu.compiler.ir.IrValue;
 import dev.slipstream.gpu.compiler.ir.LoweringException;
 import dev.slipstream.model.analysis.AxisSlice;
 import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.Shape;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -86,11 +86,16 @@ final class ShapeLowerings {
 
   private static List<IrValue> split(LoweringContext call) {
     int axis = call.axis();
+    long size = call.input(0).shape().get(axis);
+    List<Long> lengths = call.shapes().outputs().stream().map(part -> part.get(axis)).toList();
+    LoweringException.unless(
+        Collections.min(lengths) >= 0 && lengths.stream().reduce(0L, Math::addExact) == size,
+        "it cannot split " + size + " into " + lengths);
     List<IrValue> parts = new ArrayList<>();
     long start = 0;
-    for (Shape part : call.shapes().outputs()) {
-      parts.add(call.movement().part(call.input(0), axis, start, part.get(axis)));
-      start += part.get(axis);
+    for (long length : lengths) {
+      parts.add(call.movement().part(call.input(0), axis, start, length));
+      start += length;
     }
     return parts;
   }

@@ -159,7 +159,7 @@ public final class CublasHandle implements AutoCloseable {
 
   private void enter() {
     if (handle == 0) {
-      throw new IllegalStateException("this Blas is closed");
+      throw new IllegalStateException("this cuBLAS handle is closed");
     }
     stream.enter();
   }

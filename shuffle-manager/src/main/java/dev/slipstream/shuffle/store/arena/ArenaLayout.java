@@ -15,7 +15,7 @@ import java.util.OptionalLong;
  *  4096       +--------------------------------------------------------------+
  *             | segment table, 256 times: RDMA key (8), its complement (8)   |
  *  8192       +--------------------------------------------------------------+
- *             | directory: buckets of 8 slots; see Slot                      |
+ *             | directory: buckets of 8 entries; see DirectoryEntry          |
  *  dataOffset +--------------------------------------------------------------+
  *             | runs and manifests, wherever there was room                  |
  *  size       +--------------------------------------------------------------+
