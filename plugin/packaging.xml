@@ -48,7 +48,7 @@
     </presetdef>
     <list>
       <arg value="${nested}/shuffle.references"/>
-      <arg line="dev.slipstream.shuffle dev.slipstream.shuffle.SlipstreamShuffleManager dev.slipstream.shuffle.DriverShuffle"/>
+      <arg line="dev.slipstream.shuffle dev.slipstream.shuffle.SlipstreamShuffleManager dev.slipstream.shuffle.DriverShuffleCoordinator"/>
     </list>
     <list>
       <arg value="${nested}/sql.references"/>
@@ -79,7 +79,7 @@
         <include name="plugin/src/main/java/dev/slipstream/SlipstreamPlugin.java"/>
         <include name="gpu-exec/src/main/java/dev/slipstream/gpu/sql/GpuFunctions.java"/>
         <include name="gpu-exec/src/main/java/dev/slipstream/gpu/kernels/*.java"/>
-        <exclude name="**/KernelPlanner.java"/>
+        <exclude name="**/KernelProgramAdapter.java"/>
       </fileset>
     </javadoc>
     <jar destfile="${base}-javadoc.jar" basedir="${project.build.directory}/javadoc"/>

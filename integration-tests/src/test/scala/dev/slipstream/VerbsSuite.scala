@@ -59,7 +59,7 @@ class VerbsSuite extends InGuest {
     assert(ours.number("link-down", "shuffle.read.verbsBytes") > 0)
     assert(ours.number("link-down", "shuffle.read.tcpBytes") > 0)
     assert(ours.number("link-down", "shuffle.read.fallbacks") == 1)
-    assert(ours.executorLogs.linesIterator.exists(_.matches(".*WARN Router: .*rxe0.*")))
+    assert(ours.executorLogs.linesIterator.exists(_.matches(".*WARN BlockReadRouter: .*rxe0.*")))
   }
 
   test("when the link is back verbs is used again, with no more resources than before") {

@@ -11,7 +11,7 @@ import dev.slipstream.report.EndOfRunSummary;
 import dev.slipstream.report.ReportAggregator;
 import dev.slipstream.report.ReportListener;
 import dev.slipstream.shuffle.DeploymentModes;
-import dev.slipstream.shuffle.DriverShuffle;
+import dev.slipstream.shuffle.DriverShuffleCoordinator;
 import dev.slipstream.sql.engine.ExecutorEngines;
 import dev.slipstream.ui.SlipstreamTab;
 import java.util.Map;
@@ -35,7 +35,7 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
 
   private volatile @Nullable SparkContext spark;
   private volatile @Nullable ReportAggregator aggregator;
-  private volatile @Nullable DriverShuffle shuffle;
+  private volatile @Nullable DriverShuffleCoordinator shuffle;
   private volatile @Nullable ExecutorEngines engines;
 
   @Override
@@ -44,7 +44,7 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
     SettingKeyNormalizer.tidy(conf).forEach(LOG::warn);
     Settings settings = Settings.from(conf);
     NativeLibrarySetup.prepare(settings);
-    Optional<String> whyStock = DriverShuffle.selectManager(conf, settings);
+    Optional<String> whyStock = DriverShuffleCoordinator.selectManager(conf, settings);
     Optional<String> mismatch = SparkVersionCheck.current().mismatch();
     if (mismatch.isPresent()) {
       if (!mismatch.equals(whyStock)) {
@@ -57,7 +57,7 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
     engines = ExecutorEngines.startOnDriver(context);
     addSqlExtensions(conf);
     if (whyStock.isEmpty()) {
-      shuffle = DriverShuffle.start(spark, conf, settings);
+      shuffle = DriverShuffleCoordinator.start(spark, conf, settings);
     } else if (DeploymentModes.ownShuffle(conf).isEmpty()) {
       aggregator.fellBack(FallbackKinds.STOCK_SHUFFLE, whyStock.get());
     }

@@ -3,11 +3,11 @@ package dev.slipstream;
 import dev.slipstream.common.compat.BuildInfo;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.common.memory.OffHeapHeadroom;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.report.ExecutorReporter;
 import dev.slipstream.report.ReportAggregator;
-import dev.slipstream.shuffle.ExecutorShuffle;
+import dev.slipstream.shuffle.ExecutorShuffleEnv;
 import dev.slipstream.sql.engine.ExecutorEngines;
 import java.util.Map;
 import org.apache.spark.TaskContext;
@@ -22,7 +22,7 @@ import org.slf4j.LoggerFactory;
 final class SlipstreamExecutorPlugin implements ExecutorPlugin {
   private static final Logger LOG = LoggerFactory.getLogger(SlipstreamExecutorPlugin.class);
 
-  private volatile @Nullable ExecutorShuffle shuffle;
+  private volatile @Nullable ExecutorShuffleEnv shuffle;
   private volatile @Nullable ExecutorEngines engines;
   private volatile @Nullable ExecutorReporter reporter;
 
@@ -38,11 +38,11 @@ final class SlipstreamExecutorPlugin implements ExecutorPlugin {
     Settings settings = Settings.from(context.conf());
     NativeLibrarySetup.prepare(settings);
     ExecutorCounters counters = new ExecutorCounters(context.metricRegistry());
-    MemoryBudget budget = SpareMemory.budget(context.conf(), SpareMemory.Host.current());
+    MemoryBudget budget = OffHeapHeadroom.budget(context.conf(), OffHeapHeadroom.Host.current());
     budget.publish(counters::gauge);
     engines = ExecutorEngines.start(context, budget, counters);
     if (decisions.runsShuffle()) {
-      shuffle = ExecutorShuffle.start(context, settings, budget, counters);
+      shuffle = ExecutorShuffleEnv.start(context, settings, budget, counters);
     }
     reporter = ExecutorReporter.start(context, counters);
   }

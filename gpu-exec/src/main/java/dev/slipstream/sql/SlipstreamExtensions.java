@@ -3,7 +3,7 @@ package dev.slipstream.sql;
 import dev.slipstream.common.compat.LinkageCheck;
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.common.compat.SparkVersionCheck;
-import dev.slipstream.sql.engine.CallTarget;
+import dev.slipstream.sql.engine.SqlFunctionTarget;
 import dev.slipstream.sql.expressions.FunctionBuilders;
 import dev.slipstream.sql.expressions.PredictExpression;
 import dev.slipstream.sql.expressions.QuerySettings;
@@ -74,12 +74,12 @@ public final class SlipstreamExtensions
     QuerySettings.registerWithSpark();
     addFunction(
         extensions,
-        CallTarget.Model.FUNCTION,
+        SqlFunctionTarget.Model.FUNCTION,
         "_FUNC_(model_path, input, ...[, absent => 'missing' | 'zero']) - Runs an ONNX model on each row, on the GPU if it can.",
         FunctionBuilders::onnxPredict);
     addFunction(
         extensions,
-        CallTarget.Text.FUNCTION,
+        SqlFunctionTarget.Text.FUNCTION,
         "_FUNC_(model_folder, text[, pooling => 'mean' | 'cls']) - Embeds a text with a sentence-transformers model, on the GPU if it can.",
         FunctionBuilders::embedText);
     extensions.injectCheckRule(session -> CheckModelVersions::check);

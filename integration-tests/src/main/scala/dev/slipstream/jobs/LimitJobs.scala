@@ -10,7 +10,7 @@ import org.apache.spark.rdd.UnionRDD
 import org.apache.spark.sql.functions.col
 
 import dev.slipstream.harness.ExecutorProbe
-import dev.slipstream.common.memory.SpareMemory
+import dev.slipstream.common.memory.OffHeapHeadroom
 import dev.slipstream.jobs.RddJobs.shuffle
 
 /** Shuffles that are large in one way or another. */
@@ -80,7 +80,7 @@ object LimitJobs {
       val claims = Cluster.onEach(session.sparkContext) { () =>
         ExecutorProbe.ownMetrics().asScala("shuffle.arena.capBytes") + Runtime.getRuntime.maxMemory
       }
-      Map("heapsAndCaps" -> claims.values.sum, "host" -> SpareMemory.Host.current().memoryBytes)
+      Map("heapsAndCaps" -> claims.values.sum, "host" -> OffHeapHeadroom.Host.current().memoryBytes)
     },
     Job("many-shuffles") { session =>
       val spark = session.sparkContext

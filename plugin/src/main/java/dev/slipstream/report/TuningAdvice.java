@@ -3,7 +3,7 @@ package dev.slipstream.report;
 import dev.slipstream.common.conf.GpuSettings;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.conf.TransportType;
-import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.common.memory.OffHeapHeadroom;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.FallbackKinds;
 import dev.slipstream.shuffle.DeploymentModes;
@@ -66,7 +66,7 @@ final class TuningAdvice {
     }
 
     Optional<String> limited = overview.whyFellBack(FallbackKinds.SMALL_ARENA);
-    if (limited.isPresent() && !SpareMemory.withholdsArena(conf)) {
+    if (limited.isPresent() && !OffHeapHeadroom.withholdsArena(conf)) {
       // That reason has the remedy, and a higher cap would only be lowered again.
       return Optional.of("more room for the arena: " + limited.get());
     }
@@ -77,8 +77,8 @@ final class TuningAdvice {
       budget = settings.memoryBytes().getAsLong() + cap - aggregator.largestCapBytes();
       options += " " + option(Settings.MEMORY, budget);
     }
-    if (SpareMemory.isInContainer(conf)) {
-      options += " " + SpareMemory.overheadOption(conf, budget, aggregator.largestCapBytes());
+    if (OffHeapHeadroom.isInContainer(conf)) {
+      options += " " + OffHeapHeadroom.overheadOption(conf, budget, aggregator.largestCapBytes());
     }
     return Optional.of(options + ", since map output had no room in memory");
   }
@@ -98,7 +98,7 @@ final class TuningAdvice {
     long heap =
         DeploymentModes.isLocal(conf)
             ? Runtime.getRuntime().maxMemory()
-            : SpareMemory.executorMemory(conf);
+            : OffHeapHeadroom.executorMemory(conf);
     long rounded = (share / SIZE_STEP + 1) * SIZE_STEP;
     return Math.max(2 * aggregator.largestCapBytes(), Math.min(rounded, heap));
   }

@@ -3,7 +3,7 @@ package dev.slipstream.report;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slipstream.common.conf.Settings;
-import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.common.memory.OffHeapHeadroom;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.FallbackKinds;
 import java.util.regex.Matcher;
@@ -32,8 +32,8 @@ class EndOfRunSummaryTest {
   private long budgetAfterFollowing() {
     Matcher options = Pattern.compile("--conf (\\S+)=(\\w+)").matcher(summary());
     options.results().forEach(option -> conf.set(option.group(1), option.group(2)));
-    long heap = SpareMemory.executorMemory(conf);
-    return SpareMemory.budget(conf, new SpareMemory.Host(1L << 40, 4, heap)).limitBytes();
+    long heap = OffHeapHeadroom.executorMemory(conf);
+    return OffHeapHeadroom.budget(conf, new OffHeapHeadroom.Host(1L << 40, 4, heap)).limitBytes();
   }
 
   private String summary() {

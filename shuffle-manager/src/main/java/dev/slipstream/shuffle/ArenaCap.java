@@ -2,7 +2,7 @@ package dev.slipstream.shuffle;
 
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.common.memory.OffHeapHeadroom;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import java.util.OptionalLong;
 import org.apache.spark.SparkConf;
@@ -25,7 +25,7 @@ record ArenaCap(long bytes, @Nullable String warning) {
 
   /** Unless the user names a cap, a third of the budget is left for buffers and models. */
   static ArenaCap of(SparkConf conf, MemoryBudget budget, long heapBytes) {
-    if (SpareMemory.withholdsArena(conf)) {
+    if (OffHeapHeadroom.withholdsArena(conf)) {
       return new ArenaCap(0, WITHHELD);
     }
     OptionalLong requested = Settings.from(conf).shuffleMemoryBytes();

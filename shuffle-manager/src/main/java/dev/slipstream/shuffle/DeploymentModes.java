@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle;
 
 import dev.slipstream.common.compat.BuildInfo;
-import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.common.memory.OffHeapHeadroom;
 import dev.slipstream.natives.SharedMemory;
 import java.io.IOException;
 import java.util.Optional;
@@ -25,7 +25,7 @@ public final class DeploymentModes {
   static int executorCores(SparkConf conf) {
     int host = Runtime.getRuntime().availableProcessors();
     if (!isLocal(conf)) {
-      return conf.getInt("spark.executor.cores", SpareMemory.isInContainer(conf) ? 1 : host);
+      return conf.getInt("spark.executor.cores", OffHeapHeadroom.isInContainer(conf) ? 1 : host);
     }
     Matcher threads = LOCAL_THREADS.matcher(conf.get("spark.master"));
     return threads.matches()

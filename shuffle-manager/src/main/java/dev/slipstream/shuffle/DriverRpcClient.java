@@ -7,8 +7,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * An executor's messages to {@link DriverShuffle}. They are the JDK's own types, because Spark's
- * RPC cannot deserialize classes from {@code --jars}.
+ * An executor's messages to {@link DriverShuffleCoordinator}. They are the JDK's own types, because
+ * Spark's RPC cannot deserialize classes from {@code --jars}.
  */
 record DriverRpcClient(PluginContext context) {
   private static final Logger LOG = LoggerFactory.getLogger(DriverRpcClient.class);

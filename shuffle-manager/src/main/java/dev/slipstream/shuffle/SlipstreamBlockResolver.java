@@ -29,7 +29,7 @@ final class SlipstreamBlockResolver extends CompatBlockResolver {
 
   @Override
   public ManagedBuffer getBlockData(BlockId block, Option<String[]> dirs) {
-    ExecutorShuffle shuffle = ExecutorShuffle.current();
+    ExecutorShuffleEnv shuffle = ExecutorShuffleEnv.current();
     ManagedBuffer answer = shuffle == null || dirs.isDefined() ? null : shuffle.serve(block);
     return answer != null ? answer : super.getBlockData(block, dirs);
   }
@@ -37,14 +37,14 @@ final class SlipstreamBlockResolver extends CompatBlockResolver {
   @Override
   public StreamCallbackWithID putShuffleBlockAsStream(
       BlockId block, SerializerManager serializers) {
-    ExecutorShuffle shuffle = ExecutorShuffle.current();
+    ExecutorShuffleEnv shuffle = ExecutorShuffleEnv.current();
     StreamCallbackWithID receiver = shuffle == null ? null : shuffle.receive(block);
     return receiver != null ? receiver : super.putShuffleBlockAsStream(block, serializers);
   }
 
   @Override
   public Seq<ShuffleBlockInfo> getStoredShuffles() {
-    ExecutorShuffle shuffle = ExecutorShuffle.current();
+    ExecutorShuffleEnv shuffle = ExecutorShuffleEnv.current();
     Set<ShuffleBlockInfo> stored = new LinkedHashSet<>();
     // The arena first: an output that is evicted meanwhile has its files before it leaves.
     for (MapOutputId id : shuffle == null ? List.<MapOutputId>of() : shuffle.outputsInMemory()) {
@@ -59,7 +59,7 @@ final class SlipstreamBlockResolver extends CompatBlockResolver {
   @Override
   public scala.collection.immutable.List<Tuple2<BlockId, ManagedBuffer>> getMigrationBlocks(
       ShuffleBlockInfo output) {
-    ExecutorShuffle shuffle = ExecutorShuffle.current();
+    ExecutorShuffleEnv shuffle = ExecutorShuffleEnv.current();
     if (shuffle != null) {
       shuffle.prepareMigration(new MapOutputId(output.shuffleId(), output.mapId()));
     }

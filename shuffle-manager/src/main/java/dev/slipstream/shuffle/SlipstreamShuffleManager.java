@@ -69,7 +69,7 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
   @Override
   public <K, V> ShuffleWriter<K, V> getWriter(
       ShuffleHandle handle, long mapId, TaskContext context, ShuffleWriteMetricsReporter metrics) {
-    ExecutorShuffle shuffle = ExecutorShuffle.current();
+    ExecutorShuffleEnv shuffle = ExecutorShuffleEnv.current();
     ShuffleWriter<K, V> writer =
         shuffle == null
             ? null
@@ -91,7 +91,7 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
       int endPartition,
       TaskContext context,
       ShuffleReadMetricsReporter metrics) {
-    ExecutorShuffle shuffle = ExecutorShuffle.current();
+    ExecutorShuffleEnv shuffle = ExecutorShuffleEnv.current();
     Supplier<ShuffleReader<K, C>> sparksReader =
         () ->
             super.getReader(
@@ -114,7 +114,7 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
 
   @Override
   public boolean unregisterShuffle(int shuffleId) {
-    ExecutorShuffle shuffle = ExecutorShuffle.current();
+    ExecutorShuffleEnv shuffle = ExecutorShuffleEnv.current();
     if (shuffle != null) {
       shuffle.remove(shuffleId);
     }

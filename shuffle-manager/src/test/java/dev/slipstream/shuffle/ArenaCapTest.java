@@ -3,7 +3,7 @@ package dev.slipstream.shuffle;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slipstream.common.conf.Settings;
-import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.common.memory.OffHeapHeadroom;
 import java.util.OptionalLong;
 import org.apache.spark.SparkConf;
 import org.junit.jupiter.api.Test;
@@ -13,7 +13,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ArenaCapTest {
   private static final long MIB = 1 << 20;
   private static final long GIB = 1 << 30;
-  private static final SpareMemory.Host HOST = new SpareMemory.Host(64 * GIB, 16, 8 * GIB);
+  private static final OffHeapHeadroom.Host HOST = new OffHeapHeadroom.Host(64 * GIB, 16, 8 * GIB);
 
   private static ArenaCap cap(String master, OptionalLong requested, String... settings) {
     SparkConf conf = new SparkConf(false).setMaster(master).set("spark.executor.memory", "8g");
@@ -21,7 +21,7 @@ class ArenaCapTest {
       conf.set(setting.split("=")[0], setting.split("=")[1]);
     }
     requested.ifPresent(bytes -> conf.set(Settings.SHUFFLE_MEMORY, bytes + "b"));
-    return ArenaCap.of(conf, SpareMemory.budget(conf, HOST), HOST.heapBytes());
+    return ArenaCap.of(conf, OffHeapHeadroom.budget(conf, HOST), HOST.heapBytes());
   }
 
   @Test

@@ -17,9 +17,9 @@ import org.junit.jupiter.api.Test;
 /** What an executor gets at its start on a real verbs stack, without {@code CAP_IPC_LOCK}. */
 @Tag("verbs")
 class VerbsResourcesTest {
-  private final List<ExecutorResources> acquired = new ArrayList<>();
+  private final List<NativeShuffleResources> acquired = new ArrayList<>();
 
-  private ExecutorResources acquire(String transport, MemoryBudget budget) {
+  private NativeShuffleResources acquire(String transport, MemoryBudget budget) {
     SparkConf conf =
         new SparkConf(false)
             .setMaster("spark://master:1")
@@ -28,8 +28,8 @@ class VerbsResourcesTest {
             .set(Settings.SHUFFLE_MEMORY, "4m")
             .set(RdmaSettings.FABRIC_PROVIDER, "verbs")
             .set(RdmaSettings.ALLOW_SOFTWARE_DEVICES, "true");
-    ExecutorResources resources =
-        ExecutorResources.acquire(conf, Settings.from(conf), budget, "127.0.0.1");
+    NativeShuffleResources resources =
+        NativeShuffleResources.acquire(conf, Settings.from(conf), budget, "127.0.0.1");
     acquired.add(resources);
     return resources;
   }
@@ -43,7 +43,7 @@ class VerbsResourcesTest {
   @AfterEach
   void release() throws IOException {
     limitLockedMemory("unlimited");
-    for (ExecutorResources resources : acquired) {
+    for (NativeShuffleResources resources : acquired) {
       if (resources.rdma() != null) {
         resources.rdma().close();
       }
@@ -52,7 +52,7 @@ class VerbsResourcesTest {
   }
 
   private void assertPassedOver(Supplier<MemoryBudget> budget, String reason) {
-    ExecutorResources auto = acquire("auto", budget.get());
+    NativeShuffleResources auto = acquire("auto", budget.get());
     assertThat(auto.rdma()).isNull();
     assertThat(auto.whyNoRdma().orElseThrow()).contains(reason);
     assertThat(auto.failure()).isEmpty();

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slipstream.common.compat.BuildInfo;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.common.memory.OffHeapHeadroom;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -61,7 +61,8 @@ class ConfFilesTest {
             .set("spark.master", master)
             .set("spark.yarn.isPython", "true")
             .set("spark.kubernetes.resource.type", "python");
-    MemoryBudget budget = SpareMemory.budget(conf, new SpareMemory.Host(16L << 30, 4, 8L << 30));
+    MemoryBudget budget =
+        OffHeapHeadroom.budget(conf, new OffHeapHeadroom.Host(16L << 30, 4, 8L << 30));
     long arena = Settings.from(conf).shuffleMemoryBytes().orElseThrow();
     assertThat(budget.limitBytes()).isGreaterThan(arena + (128 << 20));
   }

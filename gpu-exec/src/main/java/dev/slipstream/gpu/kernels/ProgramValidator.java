@@ -39,7 +39,7 @@ final class ProgramValidator {
 
   private static void requireFitsOneRow(ProgramDefinition definition) {
     try {
-      new KernelPlanner(definition)
+      new KernelProgramAdapter(definition)
           .plan(
               definition.signature().inputs().stream()
                   .map(port -> port.shape().withRows(1))

@@ -3,8 +3,8 @@ package dev.slipstream.gpu.runtime;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.gpu.kernels.KernelPlanner;
 import dev.slipstream.gpu.kernels.KernelProgram;
+import dev.slipstream.gpu.kernels.KernelProgramAdapter;
 import dev.slipstream.gpu.runtime.bucket.BucketPlanCache;
 import dev.slipstream.gpu.runtime.bucket.GpuWorkload;
 import dev.slipstream.gpu.runtime.device.LaunchMode;
@@ -210,7 +210,7 @@ public final class EngineRegistry implements AutoCloseable {
   /** Like {@link #forModel}, for kernels, which never move to the CPU. */
   public InferenceEngine forKernels(KernelProgram program, List<String> taskAddresses) {
     return forProgram(
-        program, program.signature(), () -> new KernelPlanner(program), taskAddresses);
+        program, program.signature(), () -> new KernelProgramAdapter(program), taskAddresses);
   }
 
   /** Runs any program, on the GPU only. Equal keys share one, and the key's text is its name. */

@@ -2,7 +2,7 @@ package dev.slipstream.gpu.sql;
 
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.gpu.kernels.KernelProgram;
-import dev.slipstream.sql.engine.CallTarget;
+import dev.slipstream.sql.engine.SqlFunctionTarget;
 import dev.slipstream.sql.expressions.FunctionBuilders;
 import org.apache.spark.sql.SparkSession;
 
@@ -15,7 +15,7 @@ public final class GpuFunctions {
    * program's inputs by position or as one struct, and is batched and replayed as a model is.
    */
   public static void register(SparkSession session, String name, KernelProgram program) {
-    CallTarget target = new CallTarget.Kernels(name, program);
+    SqlFunctionTarget target = new SqlFunctionTarget.Kernels(name, program);
     session
         .sessionState()
         .functionRegistry()

@@ -25,8 +25,9 @@ public record CallOptions(Map<String, String> named, boolean nullAsNan) implemen
   }
 
   /** Empty if neither the call nor the model's file says. */
-  Optional<Absent> absent(CallTarget target) {
-    boolean isZero = !(target instanceof CallTarget.Model model) || model.version().absentIsZero();
+  Optional<Absent> absent(SqlFunctionTarget target) {
+    boolean isZero =
+        !(target instanceof SqlFunctionTarget.Model model) || model.version().absentIsZero();
     return ABSENT.in(named).or(() -> Optional.of(Absent.ZERO).filter(any -> isZero));
   }
 

@@ -49,7 +49,7 @@ public final class InputColumn {
   private final boolean copies;
 
   /** Refuses a type that can never be right. */
-  public InputColumn(CallTarget target, ModelPort port, DataType type, CallOptions options) {
+  public InputColumn(SqlFunctionTarget target, ModelPort port, DataType type, CallOptions options) {
     label = "input '" + port.name() + "' of " + target;
     if (port.shape().rank() == 0) {
       throw new IllegalArgumentException(label + " has no batch dimension");

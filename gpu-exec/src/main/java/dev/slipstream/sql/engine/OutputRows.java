@@ -26,7 +26,7 @@ import org.apache.spark.unsafe.types.UTF8String;
 public final class OutputRows {
   private final List<IntFunction<Object>> outputs = new ArrayList<>();
 
-  public OutputRows(CallTarget target, List<Tensor> tensors) {
+  public OutputRows(SqlFunctionTarget target, List<Tensor> tensors) {
     for (ModelPort port : target.signature().outputs()) {
       outputs.add(readerOf(target, port, tensors.get(outputs.size())));
     }
@@ -79,7 +79,8 @@ public final class OutputRows {
     return new GenericInternalRow(fields);
   }
 
-  private static IntFunction<Object> readerOf(CallTarget target, ModelPort port, Tensor tensor) {
+  private static IntFunction<Object> readerOf(
+      SqlFunctionTarget target, ModelPort port, Tensor tensor) {
     Shape row = tensor.shape().row();
     int width = Math.toIntExact(row.elements());
     int depth = port.arrayLevels();

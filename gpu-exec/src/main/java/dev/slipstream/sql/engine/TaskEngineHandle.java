@@ -13,13 +13,13 @@ import org.jspecify.annotations.Nullable;
  * another thread, such as a Python worker's feeder, still reads rows.
  */
 public final class TaskEngineHandle implements AutoCloseable {
-  private final CallTarget target;
+  private final SqlFunctionTarget target;
   private final EngineMetrics metrics;
   private @Nullable InferenceEngine engine;
   private InferenceEngine.@Nullable Pending pending;
   private boolean closed;
 
-  public TaskEngineHandle(CallTarget target, EngineMetrics metrics) {
+  public TaskEngineHandle(SqlFunctionTarget target, EngineMetrics metrics) {
     this.target = target;
     this.metrics = metrics;
   }

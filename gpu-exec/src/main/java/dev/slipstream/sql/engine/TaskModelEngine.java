@@ -16,12 +16,12 @@ import org.jspecify.annotations.Nullable;
  * this long.
  */
 final class TaskModelEngine implements InferenceEngine {
-  private final CallTarget.FromFiles model;
+  private final SqlFunctionTarget.FromFiles model;
   private final InferenceEngine engine;
   private @Nullable Path folder;
   private @Nullable Path file;
 
-  TaskModelEngine(CallTarget.FromFiles model) {
+  TaskModelEngine(SqlFunctionTarget.FromFiles model) {
     this.model = model;
     try {
       engine =

@@ -8,8 +8,8 @@ import dev.slipstream.model.text.EncoderConfig;
 import dev.slipstream.model.text.EncoderFolder;
 import dev.slipstream.model.text.Tokenizer;
 import dev.slipstream.sql.engine.CallOptions;
-import dev.slipstream.sql.engine.CallTarget;
 import dev.slipstream.sql.engine.InputColumn;
+import dev.slipstream.sql.engine.SqlFunctionTarget;
 import dev.slipstream.sql.files.ModelFiles;
 import dev.slipstream.sql.files.ModelVersion;
 import java.io.IOException;
@@ -37,12 +37,13 @@ public final class FunctionBuilders {
   private FunctionBuilders() {}
 
   public static Expression onnxPredict(List<Expression> all) {
-    CallArguments arguments = CallArguments.of(CallTarget.Model.FUNCTION, all, CallOptions.ABSENT);
+    CallArguments arguments =
+        CallArguments.of(SqlFunctionTarget.Model.FUNCTION, all, CallOptions.ABSENT);
     if (arguments.positional().size() < 2) {
       throw AnalysisErrors.of(
           "onnx_predict takes a model's path and its inputs, as in onnx_predict('model.onnx', features)");
     }
-    String path = pathOf(CallTarget.Model.FUNCTION, arguments.positional().get(0));
+    String path = pathOf(SqlFunctionTarget.Model.FUNCTION, arguments.positional().get(0));
     ModelVersion version;
     try {
       version = ModelVersion.read(find(path), null, SparkSession.active().sparkContext());
@@ -50,34 +51,35 @@ public final class FunctionBuilders {
       throw AnalysisErrors.of("cannot use the model " + path + ": " + e.getMessage());
     }
     GpuSettings settings = QuerySettings.current();
-    CallTarget model =
-        new CallTarget.Model(
+    SqlFunctionTarget model =
+        new SqlFunctionTarget.Model(
             path, version, settings.precision(), settings.mode() != GpuMode.REQUIRED);
 
     return call(model, arguments.withoutFirst(), settings.nullAsNan());
   }
 
   public static Expression embedText(List<Expression> all) {
-    CallArguments arguments = CallArguments.of(CallTarget.Text.FUNCTION, all, CallOptions.POOLING);
+    CallArguments arguments =
+        CallArguments.of(SqlFunctionTarget.Text.FUNCTION, all, CallOptions.POOLING);
     if (arguments.positional().size() != 2) {
       throw AnalysisErrors.of(
           "embed_text takes a model's folder and a text, as in embed_text('all-MiniLM-L6-v2', body)");
     }
-    String path = pathOf(CallTarget.Text.FUNCTION, arguments.positional().get(0));
+    String path = pathOf(SqlFunctionTarget.Text.FUNCTION, arguments.positional().get(0));
     DataType type = arguments.positional().get(1).dataType();
     if (!(type instanceof StringType || type instanceof org.apache.spark.sql.types.NullType)) {
       throw AnalysisErrors.of(
           "the second argument of embed_text must be a string, not " + type.simpleString());
     }
     try {
-      CallTarget encoder = readEncoder(path, CallOptions.POOLING.in(arguments.options()));
+      SqlFunctionTarget encoder = readEncoder(path, CallOptions.POOLING.in(arguments.options()));
       return call(encoder, arguments.withoutFirst(), false);
     } catch (IOException | IllegalArgumentException e) {
       throw AnalysisErrors.of("cannot use the model " + path + ": " + e.getMessage());
     }
   }
 
-  private static CallTarget readEncoder(String path, Optional<EncoderConfig.Pooling> pooling)
+  private static SqlFunctionTarget readEncoder(String path, Optional<EncoderConfig.Pooling> pooling)
       throws IOException {
     ModelFiles.InFolder found = find(path).asEncoder();
     ModelFiles files = found.folder();
@@ -97,7 +99,7 @@ public final class FunctionBuilders {
       tokenizer.idsOf("A first text.");
     }
     GpuSettings settings = QuerySettings.current();
-    return new CallTarget.Text(
+    return new SqlFunctionTarget.Text(
         path, version, encoder, settings.precision(), settings.mode() != GpuMode.REQUIRED);
   }
 
@@ -119,12 +121,13 @@ public final class FunctionBuilders {
         path, session.sparkContext().getConf(), session.sessionState().newHadoopConf());
   }
 
-  public static Expression kernels(CallTarget target, List<Expression> all) {
+  public static Expression kernels(SqlFunctionTarget target, List<Expression> all) {
     CallArguments arguments = CallArguments.of(target.functionName(), all, CallOptions.ABSENT);
     return call(target, arguments, QuerySettings.current().nullAsNan());
   }
 
-  private static Expression call(CallTarget target, CallArguments arguments, boolean nullAsNan) {
+  private static Expression call(
+      SqlFunctionTarget target, CallArguments arguments, boolean nullAsNan) {
     List<ModelPort> ports = target.signature().inputs();
     List<Expression> given = arguments.positional();
     requireOrder(target, given);
@@ -160,7 +163,7 @@ public final class FunctionBuilders {
   }
 
   /** One such name may be chance. With two, the position and the name are equally likely meant. */
-  private static void requireOrder(CallTarget target, List<Expression> inputs) {
+  private static void requireOrder(SqlFunctionTarget target, List<Expression> inputs) {
     List<String> ports = target.signature().inputs().stream().map(ModelPort::name).toList();
     List<String> misplaced = new ArrayList<>();
     for (int index = 0; index < Math.min(inputs.size(), ports.size()); index++) {
@@ -188,7 +191,8 @@ public final class FunctionBuilders {
     return input instanceof NamedExpression column ? column.name() : "";
   }
 
-  private static List<Expression> byName(CallTarget target, Expression row, StructType struct) {
+  private static List<Expression> byName(
+      SqlFunctionTarget target, Expression row, StructType struct) {
     List<String> fields = List.of(struct.fieldNames());
     List<Expression> inputs = new ArrayList<>();
     for (ModelPort port : target.signature().inputs()) {

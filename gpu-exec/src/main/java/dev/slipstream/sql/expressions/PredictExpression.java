@@ -4,10 +4,10 @@ import dev.slipstream.common.compat.CompatExpression;
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.sql.engine.CallOptions;
-import dev.slipstream.sql.engine.CallTarget;
 import dev.slipstream.sql.engine.InputBatch;
 import dev.slipstream.sql.engine.InputColumn;
 import dev.slipstream.sql.engine.OutputRows;
+import dev.slipstream.sql.engine.SqlFunctionTarget;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
@@ -38,11 +38,11 @@ public final class PredictExpression extends CompatExpression
     implements CodegenFallback, Unevaluable, Serializable {
   private static final long serialVersionUID = 1;
 
-  private final CallTarget target;
+  private final SqlFunctionTarget target;
   private final CallOptions options;
   private final Seq<Expression> inputs;
 
-  public PredictExpression(CallTarget target, CallOptions options, Seq<Expression> inputs) {
+  public PredictExpression(SqlFunctionTarget target, CallOptions options, Seq<Expression> inputs) {
     this.target = target;
     this.options = options;
     this.inputs = inputs;
@@ -52,7 +52,7 @@ public final class PredictExpression extends CompatExpression
     return expression.exists(node -> node instanceof PredictExpression);
   }
 
-  public CallTarget target() {
+  public SqlFunctionTarget target() {
     return target;
   }
 
@@ -124,7 +124,7 @@ public final class PredictExpression extends CompatExpression
 
   private String print(Function<Expression, String> printer) {
     Stream<Expression> path =
-        target instanceof CallTarget.FromFiles model
+        target instanceof SqlFunctionTarget.FromFiles model
             ? Stream.of(Literal.create(model.path(), DataTypes.StringType))
             : Stream.empty();
     return Stream.concat(

@@ -2,7 +2,7 @@ package dev.slipstream.sql.expressions;
 
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.tensor.Tensor;
-import dev.slipstream.sql.engine.CallTarget;
+import dev.slipstream.sql.engine.SqlFunctionTarget;
 import dev.slipstream.sql.engine.TaskEngineHandle;
 import java.util.List;
 import java.util.Map;
@@ -15,13 +15,13 @@ import org.apache.spark.util.TaskCompletionListener;
  * not evicted, and loaded again, between two rows.
  */
 final class RowByRowEvaluator {
-  private record Key(TaskContext task, CallTarget target) {}
+  private record Key(TaskContext task, SqlFunctionTarget target) {}
 
   private static final Map<Key, TaskEngineHandle> OPEN = new ConcurrentHashMap<>();
 
   private RowByRowEvaluator() {}
 
-  static List<Tensor> run(CallTarget target, List<Tensor> inputs) {
+  static List<Tensor> run(SqlFunctionTarget target, List<Tensor> inputs) {
     TaskContext task = TaskContext.get();
     if (task == null) {
       try (TaskEngineHandle once = new TaskEngineHandle(target, EngineMetrics.NONE)) {

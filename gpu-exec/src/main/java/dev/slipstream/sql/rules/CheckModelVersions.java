@@ -1,7 +1,7 @@
 package dev.slipstream.sql.rules;
 
 import dev.slipstream.common.compat.ScalaCollections;
-import dev.slipstream.sql.engine.CallTarget;
+import dev.slipstream.sql.engine.SqlFunctionTarget;
 import dev.slipstream.sql.expressions.AnalysisErrors;
 import dev.slipstream.sql.expressions.PredictExpression;
 import dev.slipstream.sql.files.ModelVersion;
@@ -33,7 +33,7 @@ public final class CheckModelVersions {
 
   private BoxedUnit note(Expression node) {
     if (node instanceof PredictExpression call
-        && call.target() instanceof CallTarget.FromFiles model
+        && call.target() instanceof SqlFunctionTarget.FromFiles model
         && !byPath.computeIfAbsent(model.path(), path -> model.version()).equals(model.version())) {
       throw AnalysisErrors.of(
           "the "

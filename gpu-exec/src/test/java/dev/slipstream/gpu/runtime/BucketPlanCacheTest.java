@@ -3,7 +3,7 @@ package dev.slipstream.gpu.runtime;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.kernels.KernelPlanner;
+import dev.slipstream.gpu.kernels.KernelProgramAdapter;
 import dev.slipstream.gpu.plan.GpuProgram;
 import dev.slipstream.gpu.plan.LaunchPlan;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
@@ -41,7 +41,7 @@ class BucketPlanCacheTest {
         throw new UnsupportedModelException("too many rows");
       }
       Affine affine = Affine.of(2, (int) shapes.get(0).get(1), weightBytes);
-      return new KernelPlanner(affine.program()).plan(shapes);
+      return new KernelProgramAdapter(affine.program()).plan(shapes);
     }
 
     void run(TestExecutor executor, int rows, int width) {

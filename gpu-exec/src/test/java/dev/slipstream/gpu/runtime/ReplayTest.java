@@ -13,8 +13,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.gpu.cuda.TestGpu;
 import dev.slipstream.gpu.kernels.Count;
-import dev.slipstream.gpu.kernels.KernelPlanner;
 import dev.slipstream.gpu.kernels.KernelProgram;
+import dev.slipstream.gpu.kernels.KernelProgramAdapter;
 import dev.slipstream.gpu.kernels.Launch;
 import dev.slipstream.gpu.plan.GpuProgram;
 import dev.slipstream.gpu.plan.LaunchPlan;
@@ -143,7 +143,7 @@ class ReplayTest {
   @Test
   void turnsIndexesIntoLabels() {
     KernelProgram lookup = lookup(1, 0, 2);
-    GpuProgram labelled = withLabels(new KernelPlanner(lookup), List.of("no", "yes"));
+    GpuProgram labelled = withLabels(new KernelProgramAdapter(lookup), List.of("no", "yes"));
     try (TestExecutor executor = TestExecutor.withSlots(1);
         InferenceEngine task =
             executor.engines.forProgram("l", lookup.signature(), () -> labelled, List.of())) {

@@ -8,9 +8,9 @@ import dev.slipstream.gpu.cuda.TestGpu;
 import dev.slipstream.gpu.cuda.nvrtc.CompilationException;
 import dev.slipstream.gpu.cuda.nvrtc.RuntimeCompiler;
 import dev.slipstream.gpu.kernels.Count;
-import dev.slipstream.gpu.kernels.KernelPlanner;
 import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.kernels.KernelProgram.Type;
+import dev.slipstream.gpu.kernels.KernelProgramAdapter;
 import dev.slipstream.gpu.kernels.Launch;
 import dev.slipstream.gpu.plan.GpuProgram;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
@@ -96,10 +96,10 @@ class UserKernelsTest {
   @Test
   void compilesSourceOnceToACubinThatIsRefusedWhenTruncated() throws UnsupportedModelException {
     assumeNvrtc();
-    GpuProgram program = new KernelPlanner(twice(KernelProgram.fromSource(TWICE)).program());
+    GpuProgram program = new KernelProgramAdapter(twice(KernelProgram.fromSource(TWICE)).program());
     byte[] cubin = program.image(80);
     assertThat(program.image(80)).isSameAs(cubin);
-    assertThat(new KernelPlanner(twice(KernelProgram.fromCubin(cubin)).program()).image(80))
+    assertThat(new KernelProgramAdapter(twice(KernelProgram.fromCubin(cubin)).program()).image(80))
         .isEqualTo(cubin);
     assertThatThrownBy(() -> KernelProgram.fromCubin(Arrays.copyOf(cubin, cubin.length / 2)))
         .hasMessageContaining("truncated");

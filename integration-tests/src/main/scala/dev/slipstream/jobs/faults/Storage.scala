@@ -10,7 +10,7 @@ import org.apache.spark.{SparkEnv, TaskContext}
 import org.apache.spark.slipstream.SparkInternals
 
 import dev.slipstream.jobs.Cluster
-import dev.slipstream.shuffle.ExecutorShuffle
+import dev.slipstream.shuffle.ExecutorShuffleEnv
 import dev.slipstream.shuffle.format.MapOutputId
 import dev.slipstream.shuffle.store.arena.{
   ArenaLayout,
@@ -30,7 +30,7 @@ object Storage {
   }
 
   private def destination: SlipstreamWriter.Destination = {
-    val current = classOf[ExecutorShuffle].getDeclaredMethod("current")
+    val current = classOf[ExecutorShuffleEnv].getDeclaredMethod("current")
     current.setAccessible(true)
     field[SlipstreamWriter.Destination](current.invoke(null), "destination")
   }

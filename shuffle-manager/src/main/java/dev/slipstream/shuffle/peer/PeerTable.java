@@ -48,14 +48,14 @@ public final class PeerTable implements AutoCloseable {
    * @param meanwhile what tasks use instead of waiting for it
    */
   private record PeerEntry(
-      CompletableFuture<Peer> peer,
+      CompletableFuture<PeerAccess> peer,
       AtomicLong sinceNanos,
       Duration pause,
-      @Nullable Peer meanwhile) {}
+      @Nullable PeerAccess meanwhile) {}
 
-  private final BiFunction<BlockManagerId, BlockManagerId, Peer> handshake;
+  private final BiFunction<BlockManagerId, BlockManagerId, PeerAccess> handshake;
   private final ExecutorEventBuffer events;
-  private final Peer own;
+  private final PeerAccess own;
   private final Duration timeout;
   private final LongSupplier nanoClock;
   private final Map<BlockManagerId, PeerEntry> known = new ConcurrentHashMap<>();
@@ -63,14 +63,14 @@ public final class PeerTable implements AutoCloseable {
       ThreadUtils.newDaemonCachedThreadPool("slipstream-handshake", HANDSHAKES_AT_ONCE, 10);
 
   /** The caller keeps and closes {@code own}, which is this executor as its own tasks read it. */
-  public PeerTable(HandshakeClient handshakeClient, Peer own, Duration timeout) {
-    this(handshakeClient::connect, handshakeClient.events(), own, timeout, System::nanoTime);
+  public PeerTable(TransportNegotiator negotiator, PeerAccess own, Duration timeout) {
+    this(negotiator::connect, negotiator.events(), own, timeout, System::nanoTime);
   }
 
   PeerTable(
-      BiFunction<BlockManagerId, BlockManagerId, Peer> handshake,
+      BiFunction<BlockManagerId, BlockManagerId, PeerAccess> handshake,
       ExecutorEventBuffer events,
-      Peer own,
+      PeerAccess own,
       Duration timeout,
       LongSupplier nanoClock) {
     this.handshake = handshake;
@@ -86,9 +86,9 @@ public final class PeerTable implements AutoCloseable {
    *
    * @param killCheck throws if the task has been killed
    */
-  public Map<BlockManagerId, Peer> reach(
+  public Map<BlockManagerId, PeerAccess> reach(
       BlockManagerId self, Collection<BlockManagerId> owners, Runnable killCheck) {
-    Map<BlockManagerId, Peer> peers = new HashMap<>();
+    Map<BlockManagerId, PeerAccess> peers = new HashMap<>();
     Map<BlockManagerId, PeerEntry> others = new HashMap<>();
     for (BlockManagerId owner : owners) {
       if (owner.executorId().equals(self.executorId())) {
@@ -107,7 +107,7 @@ public final class PeerTable implements AutoCloseable {
       return startHandshake(self, owner, FIRST_PAUSE, null);
     }
     PeerEntry current = withoutBrokenLink(owner, earlier);
-    Peer peer = current.peer.getNow(Peer.UNKNOWN);
+    PeerAccess peer = current.peer.getNow(PeerAccess.UNKNOWN);
     if (!peer.rdmaFailed() || age(current).compareTo(current.pause) < 0) {
       return current;
     }
@@ -116,7 +116,7 @@ public final class PeerTable implements AutoCloseable {
   }
 
   private PeerEntry withoutBrokenLink(BlockManagerId owner, PeerEntry entry) {
-    Peer peer = entry.peer.getNow(Peer.UNKNOWN);
+    PeerAccess peer = entry.peer.getNow(PeerAccess.UNKNOWN);
     if (peer.arena() == null || !peer.arena().access().hasFailed()) {
       return entry;
     }
@@ -128,16 +128,16 @@ public final class PeerTable implements AutoCloseable {
         pause.toSeconds());
     events.fellBack(FallbackKinds.PEER_BY_TCP, "its RDMA connection had ended");
     return new PeerEntry(
-        CompletableFuture.completedFuture(Peer.unreached(peer.localDirs(), true)),
+        CompletableFuture.completedFuture(PeerAccess.unreached(peer.localDirs(), true)),
         new AtomicLong(nanoClock.getAsLong()),
         pause,
         null);
   }
 
   private PeerEntry startHandshake(
-      BlockManagerId self, BlockManagerId owner, Duration pause, @Nullable Peer meanwhile) {
+      BlockManagerId self, BlockManagerId owner, Duration pause, @Nullable PeerAccess meanwhile) {
     AtomicLong sinceNanos = new AtomicLong(nanoClock.getAsLong());
-    CompletableFuture<Peer> peer =
+    CompletableFuture<PeerAccess> peer =
         CompletableFuture.supplyAsync(() -> handshake.apply(self, owner), handshakes)
             .exceptionally(
                 cause -> {
@@ -146,7 +146,7 @@ public final class PeerTable implements AutoCloseable {
                       owner.executorId(),
                       cause);
                   events.fellBack(FallbackKinds.PEER_BY_TCP, "the handshake failed: " + cause);
-                  return Peer.UNKNOWN;
+                  return PeerAccess.UNKNOWN;
                 })
             .whenComplete((result, cause) -> sinceNanos.set(nanoClock.getAsLong()));
     return new PeerEntry(peer, sinceNanos, pause, meanwhile);
@@ -156,7 +156,7 @@ public final class PeerTable implements AutoCloseable {
     return Duration.ofNanos(nanoClock.getAsLong() - entry.sinceNanos.get());
   }
 
-  private Peer await(BlockManagerId owner, PeerEntry entry, Runnable killCheck) {
+  private PeerAccess await(BlockManagerId owner, PeerEntry entry, Runnable killCheck) {
     if (entry.meanwhile != null) {
       return entry.peer.getNow(entry.meanwhile);
     }
@@ -179,7 +179,7 @@ public final class PeerTable implements AutoCloseable {
       events.fellBack(
           FallbackKinds.PEER_BY_TCP, "it did not answer within " + Settings.PEER_TIMEOUT);
     }
-    return entry.peer.getNow(Peer.UNKNOWN);
+    return entry.peer.getNow(PeerAccess.UNKNOWN);
   }
 
   /**
@@ -199,8 +199,9 @@ public final class PeerTable implements AutoCloseable {
 
   public void forget(int shuffleId) {
     Stream.concat(
-            Stream.of(own), known.values().stream().map(other -> other.peer.getNow(Peer.UNKNOWN)))
-        .map(Peer::arena)
+            Stream.of(own),
+            known.values().stream().map(other -> other.peer.getNow(PeerAccess.UNKNOWN)))
+        .map(PeerAccess::arena)
         .filter(Objects::nonNull)
         .forEach(arena -> arena.forget(shuffleId));
   }
@@ -210,7 +211,7 @@ public final class PeerTable implements AutoCloseable {
     handshakes.shutdownNow();
     for (PeerEntry entry : known.values()) {
       // A handshake that is still under way closes its own result.
-      var unused = entry.peer.thenAccept(Peer::close);
+      var unused = entry.peer.thenAccept(PeerAccess::close);
     }
     known.clear();
   }

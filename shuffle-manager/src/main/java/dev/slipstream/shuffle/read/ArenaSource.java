@@ -30,7 +30,7 @@ final class ArenaSource implements BlockSource {
    * @param dataBytes the length of the pieces alone
    */
   private record PieceBatch(
-      List<PiecePlanner.Planned> pieces,
+      List<BlockPieceLocator.Planned> pieces,
       List<DirectoryEntry> slots,
       int dataBytes,
       ArenaAccess.PendingRead pending) {}
@@ -39,10 +39,10 @@ final class ArenaSource implements BlockSource {
   private final PeerArena arena;
   private final ArenaAccess access;
   private final List<Block> blocks;
-  private final PiecePlanner planner;
+  private final BlockPieceLocator planner;
   private volatile @Nullable PieceBatch ahead;
   private volatile boolean closed;
-  private List<PiecePlanner.Planned> pieces = List.of();
+  private List<BlockPieceLocator.Planned> pieces = List.of();
   private int nextPiece;
   private byte[] buffer = new byte[0];
   private int position;
@@ -51,12 +51,12 @@ final class ArenaSource implements BlockSource {
   private boolean blockEnded = true;
   private long waitedNanos;
 
-  ArenaSource(ShuffleReadContext task, PeerArena arena, List<PiecePlanner.Wanted> wanted) {
+  ArenaSource(ShuffleReadContext task, PeerArena arena, List<BlockPieceLocator.Wanted> wanted) {
     this.task = task;
     this.arena = arena;
     access = arena.access();
     blocks = wanted.stream().flatMap(output -> output.blocks().stream()).toList();
-    planner = new PiecePlanner(access, wanted);
+    planner = new BlockPieceLocator(access, wanted);
   }
 
   @Override
@@ -83,7 +83,7 @@ final class ArenaSource implements BlockSource {
         throw new Abandoned(blocks.subList(blockIndex, blocks.size()), deliveredBytes, e);
       }
     }
-    PiecePlanner.Planned planned = pieces.get(nextPiece++);
+    BlockPieceLocator.Planned planned = pieces.get(nextPiece++);
     int length = planned.piece().length();
     chunk.set(buffer, position, length);
     position += length;
@@ -124,7 +124,7 @@ final class ArenaSource implements BlockSource {
 
   private @Nullable PieceBatch startBatch() throws IOException {
     ReadList reads = new ReadList();
-    List<PiecePlanner.Planned> batch = new ArrayList<>();
+    List<BlockPieceLocator.Planned> batch = new ArrayList<>();
     List<DirectoryEntry> slots = new ArrayList<>();
     // The first piece is taken whatever its size; later ones leave room for the generations.
     for (var planned = planner.next(Integer.MAX_VALUE);
@@ -156,7 +156,7 @@ final class ArenaSource implements BlockSource {
       }
     }
     int start = 0;
-    for (PiecePlanner.Planned planned : batch.pieces) {
+    for (BlockPieceLocator.Planned planned : batch.pieces) {
       planned.piece().verify(buffer, start, planned.slot().id());
       start += planned.piece().length();
     }
@@ -171,7 +171,7 @@ final class ArenaSource implements BlockSource {
 
   /** As in Spark, what comes from this host is local. */
   private void count(PieceBatch batch) {
-    long blocksEnded = batch.pieces.stream().filter(PiecePlanner.Planned::endsBlock).count();
+    long blocksEnded = batch.pieces.stream().filter(BlockPieceLocator.Planned::endsBlock).count();
     task.counters().add(access.counter(), batch.dataBytes);
     if (access instanceof SharedMemoryArenaAccess) {
       task.metrics().incLocalBytesRead(batch.dataBytes);

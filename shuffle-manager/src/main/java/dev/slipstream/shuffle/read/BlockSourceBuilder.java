@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.read;
 
 import dev.slipstream.shuffle.format.MapOutputId;
-import dev.slipstream.shuffle.peer.Peer;
+import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.transport.PeerArena;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import java.util.ArrayDeque;
@@ -30,8 +30,9 @@ final class BlockSourceBuilder {
   }
 
   /** Takes blocks of one owner, and those of its outputs that were found in its arena. */
-  BlockSourceBuilder add(Peer owner, List<Block> blocks, Map<Long, PeerArena.Output> inMemory) {
-    List<PiecePlanner.Wanted> fromArena = null;
+  BlockSourceBuilder add(
+      PeerAccess owner, List<Block> blocks, Map<Long, PeerArena.Output> inMemory) {
+    List<BlockPieceLocator.Wanted> fromArena = null;
     List<Block> fromFiles = null;
     reportedBytes += reportedBytes(blocks);
     FileTransferClient remote = owner.files();
@@ -42,7 +43,7 @@ final class BlockSourceBuilder {
       if (output != null) {
         fromFiles = null;
         fromArena = fromArena != null ? fromArena : newArenaSource(owner);
-        fromArena.add(new PiecePlanner.Wanted(output, ofOutput));
+        fromArena.add(new BlockPieceLocator.Wanted(output, ofOutput));
       } else if (HostLocalFileStreams.exist(task, owner, id)) {
         fromArena = null;
         fromFiles = fromFiles != null ? fromFiles : newFileSource(owner);
@@ -57,13 +58,13 @@ final class BlockSourceBuilder {
     return this;
   }
 
-  private List<PiecePlanner.Wanted> newArenaSource(Peer owner) {
-    List<PiecePlanner.Wanted> wanted = new ArrayList<>();
+  private List<BlockPieceLocator.Wanted> newArenaSource(PeerAccess owner) {
+    List<BlockPieceLocator.Wanted> wanted = new ArrayList<>();
     sources.add(skip -> new ArenaSource(task, Objects.requireNonNull(owner.arena()), wanted));
     return wanted;
   }
 
-  private List<Block> newFileSource(Peer owner) {
+  private List<Block> newFileSource(PeerAccess owner) {
     List<Block> blocks = new ArrayList<>();
     sources.add(skip -> new StreamSource(new HostLocalFileStreams(task, owner, blocks), skip));
     return blocks;

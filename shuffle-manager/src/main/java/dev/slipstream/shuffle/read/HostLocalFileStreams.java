@@ -5,7 +5,7 @@ import dev.slipstream.common.metrics.FallbackKinds;
 import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.VerificationException;
-import dev.slipstream.shuffle.peer.Peer;
+import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.store.files.ShuffleFileReader;
 import java.io.IOException;
 import java.io.InputStream;
@@ -30,7 +30,7 @@ final class HostLocalFileStreams implements SparkBlockStreams {
   private Block current;
   private @Nullable SparkBlockStreams fromOwner;
 
-  HostLocalFileStreams(ShuffleReadContext task, Peer owner, List<Block> blocks) {
+  HostLocalFileStreams(ShuffleReadContext task, PeerAccess owner, List<Block> blocks) {
     this.task = task;
     dirs = dirsOf(owner);
     current = blocks.get(0);
@@ -41,11 +41,11 @@ final class HostLocalFileStreams implements SparkBlockStreams {
     }
   }
 
-  static boolean exist(ShuffleReadContext task, Peer owner, MapOutputId output) {
+  static boolean exist(ShuffleReadContext task, PeerAccess owner, MapOutputId output) {
     return !owner.localDirs().isEmpty() && task.files().exist(output, dirsOf(owner));
   }
 
-  private static Option<String[]> dirsOf(Peer owner) {
+  private static Option<String[]> dirsOf(PeerAccess owner) {
     return Option.apply(owner.localDirs().toArray(String[]::new));
   }
 

@@ -10,7 +10,7 @@ import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
 import dev.slipstream.shuffle.peer.PeerTable;
 import dev.slipstream.shuffle.read.sort.Presorter;
-import dev.slipstream.shuffle.read.sort.SortedRecords;
+import dev.slipstream.shuffle.read.sort.SpillableSortedIterator;
 import dev.slipstream.shuffle.store.files.ShuffleFileReader;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -124,8 +124,8 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
     TaskContext context = task.context();
     long startNanos = System.nanoTime();
     BlockManagerId self = SparkEnv.get().blockManager().blockManagerId();
-    Router router =
-        new Router(
+    BlockReadRouter router =
+        new BlockReadRouter(
             task, origin.peers.reach(self, blocksByOwner.keySet(), context::killTaskIfInterrupted));
     // Each reducer starts with another owner, so that they do not all read the same one at once.
     List<List<Block>> owners = new ArrayList<>(blocksByOwner.values());
@@ -186,11 +186,11 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
     Presorter<K, Object> presorter =
         new Presorter<>(records, dependency.keyOrdering().get(), context, origin.heapLimit);
     try {
-      SortedRecords<K, Object> sorted =
-          SortedRecords.suits(SparkEnv.get().conf(), serializer)
-              ? SortedRecords.takeOver(
+      SpillableSortedIterator<K, Object> sorted =
+          SpillableSortedIterator.suits(SparkEnv.get().conf(), serializer)
+              ? SpillableSortedIterator.takeOver(
                   presorter,
-                  SortedRecords.MIN_BYTES,
+                  SpillableSortedIterator.MIN_BYTES,
                   context,
                   dependency.serializer(),
                   task.encoding())

@@ -93,7 +93,7 @@ class FileTransferClientTest {
     };
   }
 
-  private static FileTransferClient.RemoteStream open(Peer owner, long... sizes) {
+  private static FileTransferClient.RemoteStream open(PeerAccess owner, long... sizes) {
     return owner
         .files()
         .open(
@@ -118,7 +118,7 @@ class FileTransferClientTest {
   @Test
   void blocksThatEndAnywhereNearTheEndOfASliceArriveWhole() throws IOException {
     start();
-    Peer owner = two.connect();
+    PeerAccess owner = two.connect();
     int fillsASlice =
         FileTransferClient.SLICE_BYTES - FileTransferMessage.HEADER_BYTES - Long.BYTES;
     long[] sizes = LongStream.of(-9, -8, -1, 0, 1).map(more -> fillsASlice + more).toArray();
@@ -135,7 +135,7 @@ class FileTransferClientTest {
   @Test
   void aRefusalGivesTheOwnersReasonAndSparesTheConnection() throws IOException {
     start();
-    Peer owner = two.connect();
+    PeerAccess owner = two.connect();
     assertThatThrownBy(open(owner, 30, MISSING)::nextRange).hasMessageContaining("0_1_0.index");
     assertBrings(open(owner, 30), 30);
     assertThat(openBlocks).hasValue(0);
@@ -144,7 +144,7 @@ class FileTransferClientTest {
   @Test
   void theOwnerLetsGoOfWhatIsCancelledOrLosesItsConnection() throws IOException {
     start();
-    Peer owner = two.connect();
+    PeerAccess owner = two.connect();
     FileTransferClient.RemoteStream cancelled = open(owner, 2 << 20);
     FileTransferClient.RemoteStream cutOff = open(owner, 2 << 20);
     cancelled.nextRange();
@@ -162,15 +162,15 @@ class FileTransferClientTest {
   @Test
   void aSilentOwnerCostsOneDeadlineAndThenAllTasksUseTcp() throws IOException {
     start(Settings.PEER_TIMEOUT, "3s");
-    HandshakeClient handshakeClient = two.handshakeClient(two.reader.transport());
+    TransportNegotiator negotiator = two.negotiator(two.reader.transport());
     try (PeerTable peers =
         new PeerTable(
-            handshakeClient::connect,
+            negotiator::connect,
             new ExecutorEventBuffer(),
-            Peer.UNKNOWN,
+            PeerAccess.UNKNOWN,
             LoopbackEndpoints.PATIENCE,
             two.clockNanos::get)) {
-      Supplier<Peer> reach =
+      Supplier<PeerAccess> reach =
           () ->
               peers
                   .reach(TwoExecutors.READER, List.of(TwoExecutors.OWNER), () -> {})
@@ -202,7 +202,7 @@ class FileTransferClientTest {
   @Test
   void oneFailureFindsAllConnectionsThatAreDead() throws IOException {
     start(Settings.PEER_TIMEOUT, "3s");
-    List<Peer> owners = Stream.of("a", "b", "c").map(two::meetAs).toList();
+    List<PeerAccess> owners = Stream.of("a", "b", "c").map(two::meetAs).toList();
     two.owner.close();
     ArenaAccess first = owners.get(0).arena().access();
     assertThatThrownBy(() -> first.prove(two.offer.tokenBytes())).isInstanceOf(IOException.class);
@@ -213,7 +213,7 @@ class FileTransferClientTest {
   @Test
   void pastTheLimitAPeerIsReadByTcpUntilThereIsRoom() throws IOException {
     start(RdmaSettings.MAX_PEERS, "2");
-    Peer first = two.meetAs("a");
+    PeerAccess first = two.meetAs("a");
     assertThat(two.meetAs("b").arena()).isNotNull();
     assertThat(two.meetAs("c").arena()).isNull();
     first.close();
@@ -228,14 +228,14 @@ class FileTransferClientTest {
     start();
     long registered = two.budget.usedBytes(MemoryBudget.Use.RDMA);
     long resident = residentKibibytes();
-    List<Peer> owners =
+    List<PeerAccess> owners =
         IntStream.range(0, 999)
             .mapToObj(id -> two.meetAs("r" + id))
             .filter(owner -> owner.arena() != null)
             .toList();
     // All of a datagram endpoint's peers share its receives. Those past that are read by TCP.
     assertThat(owners).hasSizeBetween(two.reader.kind().contains("datagrams") ? 100 : 999, 999);
-    for (Peer owner : owners) {
+    for (PeerAccess owner : owners) {
       assertBrings(open(owner, 2000), 2000);
     }
     assertThat(TwoExecutors.gauge(two.reader, "rdma.connections")).isEqualTo(owners.size());

@@ -29,11 +29,11 @@ class HandshakeServerTest {
   @AutoClose private final MapOutputStore store = Outputs.newStore(4);
   private final ArenaDescriptor offer = ArenaDescriptor.of(store.arena(), null);
 
-  private Peer meet(String applicationId, String executorId) {
+  private PeerAccess meet(String applicationId, String executorId) {
     return meet(applicationId, executorId, OWNER, false);
   }
 
-  private Peer meet(
+  private PeerAccess meet(
       String applicationId, String executorId, BlockManagerId owner, boolean service) {
     HandshakeServer handshakeServer =
         new HandshakeServer(
@@ -50,7 +50,7 @@ class HandshakeServerTest {
             throw new AssertionError("shared memory needs no hello");
           }
         };
-    return new HandshakeClient(
+    return new TransportNegotiator(
             "app",
             channel,
             TransportType.SHM,
@@ -63,18 +63,18 @@ class HandshakeServerTest {
 
   @Test
   void whoeverHasTakenAPortIsNotTheOwner() {
-    Peer owner = meet("app", "2");
+    PeerAccess owner = meet("app", "2");
     assertThat(owner.arena()).isNotNull();
     owner.close();
-    assertThat(meet("app", "3")).isEqualTo(Peer.replacedBy("executor 3 of app"));
-    assertThat(meet("other", "2")).isEqualTo(Peer.replacedBy("executor 2 of other"));
+    assertThat(meet("app", "3")).isEqualTo(PeerAccess.replacedBy("executor 3 of app"));
+    assertThat(meet("other", "2")).isEqualTo(PeerAccess.replacedBy("executor 2 of other"));
   }
 
   @Test
   void whatAShuffleServiceHasIsNotGivenUpNorAskedAboutInVain() {
-    assertThat(meet("other", "2", OWNER, true)).isEqualTo(Peer.UNKNOWN);
+    assertThat(meet("other", "2", OWNER, true)).isEqualTo(PeerAccess.UNKNOWN);
     BlockManagerId far = BlockManagerId.apply("2", "far", 2, Option.empty());
-    assertThat(meet("app", "2", far, true)).isEqualTo(Peer.unreached(List.of(), false));
+    assertThat(meet("app", "2", far, true)).isEqualTo(PeerAccess.unreached(List.of(), false));
   }
 
   @Test

@@ -22,30 +22,30 @@ class PeerTableTest {
 
   private final AtomicLong clockNanos = new AtomicLong();
   private final Semaphore begun = new Semaphore(0);
-  private volatile CompletableFuture<Peer> outcome = new CompletableFuture<>();
+  private volatile CompletableFuture<PeerAccess> outcome = new CompletableFuture<>();
 
   @AutoClose
   private final PeerTable peers =
       new PeerTable(
           (self, owner) -> {
-            CompletableFuture<Peer> mine = outcome;
+            CompletableFuture<PeerAccess> mine = outcome;
             begun.release();
             return mine.join();
           },
           new ExecutorEventBuffer(),
-          Peer.UNKNOWN,
+          PeerAccess.UNKNOWN,
           Duration.ofDays(1),
           clockNanos::get);
 
-  private Peer reach() {
+  private PeerAccess reach() {
     return peers.reach(TwoExecutors.READER, List.of(OWNER), () -> {}).get(OWNER);
   }
 
   @Test
   @Timeout(60)
   void thePauseDoublesUpToFiveMinutesAndNoTaskWaitsForARetry() {
-    outcome.complete(Peer.unreached(List.of("/first"), true));
-    Peer failed = reach();
+    outcome.complete(PeerAccess.unreached(List.of("/first"), true));
+    PeerAccess failed = reach();
     begun.acquireUninterruptibly();
     for (long seconds : new long[] {1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300}) {
       outcome = new CompletableFuture<>();
@@ -58,7 +58,7 @@ class PeerTableTest {
       clockNanos.incrementAndGet();
       assertThat(reach()).isSameAs(failed);
       begun.acquireUninterruptibly();
-      Peer again = Peer.unreached(List.of("/again"), true);
+      PeerAccess again = PeerAccess.unreached(List.of("/again"), true);
       outcome.complete(again);
       LoopbackEndpoints.eventually(() -> reach() == again);
       failed = again;

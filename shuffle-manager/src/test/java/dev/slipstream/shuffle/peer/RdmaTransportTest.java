@@ -70,8 +70,8 @@ class RdmaTransportTest {
     }
   }
 
-  private Peer connect(TransportType transport) {
-    return two.handshakeClient(transport).connect(READER, OWNER);
+  private PeerAccess connect(TransportType transport) {
+    return two.negotiator(transport).connect(READER, OWNER);
   }
 
   private long admitted() {
@@ -90,7 +90,7 @@ class RdmaTransportTest {
 
   @Test
   void autoPrefersSharedMemoryAndThenRdma() {
-    Peer near = connect(TransportType.AUTO);
+    PeerAccess near = connect(TransportType.AUTO);
     assertThat(near.arena().access().counter()).isEqualTo(Counter.READ_SHM);
     near.close();
     ArenaDescriptor elsewhere =
@@ -219,7 +219,7 @@ class RdmaTransportTest {
   void aDeadOwnersMemoryIsLetGo() throws IOException {
     try (PeerTable peers =
         new PeerTable(
-            new HandshakeClient(
+            new TransportNegotiator(
                 "app",
                 two,
                 TransportType.SHM,
@@ -227,7 +227,7 @@ class RdmaTransportTest {
                 null,
                 Optional.empty(),
                 new ExecutorEventBuffer()),
-            Peer.UNKNOWN,
+            PeerAccess.UNKNOWN,
             LoopbackEndpoints.PATIENCE)) {
       ArenaAccess access =
           peers.reach(READER, List.of(OWNER), () -> {}).get(OWNER).arena().access();

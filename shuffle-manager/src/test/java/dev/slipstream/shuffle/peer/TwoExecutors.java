@@ -76,8 +76,8 @@ public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
     receiver.onComplete("");
   }
 
-  HandshakeClient handshakeClient(TransportType transport) {
-    return new HandshakeClient(
+  TransportNegotiator negotiator(TransportType transport) {
+    return new TransportNegotiator(
         "app",
         this,
         transport,
@@ -88,12 +88,12 @@ public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
   }
 
   /** Connects by RDMA. */
-  public Peer connect() {
+  public PeerAccess connect() {
     return meetAs(READER.executorId());
   }
 
-  Peer meetAs(String readerId) {
-    return handshakeClient(reader.transport())
+  PeerAccess meetAs(String readerId) {
+    return negotiator(reader.transport())
         .connect(BlockManagerId.apply(readerId, "host", 1, Option.empty()), OWNER);
   }
 

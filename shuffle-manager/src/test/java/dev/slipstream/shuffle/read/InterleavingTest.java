@@ -6,7 +6,7 @@ import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.MapOutputId;
-import dev.slipstream.shuffle.peer.Peer;
+import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.StoredMapOutput;
@@ -58,7 +58,8 @@ class InterleavingTest {
             .filter(p -> blocks[p].length > 0)
             .mapToObj(p -> new Block(OWNER, id, 0, p, 1))
             .toList();
-    Router router = new Router(task, Map.of(OWNER, Peer.reached(access, DIRS)));
+    BlockReadRouter router =
+        new BlockReadRouter(task, Map.of(OWNER, PeerAccess.reached(access, DIRS)));
     BlockCursor cursor =
         new BlockCursor(task, router.route(List.of(listed)).open(0), router::reroute, () -> {});
     ByteArrayOutputStream all = new ByteArrayOutputStream();

@@ -9,7 +9,7 @@ import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.MapOutputId;
-import dev.slipstream.shuffle.peer.Peer;
+import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.peer.TwoExecutors;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
@@ -80,7 +80,7 @@ class RendezvousStreamsTest {
     return streams;
   }
 
-  private List<ByteBuffer> readAll(Peer owner, boolean inBatches) throws IOException {
+  private List<ByteBuffer> readAll(PeerAccess owner, boolean inBatches) throws IOException {
     TaskContext context = org.apache.spark.TaskContext$.MODULE$.empty();
     ShuffleReadContext task =
         new ShuffleReadContext(
@@ -90,7 +90,7 @@ class RendezvousStreamsTest {
             files.encoding(),
             checked,
             inBatches);
-    Router router = new Router(task, Map.of(OWNER, owner));
+    BlockReadRouter router = new BlockReadRouter(task, Map.of(OWNER, owner));
     BlockCursor cursor =
         new BlockCursor(task, router.route(List.of(listed)).open(0), router::reroute, () -> {});
     List<ByteBuffer> streams = new ArrayList<>();
@@ -109,7 +109,7 @@ class RendezvousStreamsTest {
             LoopbackEndpoints.overTcp(ConnectionMode.MANAGED),
             new SparkConf(false),
             this::serve)) {
-      Peer owner = two.connect();
+      PeerAccess owner = two.connect();
       List<ByteBuffer> expected = writeFiles(two.store, inBatches);
       int bytes = expected.stream().mapToInt(ByteBuffer::remaining).sum();
       assertThat(readAll(owner, inBatches)).isEqualTo(expected);

@@ -2,7 +2,7 @@ package dev.slipstream.shuffle.read;
 
 import dev.slipstream.common.metrics.FallbackKinds;
 import dev.slipstream.shuffle.format.MapOutputId;
-import dev.slipstream.shuffle.peer.Peer;
+import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.transport.PeerArena;
 import java.io.IOException;
 import java.util.Collection;
@@ -17,13 +17,13 @@ import org.slf4j.LoggerFactory;
  * host, else by RDMA messages, else by Spark's own fetch. An owner's blocks keep the tracker's
  * order as far as they can, so a single executor yields records in the same order as stock Spark.
  */
-final class Router {
-  private static final Logger LOG = LoggerFactory.getLogger(Router.class);
+final class BlockReadRouter {
+  private static final Logger LOG = LoggerFactory.getLogger(BlockReadRouter.class);
 
   private final ShuffleReadContext task;
-  private final Map<BlockManagerId, Peer> peers;
+  private final Map<BlockManagerId, PeerAccess> peers;
 
-  Router(ShuffleReadContext task, Map<BlockManagerId, Peer> peers) {
+  BlockReadRouter(ShuffleReadContext task, Map<BlockManagerId, PeerAccess> peers) {
     this.task = task;
     this.peers = peers;
   }
@@ -33,7 +33,7 @@ final class Router {
     BlockSourceBuilder routes = new BlockSourceBuilder(task);
     for (List<Block> blocks : blocksByOwner) {
       Block first = blocks.get(0);
-      Peer owner = ownerOf(first);
+      PeerAccess owner = ownerOf(first);
       if (owner.successor() != null) {
         // Spark's fetch does not check whom it asks, and another application has the same block
         // ids.
@@ -56,7 +56,7 @@ final class Router {
   List<BlockSource> reroute(BlockSource.Abandoned failure) {
     List<Block> unread = failure.unread;
     reportFallback(unread, failure);
-    Peer owner = ownerOf(unread.get(0));
+    PeerAccess owner = ownerOf(unread.get(0));
     List<BlockSource> sources =
         new BlockSourceBuilder(task)
             .add(owner, unread.subList(0, 1), Map.of())
@@ -68,8 +68,8 @@ final class Router {
     return sources;
   }
 
-  private Peer ownerOf(Block block) {
-    return peers.getOrDefault(block.owner(), Peer.UNKNOWN);
+  private PeerAccess ownerOf(Block block) {
+    return peers.getOrDefault(block.owner(), PeerAccess.UNKNOWN);
   }
 
   private Map<Long, PeerArena.Output> lookUp(List<Block> blocks) {

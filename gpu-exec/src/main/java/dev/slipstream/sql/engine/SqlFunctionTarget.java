@@ -15,8 +15,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** What a SQL function runs. Two that are equal give the same answers. */
-public sealed interface CallTarget extends Serializable
-    permits CallTarget.FromFiles, CallTarget.Kernels {
+public sealed interface SqlFunctionTarget extends Serializable
+    permits SqlFunctionTarget.FromFiles, SqlFunctionTarget.Kernels {
   String functionName();
 
   ModelSignature signature();
@@ -33,7 +33,7 @@ public sealed interface CallTarget extends Serializable
   }
 
   /** One version of the files at a path. */
-  sealed interface FromFiles extends CallTarget {
+  sealed interface FromFiles extends SqlFunctionTarget {
     String path();
 
     ModelVersion version();
@@ -133,7 +133,7 @@ public sealed interface CallTarget extends Serializable
   }
 
   /** A user's kernels, under the name that they were registered with. */
-  record Kernels(String functionName, KernelProgram program) implements CallTarget {
+  record Kernels(String functionName, KernelProgram program) implements SqlFunctionTarget {
     @Override
     public ModelSignature signature() {
       return program.signature();

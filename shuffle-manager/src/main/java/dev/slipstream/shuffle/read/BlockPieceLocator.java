@@ -17,7 +17,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Reads indexes, a batch at a time, to say where the pieces of a list of blocks lie, in order. */
-final class PiecePlanner {
+final class BlockPieceLocator {
   private static final int SLICES_AT_ONCE = 4096;
 
   /** Some blocks of one output, by ascending partition. */
@@ -37,7 +37,7 @@ final class PiecePlanner {
   private final Deque<Wanted> unplanned;
   private final Deque<Planned> planned = new ArrayDeque<>();
 
-  PiecePlanner(ArenaAccess access, List<Wanted> wanted) {
+  BlockPieceLocator(ArenaAccess access, List<Wanted> wanted) {
     this.access = access;
     unplanned = new ArrayDeque<>(wanted);
   }

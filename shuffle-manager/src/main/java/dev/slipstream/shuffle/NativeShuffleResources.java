@@ -3,7 +3,7 @@ package dev.slipstream.shuffle;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.conf.TransportType;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.common.memory.SpareMemory;
+import dev.slipstream.common.memory.OffHeapHeadroom;
 import dev.slipstream.natives.SharedMemory;
 import dev.slipstream.rdma.RdmaProvider;
 import dev.slipstream.rdma.engine.RdmaSysfs;
@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * @param warning why there is no arena, or a smaller one than asked for
  * @param failure why the transport that the user named cannot work
  */
-record ExecutorResources(
+record NativeShuffleResources(
     @Nullable Arena arena,
     @Nullable RdmaService rdma,
     List<Throwable> rdmaObstacles,
@@ -38,7 +38,7 @@ record ExecutorResources(
     Optional<Throwable> failure) {
   private static final String NO_ARENA = "map output goes to Spark's own shuffle files, because ";
 
-  static ExecutorResources acquire(
+  static NativeShuffleResources acquire(
       SparkConf conf, Settings settings, MemoryBudget budget, String hostname) {
     TransportType transport = settings.transport();
     List<Throwable> passedOver = new ArrayList<>();
@@ -71,9 +71,10 @@ record ExecutorResources(
             .map(
                 cause ->
                     new IOException(
-                        DriverShuffle.cannotWork(transport, String.valueOf(cause.getMessage())),
+                        DriverShuffleCoordinator.cannotWork(
+                            transport, String.valueOf(cause.getMessage())),
                         cause));
-    return new ExecutorResources(arena, rdma, List.copyOf(passedOver), warning, failure);
+    return new NativeShuffleResources(arena, rdma, List.copyOf(passedOver), warning, failure);
   }
 
   /** How peers reach the arena, if there is one. */
@@ -102,7 +103,7 @@ record ExecutorResources(
       reasons.add(new IOException("the transport is " + transport));
     } else if (transport == TransportType.AUTO && DeploymentModes.isLocal(conf)) {
       reasons.add(new IOException("there are no other executors"));
-    } else if (transport == TransportType.AUTO && SpareMemory.withholdsArena(conf)) {
+    } else if (transport == TransportType.AUTO && OffHeapHeadroom.withholdsArena(conf)) {
       reasons.add(new IOException(ArenaCap.WITHHELD));
     } else {
       DeploymentModes.rdmaForbidden(conf).map(IOException::new).ifPresent(reasons::add);

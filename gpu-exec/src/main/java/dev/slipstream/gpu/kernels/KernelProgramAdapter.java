@@ -17,16 +17,16 @@ import java.util.List;
 import java.util.Map;
 
 /** Internal, though public: how the executor sees a {@link KernelProgram}. */
-public final class KernelPlanner implements GpuProgram {
+public final class KernelProgramAdapter implements GpuProgram {
   private final ProgramDefinition definition;
   private final Map<String, KernelArgument.Pointer> constants = new HashMap<>();
   private final Map<Integer, byte[]> compiled = new HashMap<>();
 
-  public KernelPlanner(KernelProgram program) {
+  public KernelProgramAdapter(KernelProgram program) {
     this(program.definition());
   }
 
-  KernelPlanner(ProgramDefinition definition) {
+  KernelProgramAdapter(ProgramDefinition definition) {
     this.definition = definition;
     for (ProgramDefinition.Constant constant : definition.constants()) {
       ByteBuffer bytes = ByteBuffer.wrap(constant.bytes());
@@ -61,7 +61,7 @@ public final class KernelPlanner implements GpuProgram {
     ArgumentChecks.require(
         inputShapes.stream().map(shape -> shape.withRows(Shape.ANY)).toList().equals(declared),
         "the kernels take inputs of shapes " + declared + ", but were given " + inputShapes);
-    return KernelPlanBuilder.plan(
+    return KernelLaunchPlanner.plan(
         definition, constants, Math.toIntExact(inputShapes.get(0).get(0)));
   }
 }

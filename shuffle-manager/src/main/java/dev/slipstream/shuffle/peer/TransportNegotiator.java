@@ -24,7 +24,7 @@ import org.slf4j.LoggerFactory;
  *
  * @param whyNoRdma why there is no {@code rdma}, or why it is not verbs
  */
-public record HandshakeClient(
+public record TransportNegotiator(
     String applicationId,
     HandshakeChannel channel,
     TransportType transport,
@@ -32,13 +32,13 @@ public record HandshakeClient(
     @Nullable RdmaService rdma,
     Optional<String> whyNoRdma,
     ExecutorEventBuffer events) {
-  private static final Logger LOG = LoggerFactory.getLogger(HandshakeClient.class);
+  private static final Logger LOG = LoggerFactory.getLogger(TransportNegotiator.class);
   private static final SecureRandom NONCES = new SecureRandom();
 
   /** Never fails: a peer that cannot be reached is left to Spark's own fetch. */
-  Peer connect(BlockManagerId self, BlockManagerId owner) {
+  PeerAccess connect(BlockManagerId self, BlockManagerId owner) {
     if (transport == TransportType.TCP) {
-      return choose(owner, TransportType.TCP, List.of(), Peer.unreached(List.of(), false));
+      return choose(owner, TransportType.TCP, List.of(), PeerAccess.unreached(List.of(), false));
     }
     boolean sameHost = owner.host().equals(self.host());
     if (host.hasShuffleService() && !sameHost && rdma == null) {
@@ -47,7 +47,7 @@ public record HandshakeClient(
           owner,
           TransportType.TCP,
           List.of("it is on another host; no RDMA: " + whyNoRdma.orElse("there is no device")),
-          Peer.unreached(List.of(), false));
+          PeerAccess.unreached(List.of(), false));
     }
     ExecutorDescriptor descriptor;
     try {
@@ -57,13 +57,13 @@ public record HandshakeClient(
           owner,
           TransportType.TCP,
           List.of("cannot get its descriptor: " + e.getMessage()),
-          Peer.UNKNOWN);
+          PeerAccess.UNKNOWN);
     }
     if (!descriptor.executorId().equals(owner.executorId())
         || !descriptor.applicationId().equals(applicationId)) {
       return host.hasShuffleService()
-          ? Peer.UNKNOWN
-          : Peer.replacedBy(
+          ? PeerAccess.UNKNOWN
+          : PeerAccess.replacedBy(
               "executor " + descriptor.executorId() + " of " + descriptor.applicationId());
     }
     List<String> dirs =
@@ -73,7 +73,7 @@ public record HandshakeClient(
     ArenaDescriptor offer = descriptor.arena();
     if (offer == null) {
       return choose(
-          owner, TransportType.TCP, List.of("it has no arena"), Peer.unreached(dirs, false));
+          owner, TransportType.TCP, List.of("it has no arena"), PeerAccess.unreached(dirs, false));
     }
 
     List<String> reasons = new ArrayList<>();
@@ -90,11 +90,11 @@ public record HandshakeClient(
       }
     }
     return transport == TransportType.SHM
-        ? choose(owner, TransportType.TCP, reasons, Peer.unreached(dirs, false))
+        ? choose(owner, TransportType.TCP, reasons, PeerAccess.unreached(dirs, false))
         : byRdma(self, owner, offer, dirs, reasons);
   }
 
-  private Peer byRdma(
+  private PeerAccess byRdma(
       BlockManagerId self,
       BlockManagerId owner,
       ArenaDescriptor offer,
@@ -112,14 +112,14 @@ public record HandshakeClient(
                     ? "no RDMA device in use"
                     : target.kind() + " and we have " + rdma.kind()));
       }
-      return choose(owner, TransportType.TCP, reasons, Peer.unreached(dirs, false));
+      return choose(owner, TransportType.TCP, reasons, PeerAccess.unreached(dirs, false));
     }
     try {
       ArenaAccess access = rdma.connect(offer, target, endpointExchange(self, owner, offer));
       return choose(owner, rdma.transport(), reasons, proven(access, offer, dirs));
     } catch (IOException e) {
       reasons.add("not " + rdma.transport() + ": " + e.getMessage());
-      return choose(owner, TransportType.TCP, reasons, Peer.unreached(dirs, true));
+      return choose(owner, TransportType.TCP, reasons, PeerAccess.unreached(dirs, true));
     }
   }
 
@@ -142,18 +142,19 @@ public record HandshakeClient(
     };
   }
 
-  private static Peer proven(ArenaAccess access, ArenaDescriptor offer, List<String> dirs)
+  private static PeerAccess proven(ArenaAccess access, ArenaDescriptor offer, List<String> dirs)
       throws IOException {
     try {
       access.prove(offer.tokenBytes());
-      return Peer.reached(access, dirs);
+      return PeerAccess.reached(access, dirs);
     } catch (IOException e) {
       access.close();
       throw e;
     }
   }
 
-  private Peer choose(BlockManagerId owner, TransportType chosen, List<String> reasons, Peer peer) {
+  private PeerAccess choose(
+      BlockManagerId owner, TransportType chosen, List<String> reasons, PeerAccess peer) {
     String message =
         "Reading executor "
             + owner.executorId()

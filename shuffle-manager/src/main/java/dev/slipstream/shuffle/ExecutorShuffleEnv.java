@@ -14,11 +14,11 @@ import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.peer.ExecutorAddressResolver;
 import dev.slipstream.shuffle.peer.ExecutorDescriptor;
 import dev.slipstream.shuffle.peer.HandshakeChannel;
-import dev.slipstream.shuffle.peer.HandshakeClient;
 import dev.slipstream.shuffle.peer.HandshakeServer;
-import dev.slipstream.shuffle.peer.Peer;
+import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.peer.PeerTable;
 import dev.slipstream.shuffle.peer.ShuffleFileAccess;
+import dev.slipstream.shuffle.peer.TransportNegotiator;
 import dev.slipstream.shuffle.read.ReaderBudget;
 import dev.slipstream.shuffle.read.SlipstreamReader;
 import dev.slipstream.shuffle.store.MapOutputStore;
@@ -64,17 +64,17 @@ import org.slf4j.LoggerFactory;
 /**
  * An executor's part: it owns the arena, the peers and the device, from plugin start to shutdown.
  */
-public final class ExecutorShuffle implements AutoCloseable {
-  private static final Logger LOG = LoggerFactory.getLogger(ExecutorShuffle.class);
+public final class ExecutorShuffleEnv implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(ExecutorShuffleEnv.class);
   private static final long UPKEEP_MILLIS = 500;
   private static final long UPKEEP_EXIT_SECONDS = 5;
   private static final int REPLY_BUDGET_BYTES =
       (int) Math.min(Runtime.getRuntime().maxMemory() / 16, 256 << 20);
 
   /** Spark makes the plugin and the shuffle manager apart, in an order that depends on the mode. */
-  private static final AtomicReference<ExecutorShuffle> CURRENT = new AtomicReference<>();
+  private static final AtomicReference<ExecutorShuffleEnv> CURRENT = new AtomicReference<>();
 
-  private final ExecutorResources resources;
+  private final NativeShuffleResources resources;
   private final boolean hasShuffleService;
   private final ExecutorCounters counters;
   private final KryoSerializerCache serializers = new KryoSerializerCache();
@@ -85,10 +85,10 @@ public final class ExecutorShuffle implements AutoCloseable {
   private final ScheduledExecutorService upkeep =
       ThreadUtils.newDaemonThreadPoolScheduledExecutor("slipstream-upkeep", 2);
 
-  private ExecutorShuffle(
+  private ExecutorShuffleEnv(
       PluginContext context,
       Settings settings,
-      ExecutorResources resources,
+      NativeShuffleResources resources,
       ExecutorCounters counters) {
     this.resources = resources;
     SparkConf conf = context.conf();
@@ -132,8 +132,8 @@ public final class ExecutorShuffle implements AutoCloseable {
                 applicationId, context.executorID(), dirs, resources.describeArena()),
             resources.rdma(),
             this::serveOwn);
-    HandshakeClient handshakeClient =
-        new HandshakeClient(
+    TransportNegotiator negotiator =
+        new TransportNegotiator(
             applicationId,
             HandshakeChannel.over(
                 env.blockManager().blockTransferService(),
@@ -145,13 +145,13 @@ public final class ExecutorShuffle implements AutoCloseable {
             resources.rdma(),
             resources.whyNoRdma(),
             counters.events());
-    Peer own =
+    PeerAccess own =
         arena == null
-            ? Peer.unreached(dirs, false)
-            : Peer.reached(SharedMemoryArenaAccess.own(arena), dirs);
+            ? PeerAccess.unreached(dirs, false)
+            : PeerAccess.reached(SharedMemoryArenaAccess.own(arena), dirs);
     origin =
         new SlipstreamReader.Origin(
-            new PeerTable(handshakeClient, own, settings.peerTimeout()),
+            new PeerTable(negotiator, own, settings.peerTimeout()),
             new ShuffleFileReader(conf, files, encoding),
             encoding,
             counters,
@@ -159,12 +159,12 @@ public final class ExecutorShuffle implements AutoCloseable {
             Runtime.getRuntime().maxMemory() / 8);
   }
 
-  public static ExecutorShuffle start(
+  public static ExecutorShuffleEnv start(
       PluginContext context, Settings settings, MemoryBudget budget, ExecutorCounters counters) {
     // The context's hostname() throws on an executor, which has no RPC address.
-    ExecutorResources resources =
-        ExecutorResources.acquire(context.conf(), settings, budget, Utils.localHostName());
-    ExecutorShuffle shuffle = new ExecutorShuffle(context, settings, resources, counters);
+    NativeShuffleResources resources =
+        NativeShuffleResources.acquire(context.conf(), settings, budget, Utils.localHostName());
+    ExecutorShuffleEnv shuffle = new ExecutorShuffleEnv(context, settings, resources, counters);
     DriverRpcClient driver = new DriverRpcClient(context);
     shuffle.repeat(shuffle.origin.peers()::sweep);
     if (resources.rdma() != null) {
@@ -211,7 +211,7 @@ public final class ExecutorShuffle implements AutoCloseable {
   }
 
   /** Null where Spark's own shuffle runs, and on a driver that is no executor. */
-  static @Nullable ExecutorShuffle current() {
+  static @Nullable ExecutorShuffleEnv current() {
     return CURRENT.get();
   }
 

@@ -19,8 +19,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** The driver's part: it decides whether the shuffle runs, and holds nothing per block. */
-public final class DriverShuffle {
-  private static final Logger LOG = LoggerFactory.getLogger(DriverShuffle.class);
+public final class DriverShuffleCoordinator {
+  private static final Logger LOG = LoggerFactory.getLogger(DriverShuffleCoordinator.class);
   private static final String STAYS_IN_CHARGE = "Another shuffle stays in charge";
   private static final Duration FIRST_EXECUTOR_WAIT = Duration.ofSeconds(60);
 
@@ -30,7 +30,7 @@ public final class DriverShuffle {
   private final CompletableFuture<Optional<String>> firstFailure = new CompletableFuture<>();
   private final Set<String> logged = ConcurrentHashMap.newKeySet();
 
-  private DriverShuffle(SparkConf conf, TransportType transport) {
+  private DriverShuffleCoordinator(SparkConf conf, TransportType transport) {
     this.conf = conf;
     this.transport = transport;
   }
@@ -62,8 +62,9 @@ public final class DriverShuffle {
   }
 
   /** For when {@link #selectManager} has chosen ours. */
-  public static DriverShuffle start(SparkContext spark, SparkConf conf, Settings settings) {
-    DriverShuffle shuffle = new DriverShuffle(conf, settings.transport());
+  public static DriverShuffleCoordinator start(
+      SparkContext spark, SparkConf conf, Settings settings) {
+    DriverShuffleCoordinator shuffle = new DriverShuffleCoordinator(conf, settings.transport());
     spark.addSparkListener(shuffle.liveness);
     return shuffle;
   }

@@ -11,13 +11,13 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class DriverShuffleTest {
+class DriverShuffleCoordinatorTest {
   private static Optional<String> whyNot(String transport, String settings) {
     SparkConf conf = new SparkConf(false).set(Settings.TRANSPORT, transport);
     for (String setting : settings.split(" ")) {
       conf.set(setting.split("=")[0], setting.split("=")[1]);
     }
-    return DriverShuffle.whyNot(conf, Settings.from(conf), Optional::empty);
+    return DriverShuffleCoordinator.whyNot(conf, Settings.from(conf), Optional::empty);
   }
 
   @ParameterizedTest

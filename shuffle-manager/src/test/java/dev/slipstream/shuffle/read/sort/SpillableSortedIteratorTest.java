@@ -36,7 +36,7 @@ import scala.Product2;
 import scala.Tuple2;
 import scala.collection.Iterator;
 
-class SortedRecordsTest {
+class SpillableSortedIteratorTest {
   @AfterEach
   void leavesNoFile() {
     assertThat(spillFiles()).isEmpty();
@@ -71,15 +71,16 @@ class SortedRecordsTest {
         ScalaCollections.iterator(records), Comparator.naturalOrder(), task, maxBytes);
   }
 
-  private static SortedRecords<Integer, Object> takeOver(
+  private static SpillableSortedIterator<Integer, Object> takeOver(
       TaskContext task, Presorter<Integer, Object> presorter, String serializer, String codec) {
     SparkConf conf = LocalSpark.CONTEXT.getConf();
     Serializer chosen =
         serializer.equals("kryo") ? new KryoSerializer(conf) : new JavaSerializer(conf);
-    return SortedRecords.takeOver(presorter, 0, task, chosen, LocalSpark.files(codec).encoding());
+    return SpillableSortedIterator.takeOver(
+        presorter, 0, task, chosen, LocalSpark.files(codec).encoding());
   }
 
-  private static SortedRecords<Integer, Object> sort(
+  private static SpillableSortedIterator<Integer, Object> sort(
       TaskContext task, List<Product2<Integer, Object>> records, String serializer, String codec) {
     return takeOver(task, presorter(task, records, Long.MAX_VALUE), serializer, codec);
   }
@@ -176,10 +177,11 @@ class SortedRecordsTest {
   void sparksSorterKeepsSharedObjectsFewRecordsAndAUsersThreshold() {
     SparkConf conf = LocalSpark.CONTEXT.getConf();
     var kryo = ShuffleSerializer.of(new KryoSerializer(conf));
-    assertThat(SortedRecords.suits(conf, kryo)).isTrue();
-    assertThat(SortedRecords.suits(conf, ShuffleSerializer.of(new JavaSerializer(conf)))).isFalse();
+    assertThat(SpillableSortedIterator.suits(conf, kryo)).isTrue();
+    assertThat(SpillableSortedIterator.suits(conf, ShuffleSerializer.of(new JavaSerializer(conf))))
+        .isFalse();
     conf.set("spark.shuffle.spill.numElementsForceSpillThreshold", "500");
-    assertThat(SortedRecords.suits(conf, kryo)).isFalse();
+    assertThat(SpillableSortedIterator.suits(conf, kryo)).isFalse();
 
     inTask(
         task -> {
@@ -187,7 +189,8 @@ class SortedRecordsTest {
           var encoding = LocalSpark.files("lz4").encoding();
           var serializer = LocalSpark.CONTEXT.env().serializer();
           assertThat(
-                  SortedRecords.takeOver(few, SortedRecords.MIN_BYTES, task, serializer, encoding))
+                  SpillableSortedIterator.takeOver(
+                      few, SpillableSortedIterator.MIN_BYTES, task, serializer, encoding))
               .isNull();
           few.release();
         });

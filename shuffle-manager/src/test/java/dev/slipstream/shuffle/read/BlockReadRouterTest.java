@@ -7,7 +7,7 @@ import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.MapOutputId;
-import dev.slipstream.shuffle.peer.Peer;
+import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.StoredMapOutput;
@@ -34,7 +34,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Reads through the router and the cursor while the owner evicts, reuses and damages. */
-class RouterTest {
+class BlockReadRouterTest {
   private static final BlockManagerId OWNER =
       LocalSpark.CONTEXT.env().blockManager().blockManagerId();
   private static final List<String> DIRS =
@@ -70,9 +70,10 @@ class RouterTest {
             files.encoding(),
             LocalSpark.checkedFiles(files),
             false);
-    Router router =
-        new Router(
-            task, Map.of(OWNER, Peer.reached(SharedMemoryArenaAccess.own(store.arena()), dirs)));
+    BlockReadRouter router =
+        new BlockReadRouter(
+            task,
+            Map.of(OWNER, PeerAccess.reached(SharedMemoryArenaAccess.own(store.arena()), dirs)));
     return new BlockCursor(
         task, router.route(List.of(List.copyOf(listed))).open(0), router::reroute, () -> {});
   }

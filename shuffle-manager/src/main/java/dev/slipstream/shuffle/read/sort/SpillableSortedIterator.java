@@ -37,11 +37,11 @@ import scala.reflect.ClassTag;
  * count as execution memory, and those still unread move to a file when the task needs it for
  * something else. Any of the task's threads may ask for that.
  */
-public final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> {
+public final class SpillableSortedIterator<K, V> extends AbstractIterator<Product2<K, V>> {
   /** Spark's sorter never spills less than this, so it serializes none of those records again. */
   public static final long MIN_BYTES = 5 << 20;
 
-  private static final Logger LOG = LoggerFactory.getLogger(SortedRecords.class);
+  private static final Logger LOG = LoggerFactory.getLogger(SpillableSortedIterator.class);
   private static final ClassTag<Object> ANY = ClassTag.Any();
 
   /** A user who sets one of these wants Spark's sorter to spill at another point. */
@@ -64,7 +64,8 @@ public final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> 
   private @Nullable InputStream fileBytes;
   private @Nullable InputStream decoded;
 
-  private SortedRecords(TaskContext context, Serializer serializer, BlockEncoding encoding) {
+  private SpillableSortedIterator(
+      TaskContext context, Serializer serializer, BlockEncoding encoding) {
     this.context = context;
     this.serializer = serializer;
     this.encoding = encoding;
@@ -88,7 +89,7 @@ public final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> 
   }
 
   /** Takes the presorter's records over if they are all that it will read, and fit in memory. */
-  public static <K, V> @Nullable SortedRecords<K, V> takeOver(
+  public static <K, V> @Nullable SpillableSortedIterator<K, V> takeOver(
       Presorter<K, V> presorter,
       long minBytes,
       TaskContext context,
@@ -98,7 +99,8 @@ public final class SortedRecords<K, V> extends AbstractIterator<Product2<K, V>> 
     if (whole == null || whole.bytes() < minBytes) {
       return null;
     }
-    SortedRecords<K, V> sorted = new SortedRecords<>(context, serializer, encoding);
+    SpillableSortedIterator<K, V> sorted =
+        new SpillableSortedIterator<>(context, serializer, encoding);
     presorter.release();
     if (sorted.memory.acquireIfFree(whole.bytes()) < whole.bytes()) {
       sorted.close();

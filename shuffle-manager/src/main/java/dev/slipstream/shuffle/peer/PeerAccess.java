@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * @param rdmaFailed whether RDMA should work, and did not
  * @param successor who answers at its port now, if it has ended and another has taken that
  */
-public record Peer(
+public record PeerAccess(
     @Nullable PeerArena arena,
     List<String> localDirs,
     Duration lifetime,
@@ -26,18 +26,19 @@ public record Peer(
   private static final Duration USUAL = Duration.ofMinutes(10);
 
   /** A peer with which no handshake has succeeded. */
-  public static final Peer UNKNOWN = new Peer(null, List.of(), AFTER_FAILURE, false, null);
+  public static final PeerAccess UNKNOWN =
+      new PeerAccess(null, List.of(), AFTER_FAILURE, false, null);
 
-  public static Peer reached(ArenaAccess access, List<String> localDirs) {
-    return new Peer(new PeerArena(access), localDirs, USUAL, false, null);
+  public static PeerAccess reached(ArenaAccess access, List<String> localDirs) {
+    return new PeerAccess(new PeerArena(access), localDirs, USUAL, false, null);
   }
 
-  public static Peer unreached(List<String> localDirs, boolean rdmaFailed) {
-    return new Peer(null, localDirs, USUAL, rdmaFailed, null);
+  public static PeerAccess unreached(List<String> localDirs, boolean rdmaFailed) {
+    return new PeerAccess(null, localDirs, USUAL, rdmaFailed, null);
   }
 
-  static Peer replacedBy(String successor) {
-    return new Peer(null, List.of(), AFTER_FAILURE, false, successor);
+  static PeerAccess replacedBy(String successor) {
+    return new PeerAccess(null, List.of(), AFTER_FAILURE, false, successor);
   }
 
   /** Null unless output that is not in its arena can be had by RDMA. */

@@ -14,7 +14,7 @@ import org.apache.spark.SparkConf;
  *
  * @param remedy says what the figure comes from, and how to get a budget of so many bytes
  */
-public record SpareMemory(long bytes, LongFunction<String> remedy) {
+public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
   private static final long MIB = 1 << 20;
   private static final String OVERHEAD = "spark.executor.memoryOverhead";
 
@@ -38,7 +38,7 @@ public record SpareMemory(long bytes, LongFunction<String> remedy) {
   public static MemoryBudget budget(SparkConf conf, Host host) {
     Settings settings = Settings.from(conf);
     OptionalLong asked = settings.memoryBytes();
-    SpareMemory spare =
+    OffHeapHeadroom spare =
         isInContainer(conf)
             ? inContainer(conf, host)
             : onSharedHost(
@@ -76,7 +76,7 @@ public record SpareMemory(long bytes, LongFunction<String> remedy) {
     return "--conf " + OVERHEAD + "=" + (bytes + MIB - 1) / MIB + "m";
   }
 
-  private static SpareMemory onSharedHost(SparkConf conf, boolean sizeIsNamed, Host host) {
+  private static OffHeapHeadroom onSharedHost(SparkConf conf, boolean sizeIsNamed, Host host) {
     long available = host.memoryBytes;
     int executors = 1;
     int withOtherApplications = 1;
@@ -100,7 +100,7 @@ public record SpareMemory(long bytes, LongFunction<String> remedy) {
     // Unless the user names a size, assume that the cores we leave run executors like ours.
     int sharers = sizeIsNamed ? executors : withOtherApplications;
     long spare = Math.max(0, available / sharers - footprint);
-    return new SpareMemory(
+    return new OffHeapHeadroom(
         spare,
         wanted ->
             "with "
@@ -112,18 +112,18 @@ public record SpareMemory(long bytes, LongFunction<String> remedy) {
                 + Settings.SHUFFLE_MEMORY);
   }
 
-  private static SpareMemory inContainer(SparkConf conf, Host host) {
+  private static OffHeapHeadroom inContainer(SparkConf conf, Host host) {
     long executorBytes = executorMemory(conf);
     // Some collectors report a heap without one of its survivor spaces.
     if (host.heapBytes < executorBytes / 5 * 4 || host.heapBytes > executorBytes + 32 * MIB) {
-      return new SpareMemory(
+      return new OffHeapHeadroom(
           0,
           wanted ->
               "its heap is not spark.executor.memory, so the size of its container is unknown");
     }
     long overhead = overhead(conf);
     long beyondHeap = host.memoryBytes - executorBytes - offHeap(conf);
-    return new SpareMemory(
+    return new OffHeapHeadroom(
         Math.max(0, Math.min(overhead, beyondHeap) - JVM_RESERVE),
         wanted ->
             "the executor's memory overhead is "

@@ -18,7 +18,7 @@ import java.util.OptionalLong;
 /**
  * Places a kernel program's buffers in an arena and resolves its launches, for one number of rows.
  */
-final class KernelPlanBuilder {
+final class KernelLaunchPlanner {
   private static final int MAX_GRID_Y_AND_Z = 65_535;
 
   private final int rows;
@@ -26,7 +26,7 @@ final class KernelPlanBuilder {
   private long arenaBytes;
   private OptionalLong errorFlag = OptionalLong.empty();
 
-  private KernelPlanBuilder(int rows, Map<String, KernelArgument.Pointer> constants) {
+  private KernelLaunchPlanner(int rows, Map<String, KernelArgument.Pointer> constants) {
     this.rows = rows;
     this.buffers = new HashMap<>(constants);
   }
@@ -34,7 +34,7 @@ final class KernelPlanBuilder {
   static LaunchPlan plan(
       ProgramDefinition definition, Map<String, KernelArgument.Pointer> constants, int rows)
       throws UnsupportedModelException {
-    KernelPlanBuilder layout = new KernelPlanBuilder(rows, constants);
+    KernelLaunchPlanner layout = new KernelLaunchPlanner(rows, constants);
     List<LaunchPlan.Binding> inputs =
         definition.signature().inputs().stream().map(layout::bind).toList();
     List<LaunchPlan.Binding> outputs =
