@@ -10,7 +10,7 @@ import org.apache.spark.util.collection.OpenHashSet;
 import org.jspecify.annotations.Nullable;
 
 /** Spark 4's resolver of shuffle files, with a record of maps that a subclass can add to. */
-public class CompatBlockResolver extends IndexShuffleBlockResolver implements Spark40MapIdsBridge {
+public class CompatBlockResolver extends IndexShuffleBlockResolver implements Spark40BinaryCompat {
   private final ConcurrentMap<Object, OpenHashSet<Object>> mapIds = new ConcurrentHashMap<>();
   private final Set<Integer> notToMigrate = ConcurrentHashMap.newKeySet();
 

@@ -27,7 +27,7 @@ final class NativeEndpoint implements RdmaEndpoint {
   private final NativeDevice device;
   private final EndpointQueues queues;
   private final ProviderChannel channel;
-  private final CompletionWaiter waiter;
+  private final EndpointWaiter waiter;
   private final Map<String, Object> extensions;
   private boolean offered;
 
@@ -35,7 +35,7 @@ final class NativeEndpoint implements RdmaEndpoint {
     this.device = device;
     this.queues = queues;
     this.channel = channel;
-    waiter = new CompletionWaiter(device, queues);
+    waiter = new EndpointWaiter(device, queues);
     extensions =
         Map.of(
             ProviderExtension.FETCH_AND_ADD.name(),
@@ -110,7 +110,7 @@ final class NativeEndpoint implements RdmaEndpoint {
 
   @Override
   public void awaitConnected(Duration timeout) throws RdmaException {
-    waiter.await(CompletionWaiter.Goal.CONNECTED, 0, timeout);
+    waiter.await(EndpointWaiter.Goal.CONNECTED, 0, timeout);
   }
 
   @Override
@@ -266,13 +266,13 @@ final class NativeEndpoint implements RdmaEndpoint {
         }
       }
       // Half the depth at a time, so that the next group goes out while this one is under way.
-      waiter.await(CompletionWaiter.Goal.ROOM, sends.half(), timeout);
+      waiter.await(EndpointWaiter.Goal.ROOM, sends.half(), timeout);
     }
   }
 
   @Override
   public void await(long ticket, Duration timeout) throws RdmaException {
-    waiter.await(CompletionWaiter.Goal.TICKET, ticket, timeout);
+    waiter.await(EndpointWaiter.Goal.TICKET, ticket, timeout);
   }
 
   @Override

@@ -12,7 +12,7 @@ import java.util.concurrent.locks.LockSupport;
  * Waits for an endpoint: it polls for a moment, then sleeps until the device's thread has an event,
  * or, where no event will come, for ever longer times. Call it without the lock.
  */
-final class CompletionWaiter {
+final class EndpointWaiter {
   /** What to wait for. */
   enum Goal {
     CONNECTED,
@@ -30,7 +30,7 @@ final class CompletionWaiter {
   private final NativeDevice device;
   private final EndpointQueues queues;
 
-  CompletionWaiter(NativeDevice device, EndpointQueues queues) {
+  EndpointWaiter(NativeDevice device, EndpointQueues queues) {
     this.device = device;
     this.queues = queues;
   }
