@@ -6,7 +6,7 @@
 #include "half.cuh"
 #include "layout.cuh"
 
-// In the order of ElementwiseOpcode.java.
+// In the order of Opcode.java.
 enum Opcode : int {
   OP_LOAD, OP_SAVE, OP_ADD, OP_SUB, OP_MUL, OP_DIV, OP_MAX, OP_MIN, OP_NEG, OP_ABS,
   OP_POW, OP_LEAKY_RELU, OP_ELU, OP_SQRT, OP_EXP, OP_LOG, OP_ERF, OP_TANH, OP_SIGMOID, OP_SOFTPLUS,

@@ -2,6 +2,7 @@ package dev.slipstream.shuffle;
 
 import dev.slipstream.common.conf.RdmaSettings;
 import dev.slipstream.common.conf.Settings;
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
@@ -10,7 +11,6 @@ import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaProvider;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.verbs.VerbsProvider;
 import java.io.IOException;
@@ -94,12 +94,12 @@ record RdmaDeviceSelector(Settings settings, String hostname, @Nullable String s
   private void readOwnMemory(RdmaDevice device) throws IOException {
     Duration timeout = settings.peerTimeout();
     long pattern = System.nanoTime() | 1;
-    try (RegisteredBufferPool sources =
-            new RegisteredBufferPool(device, 1, Long.BYTES, MemoryRegion.Access.REMOTE_READ);
-        RegisteredBufferPool targets =
-            new RegisteredBufferPool(device, 1, Long.BYTES, MemoryRegion.Access.LOCAL_WRITE);
-        RegisteredBufferPool.PooledBuffer source = Objects.requireNonNull(sources.tryLease());
-        RegisteredBufferPool.PooledBuffer target = Objects.requireNonNull(targets.tryLease());
+    try (BufferPool sources =
+            new BufferPool(device, 1, Long.BYTES, MemoryRegion.Access.REMOTE_READ);
+        BufferPool targets =
+            new BufferPool(device, 1, Long.BYTES, MemoryRegion.Access.LOCAL_WRITE);
+        BufferPool.PooledBuffer source = Objects.requireNonNull(sources.tryLease());
+        BufferPool.PooledBuffer target = Objects.requireNonNull(targets.tryLease());
         RdmaEndpoint owner = device.createEndpoint(EndpointOptions.depths(1, 0));
         RdmaEndpoint reader = device.createEndpoint(EndpointOptions.depths(1, 0))) {
       source.bytes().putLong(0, pattern);

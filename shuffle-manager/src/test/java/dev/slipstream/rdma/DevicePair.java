@@ -121,21 +121,19 @@ final class DevicePair implements AutoCloseable {
   }
 
   /** Zeros. */
-  RegisteredBufferPool.PooledBuffer blank(RdmaDevice device, int bytes, MemoryRegion.Access access)
+  BufferPool.PooledBuffer blank(RdmaDevice device, int bytes, MemoryRegion.Access access)
       throws IOException {
-    return keep(
-        Objects.requireNonNull(
-            keep(new RegisteredBufferPool(device, 1, bytes, access)).tryLease()));
+    return keep(Objects.requireNonNull(keep(new BufferPool(device, 1, bytes, access)).tryLease()));
   }
 
   /** Where the near side's reads land. */
-  RegisteredBufferPool.PooledBuffer landing(int bytes) throws IOException {
+  BufferPool.PooledBuffer landing(int bytes) throws IOException {
     return blank(near, bytes, MemoryRegion.Access.LOCAL_WRITE);
   }
 
-  RegisteredBufferPool.PooledBuffer filled(RdmaDevice device, int bytes, MemoryRegion.Access access)
+  BufferPool.PooledBuffer filled(RdmaDevice device, int bytes, MemoryRegion.Access access)
       throws IOException {
-    RegisteredBufferPool.PooledBuffer buffer = blank(device, bytes, access);
+    BufferPool.PooledBuffer buffer = blank(device, bytes, access);
     byte[] pattern = new byte[Math.min(bytes, 10_007)];
     random.nextBytes(pattern);
     for (int start = 0; start < bytes; start += pattern.length) {
@@ -145,17 +143,17 @@ final class DevicePair implements AutoCloseable {
   }
 
   /** What the near side reads. */
-  RegisteredBufferPool.PooledBuffer source(int bytes) throws IOException {
+  BufferPool.PooledBuffer source(int bytes) throws IOException {
     return filled(far, bytes, MemoryRegion.Access.REMOTE_READ);
   }
 
-  static byte[] bytes(RegisteredBufferPool.PooledBuffer buffer, int start, int length) {
+  static byte[] bytes(BufferPool.PooledBuffer buffer, int start, int length) {
     byte[] copy = new byte[length];
     buffer.bytes().get(start, copy);
     return copy;
   }
 
-  static byte[] bytes(RegisteredBufferPool.PooledBuffer buffer) {
+  static byte[] bytes(BufferPool.PooledBuffer buffer) {
     return bytes(buffer, 0, (int) buffer.length());
   }
 

@@ -48,7 +48,7 @@ interface ExtensionContract extends Contract {
     skipUnlessItHas(ProviderExtension.FETCH_AND_ADD);
     RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
     DevicePair.Log log = new DevicePair.Log(near);
-    RegisteredBufferPool.PooledBuffer words =
+    BufferPool.PooledBuffer words =
         devices().blank(devices().far, 16, MemoryRegion.Access.REMOTE_WRITE);
     words.bytes().order(ByteOrder.nativeOrder()).putLong(8, 1L << 40);
     WorkRequest read =
@@ -81,9 +81,9 @@ interface ExtensionContract extends Contract {
     int count = 70;
     DevicePair.Pair pair = devices().connect(EndpointOptions.depths(count, count));
     DevicePair.Log writer = new DevicePair.Log(pair.near());
-    RegisteredBufferPool.PooledBuffer from =
+    BufferPool.PooledBuffer from =
         devices().filled(devices().near, count, MemoryRegion.Access.LOCAL_WRITE);
-    RegisteredBufferPool.PooledBuffer into =
+    BufferPool.PooledBuffer into =
         devices().blank(devices().far, count, MemoryRegion.Access.REMOTE_WRITE);
     BlockingQueue<List<Long>> heard = new LinkedBlockingQueue<>();
     pair.far()

@@ -44,7 +44,7 @@ interface FailureContract extends Contract {
   default void aMessageLongerThanItsReceiveFailsTheReceiver() throws Exception {
     DevicePair.Pair pair = devices().connect(DevicePair.SMALL);
     DevicePair.Log receiver = new DevicePair.Log(pair.far());
-    RegisteredBufferPool.PooledBuffer into =
+    BufferPool.PooledBuffer into =
         devices().blank(devices().far, 200, MemoryRegion.Access.LOCAL_WRITE);
     pair.far().post(new WorkRequest().receive().local(into, 0, 100));
     pair.near()
@@ -104,7 +104,7 @@ interface FailureContract extends Contract {
             devices()
                 .endpoint(slow, DevicePair.SMALL.withWaiting(EndpointOptions.Waiting.POLLING)));
     RemoteRegion source = devices().filled(slow, 64, MemoryRegion.Access.REMOTE_READ).remote();
-    RegisteredBufferPool.PooledBuffer landing = devices().landing(64);
+    BufferPool.PooledBuffer landing = devices().landing(64);
     DevicePair.Log log = new DevicePair.Log(near);
     near.post(DevicePair.readAll(source, devices().landing(64)));
     WaitingContract.eventually(() -> far.poll() == 0 && !log.completions.isEmpty());
@@ -185,10 +185,9 @@ interface FailureContract extends Contract {
     RdmaEndpoint near = devices().endpoint(device, DevicePair.SMALL);
     devices().connect(near, devices().endpoint(devices().far, DevicePair.SMALL));
     RemoteRegion source = devices().source(1 << 14).remote();
-    RegisteredBufferPool pool =
-        devices()
-            .keep(new RegisteredBufferPool(device, 1, 1 << 14, MemoryRegion.Access.LOCAL_WRITE));
-    RegisteredBufferPool.PooledBuffer landing = pool.lease(DevicePair.PATIENCE);
+    BufferPool pool =
+        devices().keep(new BufferPool(device, 1, 1 << 14, MemoryRegion.Access.LOCAL_WRITE));
+    BufferPool.PooledBuffer landing = pool.lease(DevicePair.PATIENCE);
     // Nothing but the pool now keeps the memory mapped, so a late write would crash.
     landing.close();
     CountDownLatch busy = new CountDownLatch(10);

@@ -12,10 +12,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** A peer gets what a region's access says, and no more. Each check first sees the key work. */
 interface ProtectionContract extends ExtensionContract {
-  private RdmaEndpoint provenReader(RdmaDevice owner, RegisteredBufferPool.PooledBuffer readable)
+  private RdmaEndpoint provenReader(RdmaDevice owner, BufferPool.PooledBuffer readable)
       throws IOException {
     RdmaEndpoint near = devices().connectTo(owner).near();
-    RegisteredBufferPool.PooledBuffer landing = devices().landing((int) readable.length());
+    BufferPool.PooledBuffer landing = devices().landing((int) readable.length());
     DevicePair.run(near, DevicePair.readAll(readable.remote(), landing));
     assertThat(DevicePair.bytes(landing)).isEqualTo(DevicePair.bytes(readable));
     return near;
@@ -35,8 +35,7 @@ interface ProtectionContract extends ExtensionContract {
   @ValueSource(booleans = {false, true})
   default void aReadOnlyRegionCannotBeWritten(boolean deviceAllowsWrites) throws Exception {
     RdmaDevice owner = owner(deviceAllowsWrites);
-    RegisteredBufferPool.PooledBuffer region =
-        devices().filled(owner, 64, MemoryRegion.Access.REMOTE_READ);
+    BufferPool.PooledBuffer region = devices().filled(owner, 64, MemoryRegion.Access.REMOTE_READ);
     byte[] before = DevicePair.bytes(region);
     RdmaEndpoint near = provenReader(owner, region);
     WorkRequest write =
@@ -50,8 +49,7 @@ interface ProtectionContract extends ExtensionContract {
   default void aReadOnlyRegionTakesNoAtomics(boolean deviceAllowsWrites) throws Exception {
     skipUnlessItHas(ProviderExtension.FETCH_AND_ADD);
     RdmaDevice owner = owner(deviceAllowsWrites);
-    RegisteredBufferPool.PooledBuffer region =
-        devices().blank(owner, 8, MemoryRegion.Access.REMOTE_READ);
+    BufferPool.PooledBuffer region = devices().blank(owner, 8, MemoryRegion.Access.REMOTE_READ);
     WorkRequest word = DevicePair.readAll(region.remote(), devices().landing(8));
     RdmaEndpoint adder = provenReader(owner, region);
     assertRefused(
@@ -73,7 +71,7 @@ interface ProtectionContract extends ExtensionContract {
   @ParameterizedTest
   @ValueSource(ints = {-1, 1})
   default void notOneByteBesideARegionCanBeRead(int shift) throws Exception {
-    RegisteredBufferPool.PooledBuffer page =
+    BufferPool.PooledBuffer page =
         devices().filled(devices().far, 4096, MemoryRegion.Access.LOCAL_WRITE);
     RemoteRegion part =
         devices()
@@ -81,7 +79,7 @@ interface ProtectionContract extends ExtensionContract {
                 devices().far.register(page.address() + 1000, 100, MemoryRegion.Access.REMOTE_READ))
             .remote();
     RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
-    RegisteredBufferPool.PooledBuffer landing = devices().landing(100);
+    BufferPool.PooledBuffer landing = devices().landing(100);
     DevicePair.run(near, DevicePair.readAll(part, landing));
     RemoteRegion shifted = new RemoteRegion(part.address() + shift, part.key(), 100);
     assertRefused(near, () -> DevicePair.run(near, DevicePair.readAll(shifted, landing)));
@@ -91,10 +89,10 @@ interface ProtectionContract extends ExtensionContract {
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   default void aLocalBufferCanBeNeitherReadNorWritten(boolean writes) throws Exception {
-    RegisteredBufferPool.PooledBuffer hidden =
+    BufferPool.PooledBuffer hidden =
         devices().filled(devices().far, 64, MemoryRegion.Access.LOCAL_WRITE);
     byte[] before = DevicePair.bytes(hidden);
-    RegisteredBufferPool.PooledBuffer ours = devices().landing(64);
+    BufferPool.PooledBuffer ours = devices().landing(64);
     RdmaEndpoint near = provenReader(devices().far, devices().source(64));
     WorkRequest request =
         writes
@@ -107,7 +105,7 @@ interface ProtectionContract extends ExtensionContract {
 
   @Test
   default void theKeyOfAClosedRegionOpensNothing() throws Exception {
-    RegisteredBufferPool.PooledBuffer region = devices().source(64);
+    BufferPool.PooledBuffer region = devices().source(64);
     RdmaEndpoint near = provenReader(devices().far, region);
     region.whole().close();
     assertRefused(

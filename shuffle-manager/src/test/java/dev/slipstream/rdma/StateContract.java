@@ -77,8 +77,8 @@ interface StateContract extends Contract {
   default void aQueueMayBeDeeperThanTheProviders() throws Exception {
     int depth = 600;
     RdmaEndpoint near = devices().connect(EndpointOptions.depths(depth, 0)).near();
-    RegisteredBufferPool.PooledBuffer source = devices().source(depth);
-    RegisteredBufferPool.PooledBuffer landing = devices().landing(depth);
+    BufferPool.PooledBuffer source = devices().source(depth);
+    BufferPool.PooledBuffer landing = devices().landing(depth);
     long ticket = 0;
     for (int index = 0; index < depth; index++) {
       ticket = near.post(new WorkRequest().read(source.remote(), index).local(landing, index, 1));
@@ -105,8 +105,8 @@ interface StateContract extends Contract {
   @Test
   default void aMistakenRequestIsRefusedAndHarmsNothing() throws Exception {
     RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
-    RegisteredBufferPool.PooledBuffer source = devices().source(8);
-    RegisteredBufferPool.PooledBuffer landing = devices().landing(8);
+    BufferPool.PooledBuffer source = devices().source(8);
+    BufferPool.PooledBuffer landing = devices().landing(8);
     MemoryRegion readOnly = devices().filled(devices().near, 8, MemoryRegion.Access.REMOTE_READ);
     MemoryRegion closed = devices().landing(8);
     closed.whole().close();

@@ -22,9 +22,9 @@ interface TransferContract extends Contract {
     int size = 1 << 16;
     RdmaEndpoint near = devices().connect(DevicePair.SMALL.withPieces(3)).near();
     DevicePair.Log log = new DevicePair.Log(near);
-    RegisteredBufferPool.PooledBuffer theirs =
+    BufferPool.PooledBuffer theirs =
         devices().filled(devices().far, size, MemoryRegion.Access.REMOTE_WRITE);
-    RegisteredBufferPool.PooledBuffer ours =
+    BufferPool.PooledBuffer ours =
         devices().filled(devices().near, size, MemoryRegion.Access.LOCAL_WRITE);
     byte[] theirModel = DevicePair.bytes(theirs);
     byte[] ourModel = DevicePair.bytes(ours);
@@ -61,9 +61,9 @@ interface TransferContract extends Contract {
     DevicePair.Pair pair = devices().connect(DevicePair.SMALL.withPieces(2));
     DevicePair.Log sender = new DevicePair.Log(pair.near());
     DevicePair.Log receiver = new DevicePair.Log(pair.far());
-    RegisteredBufferPool.PooledBuffer from =
+    BufferPool.PooledBuffer from =
         devices().filled(devices().near, 9000, MemoryRegion.Access.LOCAL_WRITE);
-    RegisteredBufferPool.PooledBuffer into =
+    BufferPool.PooledBuffer into =
         devices().blank(devices().far, 9000, MemoryRegion.Access.LOCAL_WRITE);
     pair.far().post(new WorkRequest().receive().local(into, 0, 10).local(into, 100, 8900).tag(-5));
     pair.near()
@@ -89,7 +89,7 @@ interface TransferContract extends Contract {
     int most = devices().near.attributes().limits().inlineBytes();
     DevicePair.Pair pair = devices().connect(DevicePair.SMALL.withInlineBytes(most));
     DevicePair.Log receiver = new DevicePair.Log(pair.far());
-    RegisteredBufferPool.PooledBuffer into =
+    BufferPool.PooledBuffer into =
         devices().blank(devices().far, 2 * most, MemoryRegion.Access.REMOTE_WRITE);
     pair.far().post(new WorkRequest().receive().local(into, 0, most));
     byte[] data = new byte[most];
@@ -181,8 +181,8 @@ interface TransferContract extends Contract {
   default void unsignalledRequestsAreSilentAndDoNotClogTheQueue() throws Exception {
     RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
     DevicePair.Log log = new DevicePair.Log(near);
-    RegisteredBufferPool.PooledBuffer source = devices().source(50);
-    RegisteredBufferPool.PooledBuffer landing = devices().landing(50);
+    BufferPool.PooledBuffer source = devices().source(50);
+    BufferPool.PooledBuffer landing = devices().landing(50);
     for (int index = 0; index < 50; index++) {
       WorkRequest read =
           new WorkRequest().read(source.remote(), index).local(landing, index, 1).tag(index);
@@ -209,9 +209,9 @@ interface TransferContract extends Contract {
             .endpoint(
                 devices().near, DevicePair.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
     devices().connect(near, devices().endpoint(devices().far, DevicePair.SMALL));
-    RegisteredBufferPool.PooledBuffer source = devices().source(size);
-    RegisteredBufferPool.PooledBuffer landing = devices().landing(size);
-    RegisteredBufferPool.PooledBuffer echo =
+    BufferPool.PooledBuffer source = devices().source(size);
+    BufferPool.PooledBuffer landing = devices().landing(size);
+    BufferPool.PooledBuffer echo =
         devices().blank(devices().far, 1000, MemoryRegion.Access.REMOTE_WRITE);
     near.post(DevicePair.readAll(source.remote(), landing).unsignalled());
     DevicePair.run(
@@ -225,8 +225,8 @@ interface TransferContract extends Contract {
     int largest = devices().near.attributes().limits().transferBytes();
     int size = (largest <= 8 << 20 ? largest : 1 << 20) + 4096;
     RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
-    RegisteredBufferPool.PooledBuffer source = devices().source(size);
-    RegisteredBufferPool.PooledBuffer landing = devices().landing(size);
+    BufferPool.PooledBuffer source = devices().source(size);
+    BufferPool.PooledBuffer landing = devices().landing(size);
     ReadBatch batch = new ReadBatch(landing);
     assertThat(near.post(batch, DevicePair.PATIENCE)).isZero();
     for (int length : new int[] {0, size, 0}) {
@@ -242,12 +242,12 @@ interface TransferContract extends Contract {
     int reads = 60;
     RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
     DevicePair.Log log = new DevicePair.Log(near);
-    RegisteredBufferPool.PooledBuffer source = devices().source(30_000);
+    BufferPool.PooledBuffer source = devices().source(30_000);
     RemoteRegion remote = source.remote();
     List<Callable<Boolean>> threads = new ArrayList<>();
     for (int thread = 0; thread < 3; thread++) {
       int from = thread * 7001;
-      RegisteredBufferPool.PooledBuffer landing = devices().landing(100 * reads);
+      BufferPool.PooledBuffer landing = devices().landing(100 * reads);
       ReadBatch batch = new ReadBatch(landing);
       for (int index = 0; index < reads; index++) {
         batch.add(

@@ -20,13 +20,12 @@ class VerbsManagedTest extends ProviderContract {
         .isEqualTo(ConnectionMode.MANAGED);
     RdmaDevice manual =
         devices().keep(devices().provider.open(options.connection(ConnectionMode.MANUAL).build()));
-    RegisteredBufferPool.PooledBuffer source =
-        devices().filled(manual, 8, MemoryRegion.Access.REMOTE_READ);
+    BufferPool.PooledBuffer source = devices().filled(manual, 8, MemoryRegion.Access.REMOTE_READ);
     for (boolean calls : new boolean[] {true, false}) {
       RdmaEndpoint near = devices().endpoint(devices().near, DevicePair.SMALL);
       RdmaEndpoint far = devices().endpoint(manual, DevicePair.SMALL);
       devices().connect(calls ? near : far, calls ? far : near);
-      RegisteredBufferPool.PooledBuffer landing = devices().landing(8);
+      BufferPool.PooledBuffer landing = devices().landing(8);
       DevicePair.run(near, DevicePair.readAll(source.remote(), landing));
       assertThat(DevicePair.bytes(landing)).isEqualTo(DevicePair.bytes(source));
     }

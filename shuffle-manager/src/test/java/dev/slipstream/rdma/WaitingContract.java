@@ -140,8 +140,8 @@ interface WaitingContract extends Contract {
   @Test
   default void anInterruptDoesNotEndAWaitAndIsKept() throws Exception {
     RdmaEndpoint near = devices().connect(DevicePair.SMALL).near();
-    RegisteredBufferPool.PooledBuffer source = devices().source(1 << 18);
-    RegisteredBufferPool.PooledBuffer landing = devices().landing(1 << 18);
+    BufferPool.PooledBuffer source = devices().source(1 << 18);
+    BufferPool.PooledBuffer landing = devices().landing(1 << 18);
     Thread.currentThread().interrupt();
     DevicePair.run(near, DevicePair.readAll(source.remote(), landing));
     assertThat(Thread.interrupted()).isTrue();

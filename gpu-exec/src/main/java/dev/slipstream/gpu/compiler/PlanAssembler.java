@@ -4,9 +4,9 @@ import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.gpu.compiler.codegen.BufferAllocator;
 import dev.slipstream.gpu.compiler.codegen.LaunchGenerator;
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
-import dev.slipstream.gpu.compiler.ir.IrOperand;
-import dev.slipstream.gpu.compiler.ir.IrOperation;
 import dev.slipstream.gpu.compiler.ir.IrValue;
+import dev.slipstream.gpu.compiler.ir.Operand;
+import dev.slipstream.gpu.compiler.ir.Operation;
 import dev.slipstream.gpu.compiler.ir.OperationRecorder;
 import dev.slipstream.gpu.compiler.ir.StridedLayout;
 import dev.slipstream.gpu.compiler.passes.ElementwiseFusion;
@@ -28,7 +28,7 @@ final class PlanAssembler {
       List<IrValue> results,
       GpuPrecision precision) {
     List<IrValue> outputs = results.stream().map(result -> inArena(recorder, result)).toList();
-    List<IrOperation> operations = recorder.operations();
+    List<Operation> operations = recorder.operations();
     IrBuffer errorFlag = recorder.errorFlag();
     List<IrBuffer> given = new ArrayList<>(inputs.stream().map(IrValue::buffer).toList());
     List<IrBuffer> kept = new ArrayList<>(outputs.stream().map(IrValue::buffer).toList());
@@ -39,7 +39,7 @@ final class PlanAssembler {
                     operations.stream().map(HalfPrecisionPass::onTensorCores).toList(), kept),
                 Stream.concat(given.stream(), kept.stream()).toList())
             : new HalfPrecisionPass(ElementwiseFusion.fuse(operations, kept), Set.of());
-    List<IrOperation> fused = stored.operations();
+    List<Operation> fused = stored.operations();
     boolean flagged = fused.stream().anyMatch(each -> each.inputs().contains(errorFlag));
     if (flagged) {
       given.add(errorFlag);
@@ -61,8 +61,7 @@ final class PlanAssembler {
     int count = value.count();
     IrBuffer out = IrBuffer.onDevice(value.buffer().type(), count);
     recorder.add(
-        new IrOperation.Copy(
-            IrOperand.whole(value.buffer()), StridedLayout.dense(count), count, out));
+        new Operation.Copy(Operand.whole(value.buffer()), StridedLayout.dense(count), count, out));
     return value.movedTo(out, value.dimensions());
   }
 

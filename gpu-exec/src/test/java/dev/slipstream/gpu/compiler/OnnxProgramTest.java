@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.gpu.compiler.ir.DimensionMath;
-import dev.slipstream.gpu.compiler.ir.KernelStructWriter;
 import dev.slipstream.gpu.compiler.ir.StridedLayout;
+import dev.slipstream.gpu.compiler.ir.StructWriter;
 import dev.slipstream.gpu.cuda.TestGpu;
 import dev.slipstream.gpu.plan.GpuProgram;
 import dev.slipstream.gpu.plan.KernelArgument;
@@ -166,7 +166,7 @@ class OnnxProgramTest {
     Random random = new Random(1);
     for (int round = 0; round < 20_000; round++) {
       int size = 2 + random.nextInt(DimensionMath.MAX_ELEMENTS >> random.nextInt(29));
-      ByteBuffer axis = KernelStructWriter.of(StridedLayout.dense(size)).bytes();
+      ByteBuffer axis = StructWriter.of(StridedLayout.dense(size)).bytes();
       long magic = Integer.toUnsignedLong(axis.getInt(12));
       long multiple = (long) Integer.MAX_VALUE / size * size;
       for (long position : new long[] {size - 1, size, multiple - 1, multiple}) {

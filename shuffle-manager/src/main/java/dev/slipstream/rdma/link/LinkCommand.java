@@ -1,10 +1,10 @@
 package dev.slipstream.rdma.link;
 
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.EndpointOptions;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.RdmaEndpoint;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.RemoteRegion;
 import java.io.DataInputStream;
 import java.io.EOFException;
@@ -97,10 +97,9 @@ public final class LinkCommand {
   }
 
   private void serve(Socket socket, RdmaDevice device) throws IOException {
-    try (RegisteredBufferPool pool =
-            new RegisteredBufferPool(
-                device, 1, LinkOptions.MAX_READ_BYTES, MemoryRegion.Access.REMOTE_READ);
-        RegisteredBufferPool.PooledBuffer source = Objects.requireNonNull(pool.tryLease());
+    try (BufferPool pool =
+            new BufferPool(device, 1, LinkOptions.MAX_READ_BYTES, MemoryRegion.Access.REMOTE_READ);
+        BufferPool.PooledBuffer source = Objects.requireNonNull(pool.tryLease());
         RdmaEndpoint endpoint = device.createEndpoint(EndpointOptions.depths(1, 0))) {
       source.bytes().put(pattern());
       byte[] answer = endpoint.accept(receive(socket));
@@ -119,10 +118,9 @@ public final class LinkCommand {
     int depth = Math.min(ReadTimer.DEPTH, device.attributes().limits().depth());
     EndpointOptions polled =
         EndpointOptions.depths(depth, 0).withWaiting(EndpointOptions.Waiting.POLLING);
-    try (RegisteredBufferPool pool =
-            new RegisteredBufferPool(
-                device, 1, LinkOptions.MAX_READ_BYTES, MemoryRegion.Access.LOCAL_WRITE);
-        RegisteredBufferPool.PooledBuffer target = Objects.requireNonNull(pool.tryLease());
+    try (BufferPool pool =
+            new BufferPool(device, 1, LinkOptions.MAX_READ_BYTES, MemoryRegion.Access.LOCAL_WRITE);
+        BufferPool.PooledBuffer target = Objects.requireNonNull(pool.tryLease());
         RdmaEndpoint endpoint = device.createEndpoint(polled)) {
       ByteBuffer expected = pattern();
       send(socket, endpoint.offer());

@@ -1,12 +1,11 @@
 package dev.slipstream.rdma.messages;
 
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.MemoryRegion;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import java.io.IOException;
 
 /** Makes pools on one device, may refuse, and closes them after all their users. */
 @FunctionalInterface
 public interface BufferPoolFactory {
-  RegisteredBufferPool make(int count, int bufferBytes, MemoryRegion.Access access)
-      throws IOException;
+  BufferPool make(int count, int bufferBytes, MemoryRegion.Access access) throws IOException;
 }

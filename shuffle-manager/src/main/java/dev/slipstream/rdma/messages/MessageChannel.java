@@ -1,11 +1,11 @@
 package dev.slipstream.rdma.messages;
 
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.Completion;
 import dev.slipstream.rdma.NotSupportedException;
 import dev.slipstream.rdma.QueueFullException;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.TimedOutException;
 import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.WrongStateException;
@@ -49,7 +49,7 @@ public final class MessageChannel implements AutoCloseable {
   private final SerialExecutor deliveries;
 
   /** One for each receive, then one to send from. Touched only with the lock, and while open. */
-  private final RegisteredBufferPool.PooledBuffer frames;
+  private final BufferPool.PooledBuffer frames;
 
   private final WorkRequest request = new WorkRequest();
   private final Deque<RendezvousSendPool.PendingMessage> unacknowledged = new ArrayDeque<>();
@@ -68,7 +68,7 @@ public final class MessageChannel implements AutoCloseable {
   MessageChannel(
       MessageService messageService,
       RdmaEndpoint endpoint,
-      RegisteredBufferPool.PooledBuffer frames,
+      BufferPool.PooledBuffer frames,
       Listener listener) {
     this.messageService = messageService;
     this.endpoint = endpoint;

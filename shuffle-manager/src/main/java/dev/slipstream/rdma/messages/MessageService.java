@@ -1,8 +1,8 @@
 package dev.slipstream.rdma.messages;
 
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaEndpoint;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.WrongStateException;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -41,7 +41,7 @@ public final class MessageService implements AutoCloseable {
   final LongAdder acknowledgements = new LongAdder();
 
   private final BufferPoolFactory pools;
-  private final List<RegisteredBufferPool> framePools = new ArrayList<>();
+  private final List<BufferPool> framePools = new ArrayList<>();
   private final Set<MessageChannel> channels = ConcurrentHashMap.newKeySet();
 
   /**
@@ -91,13 +91,13 @@ public final class MessageService implements AutoCloseable {
     return channel;
   }
 
-  private RegisteredBufferPool.PooledBuffer leaseFrames() throws IOException {
+  private BufferPool.PooledBuffer leaseFrames() throws IOException {
     for (int index = 0; ; index++) {
       if (index == framePools.size()) {
         int bytes = (limits.receives() + 1) * limits.frameBytes();
         framePools.add(pools.make(CHANNELS_PER_POOL, bytes, MemoryRegion.Access.LOCAL_WRITE));
       }
-      RegisteredBufferPool.PooledBuffer frames = framePools.get(index).tryLease();
+      BufferPool.PooledBuffer frames = framePools.get(index).tryLease();
       if (frames != null) {
         return frames;
       }

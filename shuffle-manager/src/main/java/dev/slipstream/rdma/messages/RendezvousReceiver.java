@@ -1,10 +1,10 @@
 package dev.slipstream.rdma.messages;
 
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.ReadBatch;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -16,7 +16,7 @@ final class RendezvousReceiver {
   private static final int CHUNKS_AT_ONCE = 8;
 
   private final MessageLimits limits;
-  private final RegisteredBufferPool readBuffers;
+  private final BufferPool readBuffers;
   private final LongAdder reads = new LongAdder();
 
   RendezvousReceiver(BufferPoolFactory pools, int threads, MessageLimits limits)
@@ -45,8 +45,7 @@ final class RendezvousReceiver {
       throws RdmaException {
     ByteBuffer message =
         ByteBuffer.allocate(chunks.stream().mapToInt(RendezvousChunk::length).sum());
-    try (RegisteredBufferPool.PooledBuffer buffer =
-        Objects.requireNonNull(readBuffers.tryLease())) {
+    try (BufferPool.PooledBuffer buffer = Objects.requireNonNull(readBuffers.tryLease())) {
       for (int first = 0; first < chunks.size(); first += CHUNKS_AT_ONCE) {
         List<RendezvousChunk> some =
             chunks.subList(first, Math.min(chunks.size(), first + CHUNKS_AT_ONCE));

@@ -1,8 +1,8 @@
 package dev.slipstream.rdma.messages;
 
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.RemoteRegion;
 import dev.slipstream.rdma.TimedOutException;
 import java.io.IOException;
@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 /** The bounded pool in which large messages wait for their receivers. Any thread may use it. */
 final class RendezvousSendPool {
   private final MessageLimits limits;
-  private final RegisteredBufferPool pool;
+  private final BufferPool pool;
 
   /** A message gets all its buffers at once, or two could each hold half and wait for ever. */
   private final Semaphore free;
@@ -82,7 +82,7 @@ final class RendezvousSendPool {
     @Nullable Future<?> deadline;
 
     private final int reserved;
-    private final List<RegisteredBufferPool.PooledBuffer> buffers = new ArrayList<>();
+    private final List<BufferPool.PooledBuffer> buffers = new ArrayList<>();
 
     private PendingMessage(MessageFrame.FrameKind kind, ByteBuffer payload, int reserved) {
       this.kind = kind;
@@ -95,7 +95,7 @@ final class RendezvousSendPool {
       for (int start = payload.position(); start < payload.limit(); ) {
         int length = Math.min(payload.limit() - start, limits.chunkBytes());
         ByteBuffer part = payload.slice(start, length);
-        RegisteredBufferPool.PooledBuffer buffer = Objects.requireNonNull(pool.tryLease());
+        BufferPool.PooledBuffer buffer = Objects.requireNonNull(pool.tryLease());
         buffers.add(buffer);
         RemoteRegion remote = buffer.remote();
         chunks.add(
@@ -112,7 +112,7 @@ final class RendezvousSendPool {
       if (deadline != null) {
         deadline.cancel(false);
       }
-      buffers.forEach(RegisteredBufferPool.PooledBuffer::close);
+      buffers.forEach(BufferPool.PooledBuffer::close);
       free.release(reserved);
     }
   }

@@ -3,13 +3,13 @@ package dev.slipstream.rdma.messages;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.EndpointOptions;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.RemoteRegion;
 import dev.slipstream.rdma.WorkRequest;
 import java.io.IOException;
@@ -73,8 +73,8 @@ class MessageServiceTest {
       endpoint = device.createEndpoint(EndpointOptions.depths(4, limits(timeout).receiveDepth()));
     }
 
-    RegisteredBufferPool pool(int count, int bytes, MemoryRegion.Access access) throws IOException {
-      RegisteredBufferPool pool = new RegisteredBufferPool(device, count, bytes, access);
+    BufferPool pool(int count, int bytes, MemoryRegion.Access access) throws IOException {
+      BufferPool pool = new BufferPool(device, count, bytes, access);
       opened.addLast(pool);
       return pool;
     }
@@ -185,7 +185,7 @@ class MessageServiceTest {
 
   /** Sends frames that no channel would. */
   private void sendRaw(Side from, MessageFrame frame, int times) throws IOException {
-    try (RegisteredBufferPool.PooledBuffer buffer =
+    try (BufferPool.PooledBuffer buffer =
         from.pool(1, 128, MemoryRegion.Access.LOCAL_WRITE).tryLease()) {
       frame.writeTo(buffer.bytes());
       WorkRequest send = new WorkRequest().send().local(buffer, 0, buffer.bytes().position());
@@ -202,7 +202,7 @@ class MessageServiceTest {
   void aChunkThatWasReusedIsNotDelivered() throws Exception {
     Side receiver = patient();
     Side sender = patient().calling(receiver);
-    try (RegisteredBufferPool.PooledBuffer reused =
+    try (BufferPool.PooledBuffer reused =
         sender.pool(1, 500, MemoryRegion.Access.REMOTE_READ).tryLease()) {
       reused.bytes().put(message(500)).put(499, (byte) ~message(500).get(499));
       RemoteRegion at = reused.remote();

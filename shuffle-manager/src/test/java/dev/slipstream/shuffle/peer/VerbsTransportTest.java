@@ -3,12 +3,12 @@ package dev.slipstream.shuffle.peer;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.DeviceOptions;
 import dev.slipstream.rdma.EndpointOptions;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.RdmaEndpoint;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.RemoteRegion;
 import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.messages.LoopbackEndpoints;
@@ -64,9 +64,8 @@ class VerbsTransportTest extends RdmaTransportTest {
     DeviceOptions writer =
         DeviceOptions.builder().allowSoftware(true).allowRemoteWrites(true).build();
     try (RdmaDevice device = new VerbsProvider().open(writer);
-        RegisteredBufferPool pool =
-            new RegisteredBufferPool(device, 1, 8, MemoryRegion.Access.LOCAL_WRITE);
-        RegisteredBufferPool.PooledBuffer local = pool.tryLease()) {
+        BufferPool pool = new BufferPool(device, 1, 8, MemoryRegion.Access.LOCAL_WRITE);
+        BufferPool.PooledBuffer local = pool.tryLease()) {
       postOnce(device, new WorkRequest().read(at.apply(end - 8), 0).local(local, 0, 8));
       List<WorkRequest> forbidden = new ArrayList<>();
       for (long address : new long[] {start - 1, end - 7, end, local.address(), 0}) {

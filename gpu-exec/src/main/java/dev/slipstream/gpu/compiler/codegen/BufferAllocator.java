@@ -1,7 +1,7 @@
 package dev.slipstream.gpu.compiler.codegen;
 
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
-import dev.slipstream.gpu.compiler.ir.IrOperation;
+import dev.slipstream.gpu.compiler.ir.Operation;
 import dev.slipstream.gpu.plan.LaunchPlan;
 import java.util.HashMap;
 import java.util.List;
@@ -26,16 +26,13 @@ public final class BufferAllocator {
    * @param halves the floats that are stored as fp16
    */
   public BufferAllocator(
-      List<IrBuffer> given,
-      List<IrOperation> operations,
-      List<IrBuffer> kept,
-      Set<IrBuffer> halves) {
+      List<IrBuffer> given, List<Operation> operations, List<IrBuffer> kept, Set<IrBuffer> halves) {
     this.halves = halves;
-    Map<IrBuffer, IrOperation> lastUse = new HashMap<>();
+    Map<IrBuffer, Operation> lastUse = new HashMap<>();
     operations.forEach(operation -> operation.buffers().forEach(b -> lastUse.put(b, operation)));
     kept.forEach(lastUse::remove);
     given.forEach(this::place);
-    for (IrOperation operation : operations) {
+    for (Operation operation : operations) {
       operation.outputs().forEach(this::place);
       operation
           .buffers()

@@ -4,15 +4,15 @@ import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.gpu.compiler.ir.DimensionMath;
 import dev.slipstream.gpu.compiler.ir.ElementwiseChain;
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
-import dev.slipstream.gpu.compiler.ir.IrOperation;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Chained;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Copy;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Factor;
-import dev.slipstream.gpu.compiler.ir.IrOperation.KernelCall;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Product;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Reduce;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Rows;
-import dev.slipstream.gpu.compiler.ir.KernelStructWriter;
+import dev.slipstream.gpu.compiler.ir.Operation;
+import dev.slipstream.gpu.compiler.ir.Operation.Chained;
+import dev.slipstream.gpu.compiler.ir.Operation.Copy;
+import dev.slipstream.gpu.compiler.ir.Operation.Factor;
+import dev.slipstream.gpu.compiler.ir.Operation.KernelCall;
+import dev.slipstream.gpu.compiler.ir.Operation.Product;
+import dev.slipstream.gpu.compiler.ir.Operation.Reduce;
+import dev.slipstream.gpu.compiler.ir.Operation.Rows;
+import dev.slipstream.gpu.compiler.ir.StructWriter;
 import dev.slipstream.gpu.compiler.ir.WeightPool;
 import dev.slipstream.gpu.plan.KernelArgument;
 import dev.slipstream.gpu.plan.LaunchStep;
@@ -63,7 +63,7 @@ final class LaunchGenerator {
     return Math.min(BLOCK_THREADS, warps * WARP_LANES);
   }
 
-  public LaunchStep step(IrOperation operation) {
+  public LaunchStep step(Operation operation) {
     if (operation instanceof Chained chained) {
       return map(chained);
     } else if (operation instanceof Rows rows) {
@@ -74,9 +74,9 @@ final class LaunchGenerator {
       return copy(copy);
     } else if (operation instanceof Product product) {
       return product.byDots() ? dots(product) : tiles(product);
-    } else if (operation instanceof IrOperation.HalfProduct product) {
+    } else if (operation instanceof Operation.HalfProduct product) {
       return halfTiles(product);
-    } else if (operation instanceof IrOperation.Attention attention) {
+    } else if (operation instanceof Operation.Attention attention) {
       return attention(attention);
     }
     KernelCall launch = (KernelCall) operation;
@@ -93,8 +93,8 @@ final class LaunchGenerator {
         .buffers(chained.outputs())
         .operands(chained.chain())
         .values(
-            KernelStructWriter.of(count),
-            KernelStructWriter.of(halfFlag(chained.out())),
+            StructWriter.of(count),
+            StructWriter.of(halfFlag(chained.out())),
             chained.chain().argument(arena::isHalf))
         .on(blocksFor(DimensionMath.ceilDiv(count, ELEMENTS_PER_THREAD)), BLOCK_THREADS);
   }
@@ -104,9 +104,8 @@ final class LaunchGenerator {
         .buffers(rows.outputs())
         .operands(rows.before())
         .operands(rows.after())
-        .values(KernelStructWriter.of(rows.kind().ordinal()), KernelStructWriter.of(rows.width()))
-        .values(
-            KernelStructWriter.ofFloat(rows.epsilon()), KernelStructWriter.of(halfFlag(rows.out())))
+        .values(StructWriter.of(rows.kind().ordinal()), StructWriter.of(rows.width()))
+        .values(StructWriter.ofFloat(rows.epsilon()), StructWriter.of(halfFlag(rows.out())))
         .values(rows.before().argument(arena::isHalf), rows.after().argument(arena::isHalf))
         .on(rows.out().count() / rows.width(), threadsForRow(rows.width()));
   }
@@ -118,22 +117,19 @@ final class LaunchGenerator {
     return new ArgumentList("reduce_floats")
         .buffers(List.of(reduce.out(), reduce.in()))
         .values(
-            KernelStructWriter.of(reduce.kind().ordinal()),
-            KernelStructWriter.of(results),
-            KernelStructWriter.of(reduce.length()))
+            StructWriter.of(reduce.kind().ordinal()),
+            StructWriter.of(results),
+            StructWriter.of(reduce.length()))
         .values(
-            KernelStructWriter.of(lanes),
-            KernelStructWriter.of(reduce.start()),
-            KernelStructWriter.of(reduce.term()))
+            StructWriter.of(lanes), StructWriter.of(reduce.start()), StructWriter.of(reduce.term()))
         .on(DimensionMath.ceilDiv(results, BLOCK_THREADS / lanes), BLOCK_THREADS);
   }
 
   private LaunchStep copy(Copy copy) {
     return new ArgumentList("copy_elements")
         .buffers(List.of(copy.out(), copy.from().buffer()))
-        .values(
-            KernelStructWriter.of(copy.count()), KernelStructWriter.of(copy.out().type().bytes()))
-        .values(KernelStructWriter.of(copy.to()), KernelStructWriter.of(copy.from().layout()))
+        .values(StructWriter.of(copy.count()), StructWriter.of(copy.out().type().bytes()))
+        .values(StructWriter.of(copy.to()), StructWriter.of(copy.from().layout()))
         .on(blocksFor(copy.count()), BLOCK_THREADS);
   }
 
@@ -143,10 +139,10 @@ final class LaunchGenerator {
         .buffers(List.of(p.out(), p.a().buffer(), p.b().buffer()))
         .operands(p.after())
         .values(
-            KernelStructWriter.of(p.m()),
-            KernelStructWriter.of(p.n()),
-            KernelStructWriter.of(p.k()),
-            KernelStructWriter.ofFloat(p.alpha()))
+            StructWriter.of(p.m()),
+            StructWriter.of(p.n()),
+            StructWriter.of(p.k()),
+            StructWriter.ofFloat(p.alpha()))
         .values(p.after().argument(arena::isHalf))
         .on(DimensionMath.ceilDiv(warps, BLOCK_THREADS / WARP_LANES), BLOCK_THREADS);
   }
@@ -157,8 +153,8 @@ final class LaunchGenerator {
         && (tileCount(p, side) < ENOUGH_BLOCKS || Math.min(p.m(), p.n()) <= side / 2)) {
       side /= 2;
     }
-    KernelStructWriter struct =
-        new KernelStructWriter().putInt(p.m()).putInt(p.n()).putInt(p.k()).putFloat(p.alpha());
+    StructWriter struct =
+        new StructWriter().putInt(p.m()).putInt(p.n()).putInt(p.k()).putFloat(p.alpha());
     write(p.a(), struct);
     write(p.b(), struct);
     LaunchStep.Kernel ours =
@@ -183,13 +179,13 @@ final class LaunchGenerator {
         ours);
   }
 
-  private LaunchStep halfTiles(IrOperation.HalfProduct p) {
+  private LaunchStep halfTiles(Operation.HalfProduct p) {
     IntUnaryOperator tiles =
         side -> DimensionMath.ceilDiv(p.m(), side) * DimensionMath.ceilDiv(p.n(), side);
     int side = tiles.applyAsInt(LARGEST_TILE) < ENOUGH_BLOCKS ? LARGEST_TILE / 2 : LARGEST_TILE;
     IrBuffer weights = pool.halve(p.weights());
-    KernelStructWriter struct =
-        new KernelStructWriter().putInt(p.m()).putInt(p.n()).putInt(p.k()).putFloat(p.alpha());
+    StructWriter struct =
+        new StructWriter().putInt(p.m()).putInt(p.n()).putInt(p.k()).putFloat(p.alpha());
     LaunchStep.Kernel ours =
         new ArgumentList("half_product_" + side)
             .buffers(List.of(p.out(), p.in(), weights))
@@ -209,11 +205,11 @@ final class LaunchGenerator {
         ours);
   }
 
-  private LaunchStep attention(IrOperation.Attention a) {
+  private LaunchStep attention(Operation.Attention a) {
     int queries = (int) a.shape().get(a.shape().rank() - 2);
     int depth = (int) a.shape().get(a.shape().rank() - 1);
-    KernelStructWriter struct =
-        new KernelStructWriter().putInt(queries).putInt(a.keys()).putInt(depth).putFloat(a.scale());
+    StructWriter struct =
+        new StructWriter().putInt(queries).putInt(a.keys()).putInt(depth).putFloat(a.scale());
     List<Factor> parts =
         Stream.of(List.of(a.result()), a.terms(), List.of(a.mask())).flatMap(List::stream).toList();
     parts.forEach(part -> write(part, struct).putInt(halfFlag(part.buffer())));
@@ -229,7 +225,7 @@ final class LaunchGenerator {
         .on(heads * DimensionMath.ceilDiv(queries, warps * queriesPerWarp), warps * WARP_LANES);
   }
 
-  private static KernelStructWriter write(Factor factor, KernelStructWriter struct) {
+  private static StructWriter write(Factor factor, StructWriter struct) {
     return factor.batch().writeTo(struct.putInt(factor.lineStride()).putInt(factor.kStride()));
   }
 

@@ -21,9 +21,9 @@ public final class ConstantFolding {
 
   /** Empty for the few functions that are left to the GPU. */
   public static Optional<IrBuffer> map(
-      ElementwiseOpcode opcode, List<IrOperand> operands, ElementType type, int count) {
-    IrOperand a = operands.get(0);
-    IrOperand b = operands.get(Math.min(1, operands.size() - 1));
+      Opcode opcode, List<Operand> operands, ElementType type, int count) {
+    Operand a = operands.get(0);
+    Operand b = operands.get(Math.min(1, operands.size() - 1));
     DoubleBinaryOperator real = a.buffer().isReal() ? real(opcode) : null;
     if (real == null && a.buffer().isReal()) {
       return Optional.empty();
@@ -32,7 +32,7 @@ public final class ConstantFolding {
     for (int i = 0; i < count; i++) {
       if (real != null) {
         out.setDouble(i, real.applyAsDouble(a.getDouble(i), b.getDouble(i)));
-      } else if (opcode == ElementwiseOpcode.WHERE) {
+      } else if (opcode == Opcode.WHERE) {
         out.setLong(i, operands.get(a.getLong(i) != 0 ? 1 : 2).getLong(i));
       } else if (out.isReal()) {
         // Through a double, a long would be rounded twice.
@@ -44,7 +44,7 @@ public final class ConstantFolding {
     return Optional.of(out);
   }
 
-  public static void copy(IrOperand from, IrOperand to, int count) {
+  public static void copy(Operand from, Operand to, int count) {
     for (int i = 0; i < count; i++) {
       to.buffer().setLong(to.layout().locate(i), from.getLong(i));
     }
@@ -63,7 +63,7 @@ public final class ConstantFolding {
     };
   }
 
-  private static @Nullable DoubleBinaryOperator real(ElementwiseOpcode opcode) {
+  private static @Nullable DoubleBinaryOperator real(Opcode opcode) {
     return switch (opcode) {
       case ADD -> (x, y) -> x + y;
       case SUB -> (x, y) -> x - y;
@@ -87,7 +87,7 @@ public final class ConstantFolding {
     };
   }
 
-  private static long integer(ElementwiseOpcode opcode, long x, long y) {
+  private static long integer(Opcode opcode, long x, long y) {
     return switch (opcode) {
       case ADD -> x + y;
       case SUB -> x - y;

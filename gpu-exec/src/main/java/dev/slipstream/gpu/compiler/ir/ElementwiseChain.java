@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.compiler.ir;
 
-import dev.slipstream.gpu.compiler.ir.IrOperation.Pointwise;
+import dev.slipstream.gpu.compiler.ir.Operation.Pointwise;
 import dev.slipstream.gpu.plan.KernelArgument;
 import java.util.ArrayList;
 import java.util.List;
@@ -9,7 +9,7 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Element-wise operators as a program for an accumulator. It is the struct in chain.cuh. */
-public record ElementwiseChain(List<Instruction> code, List<IrOperand> operands) {
+public record ElementwiseChain(List<Instruction> code, List<Operand> operands) {
   public static final ElementwiseChain EMPTY = new ElementwiseChain(List.of(), List.of());
   public static final int MAX_OPERANDS = 4;
 
@@ -20,12 +20,11 @@ public record ElementwiseChain(List<Instruction> code, List<IrOperand> operands)
   private static final int ACCUMULATOR = FIRST_REGISTER + REGISTERS;
   private static final int IMMEDIATE = ACCUMULATOR + 1;
 
-  record Instruction(ElementwiseOpcode opcode, int source, boolean swapped, float immediate) {}
+  record Instruction(Opcode opcode, int source, boolean swapped, float immediate) {}
 
   public static ElementwiseChain loading(IrBuffer buffer) {
     return new ElementwiseChain(
-        List.of(new Instruction(ElementwiseOpcode.LOAD, 0, false, 0)),
-        List.of(IrOperand.whole(buffer)));
+        List.of(new Instruction(Opcode.LOAD, 0, false, 0)), List.of(Operand.whole(buffer)));
   }
 
   /**
@@ -40,7 +39,7 @@ public record ElementwiseChain(List<Instruction> code, List<IrOperand> operands)
   }
 
   public List<IrBuffer> buffers() {
-    return operands.stream().map(IrOperand::buffer).toList();
+    return operands.stream().map(Operand::buffer).toList();
   }
 
   @SuppressWarnings("EnumOrdinal")
@@ -50,7 +49,7 @@ public record ElementwiseChain(List<Instruction> code, List<IrOperand> operands)
     for (int i = 0; i < operands.size(); i++) {
       halves |= isHalf.test(operands.get(i).buffer()) ? 1 << i : 0;
     }
-    KernelStructWriter struct = new KernelStructWriter().putInt(code.size()).putInt(halves);
+    StructWriter struct = new StructWriter().putInt(code.size()).putInt(halves);
     for (Instruction each : code) {
       struct.putInt(each.opcode.ordinal()).putInt(each.source);
       struct.putInt(each.swapped ? 1 : 0).putFloat(each.immediate);
@@ -65,7 +64,7 @@ public record ElementwiseChain(List<Instruction> code, List<IrOperand> operands)
   private static final class Assembler {
     private final List<Pointwise> operations;
     private final List<Instruction> code = new ArrayList<>();
-    private final List<IrOperand> operands = new ArrayList<>();
+    private final List<Operand> operands = new ArrayList<>();
     private final List<IrBuffer> registers = new ArrayList<>();
     private @Nullable IrBuffer accumulator;
 
@@ -80,14 +79,14 @@ public record ElementwiseChain(List<Instruction> code, List<IrOperand> operands)
           save(accumulator, i);
         }
         Pointwise operation = operations.get(i);
-        List<IrOperand> arguments = operation.operands();
-        IrOperand first = arguments.get(0);
-        IrOperand last = arguments.get(arguments.size() - 1);
+        List<Operand> arguments = operation.operands();
+        Operand first = arguments.get(0);
+        Operand last = arguments.get(arguments.size() - 1);
         if (first.buffer() != accumulator && last.buffer() == accumulator) {
           emit(operation.opcode(), first, true);
         } else {
           if (first.buffer() != accumulator) {
-            emit(ElementwiseOpcode.LOAD, first, false);
+            emit(Opcode.LOAD, first, false);
           }
           if (last.equals(first)) {
             code.add(new Instruction(operation.opcode(), ACCUMULATOR, false, 0));
@@ -118,10 +117,10 @@ public record ElementwiseChain(List<Instruction> code, List<IrOperand> operands)
       } else {
         registers.set(free, buffer);
       }
-      code.add(new Instruction(ElementwiseOpcode.SAVE, FIRST_REGISTER + free, false, 0));
+      code.add(new Instruction(Opcode.SAVE, FIRST_REGISTER + free, false, 0));
     }
 
-    private void emit(ElementwiseOpcode opcode, IrOperand operand, boolean swapped) {
+    private void emit(Opcode opcode, Operand operand, boolean swapped) {
       if (operand.isImmediate()) {
         code.add(new Instruction(opcode, IMMEDIATE, swapped, (float) operand.getDouble(0)));
       } else if (registers.contains(operand.buffer())) {

@@ -93,8 +93,8 @@ public record IrValue(IrBuffer buffer, Shape shape, List<String> labels) {
     return new IrValue(other, Shape.of(dimensions), labels);
   }
 
-  public IrOperand broadcastTo(long[] dimensions) {
-    return new IrOperand(buffer, StridedLayout.broadcast(dimensions(), dimensions, 1));
+  public Operand broadcastTo(long[] dimensions) {
+    return new Operand(buffer, StridedLayout.broadcast(dimensions(), dimensions, 1));
   }
 
   public IrValue requireFloat() {

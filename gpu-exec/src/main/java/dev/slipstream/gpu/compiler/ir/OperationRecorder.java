@@ -12,8 +12,8 @@ public final class OperationRecorder {
   /** Placing buffers takes time by the square of this. */
   private static final int MAX_OPERATIONS = 10_000;
 
-  private final List<IrOperation> operations = new ArrayList<>();
-  private final Map<IrBuffer, IrOperation> writers = new HashMap<>();
+  private final List<Operation> operations = new ArrayList<>();
+  private final Map<IrBuffer, Operation> writers = new HashMap<>();
   private final IrBuffer errorFlag = IrBuffer.onDevice(ElementType.INT32, 1);
   private final WeightPool pool;
 
@@ -30,7 +30,7 @@ public final class OperationRecorder {
   }
 
   /** An operation that makes no element is left out: CUDA has no empty launch. */
-  public void add(IrOperation operation) {
+  public void add(Operation operation) {
     if (operation.outputs().get(0).count() > 0) {
       LoweringException.unless(
           operations.size() < MAX_OPERATIONS, "it takes over " + MAX_OPERATIONS + " operations");
@@ -39,11 +39,11 @@ public final class OperationRecorder {
     }
   }
 
-  public @Nullable IrOperation writer(IrBuffer buffer) {
+  public @Nullable Operation writer(IrBuffer buffer) {
     return writers.get(buffer);
   }
 
-  public List<IrOperation> operations() {
+  public List<Operation> operations() {
     return operations;
   }
 }

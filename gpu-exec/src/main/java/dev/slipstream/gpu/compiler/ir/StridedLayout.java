@@ -74,7 +74,7 @@ public record StridedLayout(int offset, List<Axis> axes) {
     return element;
   }
 
-  public KernelStructWriter writeTo(KernelStructWriter struct) {
+  public StructWriter writeTo(StructWriter struct) {
     struct.putInt(axes.size()).putInt(offset);
     for (Axis axis : axes) {
       // Granlund and Montgomery's division: exact for every dividend below 2^31.

@@ -1,6 +1,6 @@
 package dev.slipstream.gpu.compiler.ir;
 
-import dev.slipstream.gpu.compiler.ir.IrOperation.Factor;
+import dev.slipstream.gpu.compiler.ir.Operation.Factor;
 import java.util.Arrays;
 import java.util.Optional;
 
@@ -26,7 +26,7 @@ public final class StridedView {
   public static Optional<StridedView> of(Factor factor, long[] batch, int lines, int k) {
     int rank = batch.length;
     return dense(factor.buffer(), batch)
-        .through(new IrOperand(factor.buffer(), factor.batch()))
+        .through(new Operand(factor.buffer(), factor.batch()))
         .map(
             starts ->
                 new StridedView(
@@ -46,7 +46,7 @@ public final class StridedView {
    * lie at strides there too, which is so if no step along an axis of this view carries over from
    * one axis of the source's layout to the next.
    */
-  public Optional<StridedView> through(IrOperand source) {
+  public Optional<StridedView> through(Operand source) {
     if (Arrays.stream(strides).anyMatch(stride -> stride < 0)) {
       return Optional.empty();
     }

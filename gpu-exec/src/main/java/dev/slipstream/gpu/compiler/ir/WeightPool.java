@@ -62,7 +62,7 @@ public final class WeightPool {
   }
 
   /** A constant's elements in another order, worked out once for all plans. */
-  public synchronized IrBuffer rearrange(IrOperand constant) {
+  public synchronized IrBuffer rearrange(Operand constant) {
     IrBuffer source = constant.buffer();
     return rearranged
         .computeIfAbsent(source, key -> new HashMap<>())
@@ -70,7 +70,7 @@ public final class WeightPool {
             constant.layout(),
             key -> {
               IrBuffer copy = IrBuffer.constant(source.type(), source.count());
-              ConstantFolding.copy(constant, IrOperand.whole(copy), copy.count());
+              ConstantFolding.copy(constant, Operand.whole(copy), copy.count());
               return copy;
             });
   }

@@ -1,9 +1,9 @@
 package dev.slipstream.gpu.compiler.ops;
 
-import dev.slipstream.gpu.compiler.ir.ElementwiseOpcode;
 import dev.slipstream.gpu.compiler.ir.IrValue;
 import dev.slipstream.gpu.compiler.ir.LoweringException;
 import dev.slipstream.gpu.compiler.ir.NormalizationKind;
+import dev.slipstream.gpu.compiler.ir.Opcode;
 import dev.slipstream.model.onnx.OnnxNode;
 import dev.slipstream.model.tensor.ElementType;
 import java.util.List;
@@ -41,8 +41,8 @@ final class ClassicalMlLowerings {
     // The difference would have to be taken in doubles.
     LoweringException.unless(
         call.input(0).type() != ElementType.DOUBLE, "it does not take DOUBLE on the GPU");
-    IrValue centered = call.math().apply(ElementwiseOpcode.SUB, rows(call), floats(call, "offset"));
-    return call.math().apply(ElementwiseOpcode.MUL, centered, floats(call, "scale"));
+    IrValue centered = call.math().apply(Opcode.SUB, rows(call), floats(call, "offset"));
+    return call.math().apply(Opcode.MUL, centered, floats(call, "scale"));
   }
 
   private static IrValue normalizer(LoweringContext call) {
@@ -79,8 +79,7 @@ final class ClassicalMlLowerings {
     IrValue scores = linear(call, classes);
     IrValue winners =
         binary
-            ? math.cast(
-                math.apply(ElementwiseOpcode.LESS, IrValue.scalar(0), scores), ElementType.INT64)
+            ? math.cast(math.apply(Opcode.LESS, IrValue.scalar(0), scores), ElementType.INT64)
             : call.reductions().top(scores, 1, 1, true, false).indexes();
     IrValue picked = call.movement().gather(labels, winners.reshape(winners.count()), 0, false);
     if (!binary) {
@@ -88,9 +87,9 @@ final class ClassicalMlLowerings {
     }
     IrValue transformed =
         postTransform(call).equals("LOGISTIC")
-            ? math.apply(ElementwiseOpcode.SIGMOID, scores)
+            ? math.apply(Opcode.SIGMOID, scores)
             : transform(call, scores);
-    IrValue complement = math.apply(ElementwiseOpcode.SUB, IrValue.scalar(1), transformed);
+    IrValue complement = math.apply(Opcode.SUB, IrValue.scalar(1), transformed);
     return List.of(picked, call.movement().concat(List.of(complement, transformed), 1));
   }
 
@@ -100,8 +99,7 @@ final class ClassicalMlLowerings {
     IrValue product = call.products().multiply(input, false, coefficients, true, 1);
     return call.node().floats("intercepts").isEmpty()
         ? product
-        : call.math()
-            .apply(ElementwiseOpcode.ADD, product, floats(call, "intercepts").reshape(targets));
+        : call.math().apply(Opcode.ADD, product, floats(call, "intercepts").reshape(targets));
   }
 
   private static String postTransform(LoweringContext call) {
@@ -114,7 +112,7 @@ final class ClassicalMlLowerings {
     IrValue transformed =
         switch (transform) {
           case "NONE" -> scores;
-          case "LOGISTIC" -> call.math().apply(ElementwiseOpcode.SIGMOID, scores);
+          case "LOGISTIC" -> call.math().apply(Opcode.SIGMOID, scores);
           case "SOFTMAX" -> call.reductions().normalize(NormalizationKind.SOFTMAX, scores, 1, 0);
           default -> throw new LoweringException("the GPU lacks the post_transform " + transform);
         };

@@ -4,13 +4,13 @@ import dev.slipstream.gpu.compiler.codegen.LaunchGenerator;
 import dev.slipstream.gpu.compiler.ir.ConstantFolding;
 import dev.slipstream.gpu.compiler.ir.DimensionMath;
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
-import dev.slipstream.gpu.compiler.ir.IrOperand;
-import dev.slipstream.gpu.compiler.ir.IrOperation;
 import dev.slipstream.gpu.compiler.ir.IrValue;
-import dev.slipstream.gpu.compiler.ir.KernelStructWriter;
 import dev.slipstream.gpu.compiler.ir.LoweringException;
+import dev.slipstream.gpu.compiler.ir.Operand;
+import dev.slipstream.gpu.compiler.ir.Operation;
 import dev.slipstream.gpu.compiler.ir.OperationRecorder;
 import dev.slipstream.gpu.compiler.ir.StridedLayout;
+import dev.slipstream.gpu.compiler.ir.StructWriter;
 import dev.slipstream.gpu.compiler.passes.AttentionFusion;
 import java.util.Arrays;
 import java.util.List;
@@ -77,7 +77,7 @@ final class DataMovementBuilder {
     long offset = 0;
     for (IrValue part : parts) {
       StridedLayout place = StridedLayout.of(offset, part.dimensions(), strides);
-      move(IrOperand.whole(part.buffer()), new IrOperand(out, place), part.count());
+      move(Operand.whole(part.buffer()), new Operand(out, place), part.count());
       offset += part.shape().get(axis) * strides[axis];
     }
     return first.movedTo(out, dimensions);
@@ -112,40 +112,40 @@ final class DataMovementBuilder {
       }
     } else {
       recorder.add(
-          new IrOperation.KernelCall(
+          new Operation.KernelCall(
               "gather_elements",
               LaunchGenerator.blocksFor(out.count()),
               LaunchGenerator.BLOCK_THREADS,
               List.of(out),
               List.of(value.buffer(), indexes.buffer(), recorder.errorFlag()),
               List.of(
-                  KernelStructWriter.of(out.count()),
-                  KernelStructWriter.of(out.type().bytes()),
-                  KernelStructWriter.of(indexes.type().bytes()),
-                  KernelStructWriter.of(length),
-                  KernelStructWriter.of(lowest),
-                  KernelStructWriter.of(inner),
-                  KernelStructWriter.of(pick),
-                  KernelStructWriter.of(start))));
+                  StructWriter.of(out.count()),
+                  StructWriter.of(out.type().bytes()),
+                  StructWriter.of(indexes.type().bytes()),
+                  StructWriter.of(length),
+                  StructWriter.of(lowest),
+                  StructWriter.of(inner),
+                  StructWriter.of(pick),
+                  StructWriter.of(start))));
     }
     return value.movedTo(out, dimensions);
   }
 
   private IrValue copy(IrValue value, StridedLayout layout, long[] dimensions) {
-    IrOperand from = new IrOperand(value.buffer(), layout);
+    Operand from = new Operand(value.buffer(), layout);
     if (from.isWhole(DimensionMath.count(dimensions))) {
       return value.reshape(dimensions);
     }
     IrBuffer out = result(value, dimensions, List.of(value.buffer()));
-    move(from, IrOperand.whole(out), out.count());
+    move(from, Operand.whole(out), out.count());
     return value.movedTo(out, dimensions);
   }
 
-  private void move(IrOperand from, IrOperand to, int count) {
+  private void move(Operand from, Operand to, int count) {
     if (to.buffer().isConstant()) {
       ConstantFolding.copy(from, to, count);
     } else if (count > 0) {
-      recorder.add(new IrOperation.Copy(from, to.layout(), count, to.buffer()));
+      recorder.add(new Operation.Copy(from, to.layout(), count, to.buffer()));
     }
   }
 

@@ -1,8 +1,8 @@
 package dev.slipstream.gpu.compiler.ops;
 
-import dev.slipstream.gpu.compiler.ir.ElementwiseOpcode;
 import dev.slipstream.gpu.compiler.ir.IrValue;
 import dev.slipstream.gpu.compiler.ir.LoweringException;
+import dev.slipstream.gpu.compiler.ir.Opcode;
 import dev.slipstream.gpu.compiler.passes.GeluFusion;
 import dev.slipstream.model.onnx.OnnxDataTypes;
 import dev.slipstream.model.tensor.ElementType;
@@ -15,54 +15,49 @@ final class ElementwiseLowerings {
 
   static void addTo(LoweringTable table) {
     Map.ofEntries(
-            Map.entry("Abs", ElementwiseOpcode.ABS),
-            Map.entry("Ceil", ElementwiseOpcode.CEIL),
-            Map.entry("Erf", ElementwiseOpcode.ERF),
-            Map.entry("Exp", ElementwiseOpcode.EXP),
-            Map.entry("Floor", ElementwiseOpcode.FLOOR),
-            Map.entry("Log", ElementwiseOpcode.LOG),
-            Map.entry("Neg", ElementwiseOpcode.NEG),
-            Map.entry("Sigmoid", ElementwiseOpcode.SIGMOID),
-            Map.entry("Softplus", ElementwiseOpcode.SOFTPLUS),
-            Map.entry("Sqrt", ElementwiseOpcode.SQRT),
-            Map.entry("Tanh", ElementwiseOpcode.TANH))
+            Map.entry("Abs", Opcode.ABS),
+            Map.entry("Ceil", Opcode.CEIL),
+            Map.entry("Erf", Opcode.ERF),
+            Map.entry("Exp", Opcode.EXP),
+            Map.entry("Floor", Opcode.FLOOR),
+            Map.entry("Log", Opcode.LOG),
+            Map.entry("Neg", Opcode.NEG),
+            Map.entry("Sigmoid", Opcode.SIGMOID),
+            Map.entry("Softplus", Opcode.SOFTPLUS),
+            Map.entry("Sqrt", Opcode.SQRT),
+            Map.entry("Tanh", Opcode.TANH))
         .forEach((name, opcode) -> table.add(name, c -> c.math().apply(opcode, c.input(0))));
     // A boolean is 0 or 1, so And is the minimum and Or the maximum.
     Map.ofEntries(
-            Map.entry("Add", ElementwiseOpcode.ADD),
-            Map.entry("And", ElementwiseOpcode.MIN),
-            Map.entry("Equal", ElementwiseOpcode.EQUAL),
-            Map.entry("Less", ElementwiseOpcode.LESS),
-            Map.entry("LessOrEqual", ElementwiseOpcode.LESS_OR_EQUAL),
-            Map.entry("Max", ElementwiseOpcode.MAX),
-            Map.entry("Min", ElementwiseOpcode.MIN),
-            Map.entry("Or", ElementwiseOpcode.MAX),
-            Map.entry("PRelu", ElementwiseOpcode.LEAKY_RELU),
-            Map.entry("Sub", ElementwiseOpcode.SUB),
-            Map.entry("Sum", ElementwiseOpcode.ADD))
+            Map.entry("Add", Opcode.ADD),
+            Map.entry("And", Opcode.MIN),
+            Map.entry("Equal", Opcode.EQUAL),
+            Map.entry("Less", Opcode.LESS),
+            Map.entry("LessOrEqual", Opcode.LESS_OR_EQUAL),
+            Map.entry("Max", Opcode.MAX),
+            Map.entry("Min", Opcode.MIN),
+            Map.entry("Or", Opcode.MAX),
+            Map.entry("PRelu", Opcode.LEAKY_RELU),
+            Map.entry("Sub", Opcode.SUB),
+            Map.entry("Sum", Opcode.ADD))
         .forEach((name, opcode) -> table.add(name, c -> combine(c, opcode)));
-    table.add("Div", c -> c.reductions().asLayerNorm(combine(c, ElementwiseOpcode.DIV)));
-    table.add("Mul", c -> new GeluFusion(c.recorder(), combine(c, ElementwiseOpcode.MUL)).fuse());
-    table.add("Greater", c -> c.math().apply(ElementwiseOpcode.LESS, c.input(1), c.input(0)));
-    table.add(
-        "GreaterOrEqual",
-        c -> c.math().apply(ElementwiseOpcode.LESS_OR_EQUAL, c.input(1), c.input(0)));
+    table.add("Div", c -> c.reductions().asLayerNorm(combine(c, Opcode.DIV)));
+    table.add("Mul", c -> new GeluFusion(c.recorder(), combine(c, Opcode.MUL)).fuse());
+    table.add("Greater", c -> c.math().apply(Opcode.LESS, c.input(1), c.input(0)));
+    table.add("GreaterOrEqual", c -> c.math().apply(Opcode.LESS_OR_EQUAL, c.input(1), c.input(0)));
     table.add("Not", c -> not(c, c.input(0)));
-    table.add("Xor", c -> not(c, combine(c, ElementwiseOpcode.EQUAL)));
-    table.add(
-        "IsNaN", c -> not(c, c.math().apply(ElementwiseOpcode.EQUAL, c.input(0), c.input(0))));
+    table.add("Xor", c -> not(c, combine(c, Opcode.EQUAL)));
+    table.add("IsNaN", c -> not(c, c.math().apply(Opcode.EQUAL, c.input(0), c.input(0))));
     table.add("Where", c -> c.math().where(c.input(0), c.input(1), c.input(2)));
-    table.add(
-        "Reciprocal", c -> c.math().apply(ElementwiseOpcode.DIV, IrValue.scalar(1), c.input(0)));
-    table.add("Relu", c -> c.math().apply(ElementwiseOpcode.MAX, c.input(0), zeroLike(c.input(0))));
-    table.add("LeakyRelu", c -> withAlpha(c, ElementwiseOpcode.LEAKY_RELU, 0.01f));
-    table.add("Elu", c -> withAlpha(c, ElementwiseOpcode.ELU, 1));
+    table.add("Reciprocal", c -> c.math().apply(Opcode.DIV, IrValue.scalar(1), c.input(0)));
+    table.add("Relu", c -> c.math().apply(Opcode.MAX, c.input(0), zeroLike(c.input(0))));
+    table.add("LeakyRelu", c -> withAlpha(c, Opcode.LEAKY_RELU, 0.01f));
+    table.add("Elu", c -> withAlpha(c, Opcode.ELU, 1));
     table.add(
         "HardSigmoid",
         c -> hardSigmoid(c, c.node().real("alpha", 0.2f), c.node().real("beta", 0.5f)));
     table.add(
-        "HardSwish",
-        c -> c.math().apply(ElementwiseOpcode.MUL, c.input(0), hardSigmoid(c, 1f / 6, 0.5f)));
+        "HardSwish", c -> c.math().apply(Opcode.MUL, c.input(0), hardSigmoid(c, 1f / 6, 0.5f)));
     table.add("Gelu", ElementwiseLowerings::gelu);
     table.add("Pow", ElementwiseLowerings::pow);
     table.add("Mod", ElementwiseLowerings::mod);
@@ -71,33 +66,31 @@ final class ElementwiseLowerings {
     table.add("CastLike", c -> c.math().cast(c.input(0), c.input(1).type()));
   }
 
-  private static IrValue combine(LoweringContext call, ElementwiseOpcode opcode) {
+  private static IrValue combine(LoweringContext call, Opcode opcode) {
     return call.inputs().stream().reduce((a, b) -> call.math().apply(opcode, a, b)).orElseThrow();
   }
 
   private static IrValue not(LoweringContext call, IrValue value) {
-    return call.math().apply(ElementwiseOpcode.EQUAL, value, zeroLike(value));
+    return call.math().apply(Opcode.EQUAL, value, zeroLike(value));
   }
 
   private static IrValue zeroLike(IrValue value) {
     return IrValue.scalar(value.buffer().type(), 0);
   }
 
-  private static IrValue withAlpha(
-      LoweringContext call, ElementwiseOpcode opcode, float otherwise) {
+  private static IrValue withAlpha(LoweringContext call, Opcode opcode, float otherwise) {
     return call.math().apply(opcode, call.input(0), call.node().real("alpha", otherwise));
   }
 
   private static IrValue hardSigmoid(LoweringContext call, float alpha, float beta) {
     ElementwiseBuilder math = call.math();
-    IrValue line = math.apply(ElementwiseOpcode.ADD, math.scale(call.input(0), alpha), beta);
-    return math.apply(ElementwiseOpcode.MIN, math.apply(ElementwiseOpcode.MAX, line, 0), 1);
+    IrValue line = math.apply(Opcode.ADD, math.scale(call.input(0), alpha), beta);
+    return math.apply(Opcode.MIN, math.apply(Opcode.MAX, line, 0), 1);
   }
 
   private static IrValue gelu(LoweringContext call) {
     boolean byTanh = call.node().string("approximate", "none").equals("tanh");
-    return call.math()
-        .apply(byTanh ? ElementwiseOpcode.GELU_TANH : ElementwiseOpcode.GELU, call.input(0));
+    return call.math().apply(byTanh ? Opcode.GELU_TANH : Opcode.GELU, call.input(0));
   }
 
   private static IrValue pow(LoweringContext call) {
@@ -107,27 +100,27 @@ final class ElementwiseLowerings {
     boolean known =
         exponent.buffer().isConstant() && exponent.count() == 1 && exponent.rank() <= base.rank();
     if (known && (exponent.number() == 2 || exponent.number() == 3)) {
-      IrValue square = math.apply(ElementwiseOpcode.MUL, base, base);
-      return exponent.number() == 2 ? square : math.apply(ElementwiseOpcode.MUL, square, base);
+      IrValue square = math.apply(Opcode.MUL, base, base);
+      return exponent.number() == 2 ? square : math.apply(Opcode.MUL, square, base);
     }
-    return math.apply(ElementwiseOpcode.POW, base, exponent);
+    return math.apply(Opcode.POW, base, exponent);
   }
 
   private static IrValue mod(LoweringContext call) {
     LoweringException.unless(!call.flag("fmod", false), "it does not take fmod=1 on the GPU");
-    return combine(call, ElementwiseOpcode.MOD);
+    return combine(call, Opcode.MOD);
   }
 
   private static IrValue clip(LoweringContext call) {
-    IrValue raised = bound(call, call.input(0), ElementwiseOpcode.MAX, 1, "min", -Float.MAX_VALUE);
-    return bound(call, raised, ElementwiseOpcode.MIN, 2, "max", Float.MAX_VALUE);
+    IrValue raised = bound(call, call.input(0), Opcode.MAX, 1, "min", -Float.MAX_VALUE);
+    return bound(call, raised, Opcode.MIN, 2, "max", Float.MAX_VALUE);
   }
 
   /** A bound that is left out is the largest finite float, which still clips an infinity. */
   private static IrValue bound(
       LoweringContext call,
       IrValue value,
-      ElementwiseOpcode opcode,
+      Opcode opcode,
       int input,
       String attribute,
       float otherwise) {

@@ -1,9 +1,9 @@
 package dev.slipstream.gpu.compiler.ops;
 
-import dev.slipstream.gpu.compiler.ir.ElementwiseOpcode;
 import dev.slipstream.gpu.compiler.ir.IrValue;
 import dev.slipstream.gpu.compiler.ir.LoweringException;
 import dev.slipstream.gpu.compiler.ir.NormalizationKind;
+import dev.slipstream.gpu.compiler.ir.Opcode;
 import dev.slipstream.gpu.compiler.ir.ReductionKind;
 import dev.slipstream.gpu.compiler.passes.AttentionFusion;
 import java.util.Arrays;
@@ -58,7 +58,7 @@ final class LayerLowerings {
     if (call.optional(2).isEmpty() || beta == 0) {
       return product;
     }
-    return onto(call, product, ElementwiseOpcode.ADD, call.math().scale(call.input(2), beta));
+    return onto(call, product, Opcode.ADD, call.math().scale(call.input(2), beta));
   }
 
   private static IrValue matMul(LoweringContext call) {
@@ -110,20 +110,16 @@ final class LayerLowerings {
     int axis = call.axis();
     float epsilon = call.node().real("epsilon", DEFAULT_EPSILON);
     IrValue normal = statistics.normalize(NormalizationKind.LAYER_NORM, input, axis, epsilon);
-    IrValue scaled = onto(call, normal, ElementwiseOpcode.MUL, call.input(1));
+    IrValue scaled = onto(call, normal, Opcode.MUL, call.input(1));
     IrValue result =
-        call.optional(2)
-            .map(bias -> onto(call, scaled, ElementwiseOpcode.ADD, bias))
-            .orElse(scaled);
+        call.optional(2).map(bias -> onto(call, scaled, Opcode.ADD, bias)).orElse(scaled);
     BitSet axes = call.axes();
     IrValue mean = statistics.reduce(ReductionKind.MEAN, input, axes);
-    IrValue centered = math.apply(ElementwiseOpcode.SUB, input, mean);
+    IrValue centered = math.apply(Opcode.SUB, input, mean);
     IrValue variance =
-        statistics.reduce(
-            ReductionKind.MEAN, math.apply(ElementwiseOpcode.MUL, centered, centered), axes);
-    IrValue deviation =
-        math.apply(ElementwiseOpcode.SQRT, math.apply(ElementwiseOpcode.ADD, variance, epsilon));
-    return List.of(result, mean, math.apply(ElementwiseOpcode.DIV, IrValue.scalar(1), deviation));
+        statistics.reduce(ReductionKind.MEAN, math.apply(Opcode.MUL, centered, centered), axes);
+    IrValue deviation = math.apply(Opcode.SQRT, math.apply(Opcode.ADD, variance, epsilon));
+    return List.of(result, mean, math.apply(Opcode.DIV, IrValue.scalar(1), deviation));
   }
 
   /** The statistics fold into one factor and one offset for each channel. */
@@ -138,13 +134,11 @@ final class LayerLowerings {
     IntFunction<IrValue> parameter = index -> call.input(index).reshape(perChannel);
     float epsilon = call.node().real("epsilon", DEFAULT_EPSILON);
     IrValue deviation =
-        math.apply(
-            ElementwiseOpcode.SQRT, math.apply(ElementwiseOpcode.ADD, parameter.apply(4), epsilon));
-    IrValue factor = math.apply(ElementwiseOpcode.DIV, parameter.apply(1), deviation);
-    IrValue shift = math.apply(ElementwiseOpcode.MUL, parameter.apply(3), factor);
-    IrValue offset = math.apply(ElementwiseOpcode.SUB, parameter.apply(2), shift);
-    return math.apply(
-        ElementwiseOpcode.ADD, math.apply(ElementwiseOpcode.MUL, input, factor), offset);
+        math.apply(Opcode.SQRT, math.apply(Opcode.ADD, parameter.apply(4), epsilon));
+    IrValue factor = math.apply(Opcode.DIV, parameter.apply(1), deviation);
+    IrValue shift = math.apply(Opcode.MUL, parameter.apply(3), factor);
+    IrValue offset = math.apply(Opcode.SUB, parameter.apply(2), shift);
+    return math.apply(Opcode.ADD, math.apply(Opcode.MUL, input, factor), offset);
   }
 
   private static IrValue best(LoweringContext call, boolean largest) {
@@ -161,7 +155,7 @@ final class LayerLowerings {
 
   /** Applies a parameter that may broadcast to the value, but not the other way. */
   private static IrValue onto(
-      LoweringContext call, IrValue value, ElementwiseOpcode opcode, IrValue parameter) {
+      LoweringContext call, IrValue value, Opcode opcode, IrValue parameter) {
     return call.math().apply(opcode, value, parameter).reshape(value.dimensions());
   }
 }

@@ -3,11 +3,11 @@ package dev.slipstream.gpu.compiler.ops;
 import dev.slipstream.gpu.compiler.ir.DimensionMath;
 import dev.slipstream.gpu.compiler.ir.ElementwiseChain;
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
-import dev.slipstream.gpu.compiler.ir.IrOperand;
-import dev.slipstream.gpu.compiler.ir.IrOperation;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Factor;
 import dev.slipstream.gpu.compiler.ir.IrValue;
 import dev.slipstream.gpu.compiler.ir.LoweringException;
+import dev.slipstream.gpu.compiler.ir.Operand;
+import dev.slipstream.gpu.compiler.ir.Operation;
+import dev.slipstream.gpu.compiler.ir.Operation.Factor;
 import dev.slipstream.gpu.compiler.ir.OperationRecorder;
 import dev.slipstream.gpu.compiler.ir.StridedLayout;
 import dev.slipstream.model.tensor.ElementType;
@@ -47,12 +47,11 @@ final class MatMulBuilder {
     if (second.buffer().isConstant() && second.buffer().count() == n * k && !transposeB) {
       // Weights lie along k, the one order that every kernel reads well.
       StridedLayout turned = StridedLayout.of(0, new long[] {n, k}, new long[] {1, n});
-      IrBuffer weights = recorder.pool().rearrange(new IrOperand(second.buffer(), turned));
+      IrBuffer weights = recorder.pool().rearrange(new Operand(second.buffer(), turned));
       second = new Factor(weights, k, 1, StridedLayout.SCALAR);
     }
     IrBuffer out = IrBuffer.onDevice(ElementType.FLOAT, count);
-    recorder.add(
-        new IrOperation.Product(first, second, m, n, k, alpha, ElementwiseChain.EMPTY, out));
+    recorder.add(new Operation.Product(first, second, m, n, k, alpha, ElementwiseChain.EMPTY, out));
     return IrValue.of(out, dimensions);
   }
 

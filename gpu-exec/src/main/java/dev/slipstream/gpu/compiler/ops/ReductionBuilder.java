@@ -4,19 +4,19 @@ import dev.slipstream.gpu.compiler.codegen.LaunchGenerator;
 import dev.slipstream.gpu.compiler.ir.ConstantFolding;
 import dev.slipstream.gpu.compiler.ir.DimensionMath;
 import dev.slipstream.gpu.compiler.ir.ElementwiseChain;
-import dev.slipstream.gpu.compiler.ir.ElementwiseOpcode;
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
-import dev.slipstream.gpu.compiler.ir.IrOperand;
-import dev.slipstream.gpu.compiler.ir.IrOperation;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Pointwise;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Reduce;
 import dev.slipstream.gpu.compiler.ir.IrValue;
-import dev.slipstream.gpu.compiler.ir.KernelStructWriter;
 import dev.slipstream.gpu.compiler.ir.LoweringException;
 import dev.slipstream.gpu.compiler.ir.NormalizationKind;
+import dev.slipstream.gpu.compiler.ir.Opcode;
+import dev.slipstream.gpu.compiler.ir.Operand;
+import dev.slipstream.gpu.compiler.ir.Operation;
+import dev.slipstream.gpu.compiler.ir.Operation.Pointwise;
+import dev.slipstream.gpu.compiler.ir.Operation.Reduce;
 import dev.slipstream.gpu.compiler.ir.OperationRecorder;
 import dev.slipstream.gpu.compiler.ir.ReductionKind;
 import dev.slipstream.gpu.compiler.ir.StridedLayout;
+import dev.slipstream.gpu.compiler.ir.StructWriter;
 import dev.slipstream.gpu.plan.KernelArgument;
 import dev.slipstream.model.tensor.ElementType;
 import java.util.BitSet;
@@ -83,10 +83,10 @@ final class ReductionBuilder {
                 real ? 0 : value.type().bytes(),
                 exclusive ? 1 : 0,
                 reverse ? 1 : 0)
-            .mapToObj(KernelStructWriter::of)
+            .mapToObj(StructWriter::of)
             .toList();
     recorder.add(
-        new IrOperation.KernelCall(
+        new Operation.KernelCall(
             "running_sums",
             LaunchGenerator.blocksFor(lines),
             LaunchGenerator.BLOCK_THREADS,
@@ -107,18 +107,18 @@ final class ReductionBuilder {
     IrBuffer values = IrBuffer.onDevice(ElementType.FLOAT, DimensionMath.count(dimensions));
     IrBuffer indexes = IrBuffer.onDevice(ElementType.INT64, values.count());
     recorder.add(
-        new IrOperation.KernelCall(
+        new Operation.KernelCall(
             "select_top",
             DimensionMath.count(DimensionMath.with(from, axis, 1)),
             LaunchGenerator.threadsForRow((int) from[axis]),
             List.of(values, indexes),
             List.of(value.buffer()),
             List.of(
-                KernelStructWriter.of((int) from[axis]),
-                KernelStructWriter.of(DimensionMath.span(from, axis + 1, from.length)),
-                KernelStructWriter.of((int) k),
-                KernelStructWriter.ofFloat(largest ? 1 : -1),
-                KernelStructWriter.of(lastWins ? 1 : 0))));
+                StructWriter.of((int) from[axis]),
+                StructWriter.of(DimensionMath.span(from, axis + 1, from.length)),
+                StructWriter.of((int) k),
+                StructWriter.ofFloat(largest ? 1 : -1),
+                StructWriter.of(lastWins ? 1 : 0))));
     return new Top(IrValue.of(values, dimensions), IrValue.of(indexes, dimensions));
   }
 
@@ -127,14 +127,14 @@ final class ReductionBuilder {
    * operation: {@code d / sqrt(mean(d * d) + epsilon)} with {@code d = x - mean(x)}.
    */
   IrValue asLayerNorm(IrValue quotient) {
-    List<IrOperand> division = operands(IrOperand.whole(quotient.buffer()), ElementwiseOpcode.DIV);
+    List<Operand> division = operands(Operand.whole(quotient.buffer()), Opcode.DIV);
     if (division.isEmpty()) {
       return quotient;
     }
-    IrOperand centered = division.get(0);
-    List<IrOperand> difference = operands(centered, ElementwiseOpcode.SUB);
-    List<IrOperand> root = operands(division.get(1), ElementwiseOpcode.SQRT);
-    List<IrOperand> sum = root.isEmpty() ? root : operands(root.get(0), ElementwiseOpcode.ADD);
+    Operand centered = division.get(0);
+    List<Operand> difference = operands(centered, Opcode.SUB);
+    List<Operand> root = operands(division.get(1), Opcode.SQRT);
+    List<Operand> sum = root.isEmpty() ? root : operands(root.get(0), Opcode.ADD);
     if (difference.isEmpty()
         || sum.isEmpty()
         || !(recorder.writer(difference.get(1).buffer()) instanceof Reduce mean)
@@ -147,10 +147,10 @@ final class ReductionBuilder {
     boolean matches =
         isRowMean(mean, count, rows)
             && isRowMean(variance, count, rows)
-            && difference.get(0).equals(IrOperand.whole(mean.in()))
+            && difference.get(0).equals(Operand.whole(mean.in()))
             && difference.get(1).layout().equals(perRow)
             && centered.isWhole(count)
-            && operands(IrOperand.whole(variance.in()), ElementwiseOpcode.MUL)
+            && operands(Operand.whole(variance.in()), Opcode.MUL)
                 .equals(List.of(centered, centered))
             && sum.get(0).isWhole(rows)
             && sum.get(1).isImmediate()
@@ -168,7 +168,7 @@ final class ReductionBuilder {
   private IrBuffer rows(NormalizationKind kind, IrBuffer in, int width, float epsilon) {
     IrBuffer out = IrBuffer.onDevice(ElementType.FLOAT, in.count());
     recorder.add(
-        new IrOperation.Rows(
+        new Operation.Rows(
             ElementwiseChain.loading(in), kind, width, epsilon, ElementwiseChain.EMPTY, out));
     return out;
   }
@@ -181,7 +181,7 @@ final class ReductionBuilder {
   }
 
   /** The operands that made a result, or none if another opcode made it. */
-  private List<IrOperand> operands(IrOperand result, ElementwiseOpcode opcode) {
+  private List<Operand> operands(Operand result, Opcode opcode) {
     return recorder.writer(result.buffer()) instanceof Pointwise writer && writer.opcode() == opcode
         ? writer.operands()
         : List.of();

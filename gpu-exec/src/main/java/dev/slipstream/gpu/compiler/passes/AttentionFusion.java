@@ -2,18 +2,18 @@ package dev.slipstream.gpu.compiler.passes;
 
 import dev.slipstream.gpu.compiler.ir.DimensionMath;
 import dev.slipstream.gpu.compiler.ir.ElementwiseChain;
-import dev.slipstream.gpu.compiler.ir.ElementwiseOpcode;
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
-import dev.slipstream.gpu.compiler.ir.IrOperand;
-import dev.slipstream.gpu.compiler.ir.IrOperation;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Attention;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Copy;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Factor;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Pointwise;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Product;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Rows;
 import dev.slipstream.gpu.compiler.ir.IrValue;
 import dev.slipstream.gpu.compiler.ir.NormalizationKind;
+import dev.slipstream.gpu.compiler.ir.Opcode;
+import dev.slipstream.gpu.compiler.ir.Operand;
+import dev.slipstream.gpu.compiler.ir.Operation;
+import dev.slipstream.gpu.compiler.ir.Operation.Attention;
+import dev.slipstream.gpu.compiler.ir.Operation.Copy;
+import dev.slipstream.gpu.compiler.ir.Operation.Factor;
+import dev.slipstream.gpu.compiler.ir.Operation.Pointwise;
+import dev.slipstream.gpu.compiler.ir.Operation.Product;
+import dev.slipstream.gpu.compiler.ir.Operation.Rows;
 import dev.slipstream.gpu.compiler.ir.OperationRecorder;
 import dev.slipstream.gpu.compiler.ir.StridedLayout;
 import dev.slipstream.gpu.compiler.ir.StridedView;
@@ -38,7 +38,7 @@ public final class AttentionFusion {
   private static final int MAX_STEPS = 6;
 
   /** {@code scale * product + masks}. */
-  private record Scores(Product product, float scale, List<IrOperand> masks) {}
+  private record Scores(Product product, float scale, List<Operand> masks) {}
 
   /** Queries, keys or values: {@code scale * (data + bias)}. */
   private record Heads(StridedView data, @Nullable StridedView bias, float scale) {}
@@ -89,7 +89,7 @@ public final class AttentionFusion {
   }
 
   private Optional<Scores> scores(IrBuffer buffer, int steps) {
-    IrOperation writer = recorder.writer(buffer);
+    Operation writer = recorder.writer(buffer);
     if (writer instanceof Product product) {
       return Optional.of(new Scores(product, product.alpha(), List.of()));
     }
@@ -97,11 +97,11 @@ public final class AttentionFusion {
       return Optional.empty();
     }
     for (int side = 0; side < 2; side++) {
-      IrOperand own = step.operands().get(side);
+      Operand own = step.operands().get(side);
       Scores inner =
           own.isWhole(buffer.count()) ? scores(own.buffer(), steps - 1).orElse(null) : null;
-      if (inner != null && step.opcode() == ElementwiseOpcode.ADD) {
-        List<IrOperand> masks =
+      if (inner != null && step.opcode() == Opcode.ADD) {
+        List<Operand> masks =
             Stream.concat(inner.masks.stream(), Stream.of(step.operands().get(1 - side))).toList();
         return Optional.of(new Scores(inner.product, inner.scale, masks));
       }
@@ -115,15 +115,13 @@ public final class AttentionFusion {
 
   /** The number that the step multiplies one of its two operands by, if that is all it does. */
   private static Optional<Float> factorOf(Pointwise step, int side) {
-    IrOperand other = step.operands().get(1 - side);
+    Operand other = step.operands().get(1 - side);
     if (!other.isImmediate()
-        || !(step.opcode() == ElementwiseOpcode.MUL
-            || (step.opcode() == ElementwiseOpcode.DIV && side == 0))) {
+        || !(step.opcode() == Opcode.MUL || (step.opcode() == Opcode.DIV && side == 0))) {
       return Optional.empty();
     }
     return Optional.of(
-        (float)
-            (step.opcode() == ElementwiseOpcode.MUL ? other.getDouble(0) : 1 / other.getDouble(0)));
+        (float) (step.opcode() == Opcode.MUL ? other.getDouble(0) : 1 / other.getDouble(0)));
   }
 
   private Optional<IrValue> fuse(Scores scores, long[] dimensions, IrValue values) {
@@ -174,15 +172,15 @@ public final class AttentionFusion {
     return Optional.of(IrValue.of(out, sizes));
   }
 
-  private IrOperand sum(List<IrOperand> masks, int count) {
-    IrOperand sum =
+  private Operand sum(List<Operand> masks, int count) {
+    Operand sum =
         masks.isEmpty()
-            ? new IrOperand(IrValue.scalar(0).buffer(), StridedLayout.SCALAR)
+            ? new Operand(IrValue.scalar(0).buffer(), StridedLayout.SCALAR)
             : masks.get(0);
     for (int i = 1; i < masks.size(); i++) {
       IrBuffer out = IrBuffer.onDevice(ElementType.FLOAT, count);
-      recorder.add(new Pointwise(ElementwiseOpcode.ADD, List.of(sum, masks.get(i)), out));
-      sum = IrOperand.whole(out);
+      recorder.add(new Pointwise(Opcode.ADD, List.of(sum, masks.get(i)), out));
+      sum = Operand.whole(out);
     }
     return sum;
   }
@@ -197,21 +195,21 @@ public final class AttentionFusion {
   }
 
   private Optional<Heads> before(Heads heads, boolean scalable) {
-    IrOperation writer = recorder.writer(heads.data.buffer());
-    if (writer instanceof Copy copy && new IrOperand(copy.out(), copy.to()).isWhole(copy.count())) {
+    Operation writer = recorder.writer(heads.data.buffer());
+    if (writer instanceof Copy copy && new Operand(copy.out(), copy.to()).isWhole(copy.count())) {
       return heads.data.through(copy.from()).map(data -> new Heads(data, heads.bias, heads.scale));
     }
     if (heads.bias != null || !(writer instanceof Pointwise step) || step.operands().size() != 2) {
       return Optional.empty();
     }
     int side = step.operands().get(0).buffer().isConstant() ? 1 : 0;
-    IrOperand other = step.operands().get(1 - side);
+    Operand other = step.operands().get(1 - side);
     return heads
         .data
         .through(step.operands().get(side))
         .flatMap(
             data ->
-                step.opcode() == ElementwiseOpcode.ADD && other.buffer().isConstant()
+                step.opcode() == Opcode.ADD && other.buffer().isConstant()
                     ? heads.data.through(other).map(bias -> new Heads(data, bias, heads.scale))
                     : factorOf(step, side)
                         .filter(any -> scalable)
@@ -243,7 +241,7 @@ public final class AttentionFusion {
       StridedLayout columns =
           StridedLayout.of(
               (long) i * first.n(), new long[] {first.m(), first.n()}, new long[] {width, 1});
-      views.get(i).through(new IrOperand(out, columns)).ifPresent(moved::add);
+      views.get(i).through(new Operand(out, columns)).ifPresent(moved::add);
     }
     if (moved.size() < views.size()) {
       return views;

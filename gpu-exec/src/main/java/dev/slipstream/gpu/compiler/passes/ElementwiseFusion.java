@@ -2,11 +2,11 @@ package dev.slipstream.gpu.compiler.passes;
 
 import dev.slipstream.gpu.compiler.ir.ElementwiseChain;
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
-import dev.slipstream.gpu.compiler.ir.IrOperation;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Chained;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Pointwise;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Product;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Rows;
+import dev.slipstream.gpu.compiler.ir.Operation;
+import dev.slipstream.gpu.compiler.ir.Operation.Chained;
+import dev.slipstream.gpu.compiler.ir.Operation.Pointwise;
+import dev.slipstream.gpu.compiler.ir.Operation.Product;
+import dev.slipstream.gpu.compiler.ir.Operation.Rows;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -30,21 +30,21 @@ public final class ElementwiseFusion {
   /** Stands among a buffer's readers for whoever takes the plan's outputs. */
   private static final int CALLER = -1;
 
-  private final TreeMap<Integer, IrOperation> operations = new TreeMap<>();
+  private final TreeMap<Integer, Operation> operations = new TreeMap<>();
   private final Map<IrBuffer, Integer> writers = new HashMap<>();
   private final Map<IrBuffer, Set<Integer>> readers = new HashMap<>();
 
-  private ElementwiseFusion(List<IrOperation> all, List<IrBuffer> results) {
+  private ElementwiseFusion(List<Operation> all, List<IrBuffer> results) {
     results.forEach(result -> readersOf(result).add(CALLER));
     for (int place = all.size() - 1; place >= 0; place--) {
-      IrOperation operation = all.get(place);
+      Operation operation = all.get(place);
       if (operation.outputs().stream().anyMatch(readers::containsKey)) {
         put(place, operation);
       }
     }
   }
 
-  public static List<IrOperation> fuse(List<IrOperation> operations, List<IrBuffer> results) {
+  public static List<Operation> fuse(List<Operation> operations, List<IrBuffer> results) {
     ElementwiseFusion fusion = new ElementwiseFusion(operations, results);
     for (int place = operations.size() - 1; place >= 0; place--) {
       if (fusion.operations.get(place) instanceof Pointwise last) {
@@ -67,7 +67,7 @@ public final class ElementwiseFusion {
     while (!candidates.isEmpty()) {
       int candidate = candidates.last();
       candidates.remove(candidate);
-      if (!(operations.get(candidate) instanceof IrOperation.Single writer)
+      if (!(operations.get(candidate) instanceof Operation.Single writer)
           || !isPrivate(writer.out(), group)) {
         continue;
       }
@@ -85,7 +85,7 @@ public final class ElementwiseFusion {
     List<Pointwise> members = List.copyOf(group.values());
     group.keySet().forEach(this::remove);
     for (int head : heads) {
-      Optional<IrOperation> fused = withChainAfter(operations.get(head), members, last.out());
+      Optional<Operation> fused = withChainAfter(operations.get(head), members, last.out());
       if (fused.isPresent()) {
         remove(head);
         put(place, fused.get());
@@ -95,8 +95,8 @@ public final class ElementwiseFusion {
     put(place, new Chained(ElementwiseChain.of(members, null).orElseThrow(), last.out()));
   }
 
-  private static Optional<IrOperation> withChainAfter(
-      @Nullable IrOperation head, List<Pointwise> members, IrBuffer out) {
+  private static Optional<Operation> withChainAfter(
+      @Nullable Operation head, List<Pointwise> members, IrBuffer out) {
     if (head instanceof Rows r && r.after().equals(ElementwiseChain.EMPTY)) {
       return ElementwiseChain.of(members, r.out())
           .map(after -> new Rows(r.before(), r.kind(), r.width(), r.epsilon(), after, out));
@@ -140,7 +140,7 @@ public final class ElementwiseFusion {
                         .allMatch(operand -> operand.isWhole(member.out().count())));
   }
 
-  private List<Integer> writersOf(IrOperation reader) {
+  private List<Integer> writersOf(Operation reader) {
     return reader.inputs().stream().filter(writers::containsKey).map(writers::get).toList();
   }
 
@@ -148,14 +148,14 @@ public final class ElementwiseFusion {
     return readers.computeIfAbsent(buffer, key -> new HashSet<>());
   }
 
-  private void put(int place, IrOperation operation) {
+  private void put(int place, Operation operation) {
     operations.put(place, operation);
     operation.inputs().forEach(input -> readersOf(input).add(place));
     operation.outputs().forEach(output -> writers.put(output, place));
   }
 
   private void remove(int place) {
-    IrOperation operation = Objects.requireNonNull(operations.remove(place));
+    Operation operation = Objects.requireNonNull(operations.remove(place));
     operation.inputs().forEach(input -> readersOf(input).remove(place));
     operation.outputs().forEach(writers::remove);
   }

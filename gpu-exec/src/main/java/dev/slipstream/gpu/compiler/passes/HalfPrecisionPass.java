@@ -3,12 +3,12 @@ package dev.slipstream.gpu.compiler.passes;
 import dev.slipstream.gpu.compiler.codegen.LaunchGenerator;
 import dev.slipstream.gpu.compiler.ir.ElementwiseChain;
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
-import dev.slipstream.gpu.compiler.ir.IrOperation;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Attention;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Chained;
-import dev.slipstream.gpu.compiler.ir.IrOperation.HalfProduct;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Product;
-import dev.slipstream.gpu.compiler.ir.IrOperation.Rows;
+import dev.slipstream.gpu.compiler.ir.Operation;
+import dev.slipstream.gpu.compiler.ir.Operation.Attention;
+import dev.slipstream.gpu.compiler.ir.Operation.Chained;
+import dev.slipstream.gpu.compiler.ir.Operation.HalfProduct;
+import dev.slipstream.gpu.compiler.ir.Operation.Product;
+import dev.slipstream.gpu.compiler.ir.Operation.Rows;
 import dev.slipstream.model.tensor.ElementType;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -20,30 +20,30 @@ import java.util.stream.Stream;
  * A plan's operations for fp16, and the buffers that they store so: those that the tensor cores
  * read or write, where all else that touches them can do so too. Sums stay fp32.
  */
-public record HalfPrecisionPass(List<IrOperation> operations, Set<IrBuffer> halves) {
+public record HalfPrecisionPass(List<Operation> operations, Set<IrBuffer> halves) {
   /** The tensor cores take matrices in steps of this. */
   private static final int STEP = 8;
 
   /** Before fusion, which would hang a chain on a thin product. */
-  public static IrOperation onTensorCores(IrOperation operation) {
+  public static Operation onTensorCores(Operation operation) {
     return operation instanceof Product p && p.isLayer() && p.n() % STEP == 0 && p.k() % STEP == 0
         ? new HalfProduct(p.a().buffer(), p.b().buffer(), p.m(), p.n(), p.k(), p.alpha(), p.out())
         : operation;
   }
 
   /** The {@code fixed} buffers are the caller's, and stay as they are. */
-  public static HalfPrecisionPass of(List<IrOperation> fused, List<IrBuffer> fixed) {
+  public static HalfPrecisionPass of(List<Operation> fused, List<IrBuffer> fixed) {
     Set<IrBuffer> halves = new HashSet<>();
     fused.stream()
         .filter(each -> each instanceof HalfProduct || each instanceof Attention)
-        .flatMap(IrOperation::buffers)
+        .flatMap(Operation::buffers)
         .filter(buffer -> !buffer.isConstant())
         .forEach(halves::add);
     fixed.forEach(halves::remove);
     fused.stream().flatMap(HalfPrecisionPass::needsFloats).forEach(halves::remove);
 
-    List<IrOperation> operations = new ArrayList<>();
-    for (IrOperation operation : fused) {
+    List<Operation> operations = new ArrayList<>();
+    for (Operation operation : fused) {
       if (operation instanceof HalfProduct p && !halves.contains(p.in())) {
         IrBuffer copy = IrBuffer.onDevice(ElementType.FLOAT, p.in().count());
         halves.add(copy);
@@ -56,7 +56,7 @@ public record HalfPrecisionPass(List<IrOperation> operations, Set<IrBuffer> halv
     return new HalfPrecisionPass(operations, halves);
   }
 
-  private static Stream<IrBuffer> needsFloats(IrOperation operation) {
+  private static Stream<IrBuffer> needsFloats(Operation operation) {
     if (operation instanceof Attention attention) {
       return Stream.of(attention.mask().buffer());
     }

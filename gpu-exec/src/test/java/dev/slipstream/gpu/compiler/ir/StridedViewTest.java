@@ -22,9 +22,9 @@ class StridedViewTest {
       long[] sizes = randoms(1, 4);
       long[] strides = randoms(0, 9);
       int offset = random.nextInt(8);
-      IrOperation.Factor moved =
+      Operation.Factor moved =
           new StridedView(buffer, offset, sizes, strides)
-              .through(new IrOperand(buffer, copy))
+              .through(new Operand(buffer, copy))
               .map(StridedView::factor)
               .orElse(null);
       if (moved != null) {

@@ -1,9 +1,9 @@
 package dev.slipstream.shuffle.transport.rdma;
 
 import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaDevice;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.messages.BufferPoolFactory;
 import java.io.IOException;
 import java.util.HashMap;
@@ -13,7 +13,7 @@ import java.util.Map;
 final class BudgetedBufferPools implements BufferPoolFactory, AutoCloseable {
   private final RdmaDevice device;
   private final MemoryBudget budget;
-  private final Map<RegisteredBufferPool, MemoryBudget.Claim> made = new HashMap<>();
+  private final Map<BufferPool, MemoryBudget.Claim> made = new HashMap<>();
 
   BudgetedBufferPools(RdmaDevice device, MemoryBudget budget) {
     this.device = device;
@@ -21,15 +21,15 @@ final class BudgetedBufferPools implements BufferPoolFactory, AutoCloseable {
   }
 
   @Override
-  public synchronized RegisteredBufferPool make(
-      int count, int bufferBytes, MemoryRegion.Access access) throws IOException {
+  public synchronized BufferPool make(int count, int bufferBytes, MemoryRegion.Access access)
+      throws IOException {
     long bytes = (long) count * bufferBytes;
     MemoryBudget.Claim claim = budget.tryClaim(MemoryBudget.Use.RDMA, bytes);
     if (claim == null) {
       throw new IOException(budget.describeShortfall(bytes, "a pool of RDMA buffers"));
     }
     try {
-      RegisteredBufferPool pool = new RegisteredBufferPool(device, count, bufferBytes, access);
+      BufferPool pool = new BufferPool(device, count, bufferBytes, access);
       made.put(pool, claim);
       return pool;
     } catch (IOException | RuntimeException e) {

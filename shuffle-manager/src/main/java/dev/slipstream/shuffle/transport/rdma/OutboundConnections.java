@@ -1,10 +1,10 @@
 package dev.slipstream.shuffle.transport.rdma;
 
 import dev.slipstream.common.conf.RdmaSettings;
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.RemoteRegion;
 import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.messages.BufferPoolFactory;
@@ -24,7 +24,7 @@ import java.util.Objects;
 final class OutboundConnections {
   private final int most;
   private final Duration timeout;
-  private final RegisteredBufferPool scratch;
+  private final BufferPool scratch;
   private final Map<RdmaEndpoint, RdmaLocation> open = new HashMap<>();
 
   private boolean suspect;
@@ -58,7 +58,7 @@ final class OutboundConnections {
     synchronized (this) {
       all = Map.copyOf(open);
     }
-    try (RegisteredBufferPool.PooledBuffer buffer = Objects.requireNonNull(scratch.tryLease())) {
+    try (BufferPool.PooledBuffer buffer = Objects.requireNonNull(scratch.tryLease())) {
       long deadlineNanos = System.nanoTime() + timeout.toNanos();
       Map<RdmaEndpoint, Long> tickets = new HashMap<>();
       all.forEach((endpoint, target) -> post(endpoint, target, buffer, tickets));

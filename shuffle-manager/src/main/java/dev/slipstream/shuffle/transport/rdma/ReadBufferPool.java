@@ -1,8 +1,8 @@
 package dev.slipstream.shuffle.transport.rdma;
 
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaException;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.messages.BufferPoolFactory;
 import java.io.IOException;
 import java.util.Objects;
@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 final class ReadBufferPool {
   static final int BUFFER_BYTES = 1 << 20;
 
-  private final RegisteredBufferPool pool;
+  private final BufferPool pool;
   private final Semaphore aheadPermits;
   private final Semaphore waitingPermits;
 
@@ -40,7 +40,7 @@ final class ReadBufferPool {
   /** One buffer. Close it once, when no read can still land in it. */
   final class ReadBuffer implements AutoCloseable {
     private final Semaphore permits;
-    private final RegisteredBufferPool.PooledBuffer buffer;
+    private final BufferPool.PooledBuffer buffer;
 
     private ReadBuffer(Semaphore permits) throws RdmaException {
       this.permits = permits;

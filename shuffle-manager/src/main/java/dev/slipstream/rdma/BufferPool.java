@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * A fixed number of equal buffers in one registered region. Any thread may use it, and a lease
  * allocates nothing. Its memory stays mapped until the pool is closed and every buffer is back.
  */
-public final class RegisteredBufferPool implements AutoCloseable {
+public final class BufferPool implements AutoCloseable {
   private final SharedMemory memory;
   private final MemoryRegion region;
   private final int count;
@@ -23,8 +23,7 @@ public final class RegisteredBufferPool implements AutoCloseable {
   private boolean closed;
 
   /** Commits and pins all of its memory at once. */
-  public RegisteredBufferPool(
-      RdmaDevice device, int count, int bufferBytes, MemoryRegion.Access access)
+  public BufferPool(RdmaDevice device, int count, int bufferBytes, MemoryRegion.Access access)
       throws IOException {
     if (count < 1 || bufferBytes < 1) {
       throw new IllegalArgumentException(

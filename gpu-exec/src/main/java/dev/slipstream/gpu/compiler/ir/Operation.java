@@ -10,7 +10,7 @@ import java.util.stream.Stream;
  * into chains by {@link dev.slipstream.gpu.compiler.passes.ElementwiseFusion}. Only the copies of a
  * concatenation share an output.
  */
-public sealed interface IrOperation {
+public sealed interface Operation {
   List<IrBuffer> inputs();
 
   List<IrBuffer> outputs();
@@ -20,11 +20,10 @@ public sealed interface IrOperation {
   }
 
   /** One element-wise operator on floats, with one or two operands. */
-  record Pointwise(ElementwiseOpcode opcode, List<IrOperand> operands, IrBuffer out)
-      implements Single {
+  record Pointwise(Opcode opcode, List<Operand> operands, IrBuffer out) implements Single {
     @Override
     public List<IrBuffer> inputs() {
-      return operands.stream().map(IrOperand::buffer).toList();
+      return operands.stream().map(Operand::buffer).toList();
     }
   }
 
@@ -67,7 +66,7 @@ public sealed interface IrOperation {
   }
 
   /** Copies {@code count} elements to their places in {@code out}. */
-  record Copy(IrOperand from, StridedLayout to, int count, IrBuffer out) implements Single {
+  record Copy(Operand from, StridedLayout to, int count, IrBuffer out) implements Single {
     @Override
     public List<IrBuffer> inputs() {
       return List.of(from.buffer());
@@ -161,10 +160,10 @@ public sealed interface IrOperation {
       List<IrBuffer> outputs,
       List<IrBuffer> inputs,
       List<KernelArgument.ByValue> values)
-      implements IrOperation {}
+      implements Operation {}
 
   /** An operation with one output. */
-  sealed interface Single extends IrOperation {
+  sealed interface Single extends Operation {
     IrBuffer out();
 
     @Override

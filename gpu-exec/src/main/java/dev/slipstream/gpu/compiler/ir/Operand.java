@@ -1,9 +1,9 @@
 package dev.slipstream.gpu.compiler.ir;
 
 /** A buffer, as an operation reads it. */
-public record IrOperand(IrBuffer buffer, StridedLayout layout) {
-  public static IrOperand whole(IrBuffer buffer) {
-    return new IrOperand(buffer, StridedLayout.dense(buffer.count()));
+public record Operand(IrBuffer buffer, StridedLayout layout) {
+  public static Operand whole(IrBuffer buffer) {
+    return new Operand(buffer, StridedLayout.dense(buffer.count()));
   }
 
   /** Whether a result of this many elements reads each element at its own position. */

@@ -3,9 +3,9 @@ package dev.slipstream.rdma.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaDevice;
-import dev.slipstream.rdma.RegisteredBufferPool;
 import dev.slipstream.rdma.TimedOutException;
 import dev.slipstream.rdma.WrongStateException;
 import java.io.IOException;
@@ -19,16 +19,16 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
 @Timeout(60)
-class RegisteredBufferPoolTest {
+class BufferPoolTest {
   private static final Duration PATIENCE = Duration.ofSeconds(30);
 
   private RdmaDevice device;
-  private RegisteredBufferPool pool;
+  private BufferPool pool;
 
   @BeforeEach
   void open() throws IOException {
     device = new OutOfOrderDevice(1, -1);
-    pool = new RegisteredBufferPool(device, 2, 100, MemoryRegion.Access.LOCAL_WRITE);
+    pool = new BufferPool(device, 2, 100, MemoryRegion.Access.LOCAL_WRITE);
   }
 
   @AfterEach
@@ -39,8 +39,8 @@ class RegisteredBufferPoolTest {
 
   @Test
   void leasesSeparateBuffersUpToItsCount() throws Exception {
-    try (RegisteredBufferPool.PooledBuffer first = pool.lease(PATIENCE);
-        RegisteredBufferPool.PooledBuffer second = pool.lease(PATIENCE)) {
+    try (BufferPool.PooledBuffer first = pool.lease(PATIENCE);
+        BufferPool.PooledBuffer second = pool.lease(PATIENCE)) {
       assertThat(second.address() - first.address()).isEqualTo(100);
       assertThat(second.remote()).isEqualTo(first.whole().remote().slice(100, 100));
       assertThat(pool.tryLease()).isNull();
@@ -53,8 +53,8 @@ class RegisteredBufferPoolTest {
 
   @Test
   void aWaiterGetsTheBufferThatComesBackOrHearsOfTheClose() throws Exception {
-    RegisteredBufferPool.PooledBuffer kept = pool.lease(PATIENCE);
-    RegisteredBufferPool.PooledBuffer passed = pool.lease(PATIENCE);
+    BufferPool.PooledBuffer kept = pool.lease(PATIENCE);
+    BufferPool.PooledBuffer passed = pool.lease(PATIENCE);
     passed.bytes().position(7);
     Executor later = CompletableFuture.delayedExecutor(20, TimeUnit.MILLISECONDS);
     later.execute(passed::close);

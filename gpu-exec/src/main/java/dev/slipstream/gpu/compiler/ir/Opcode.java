@@ -1,7 +1,7 @@
 package dev.slipstream.gpu.compiler.ir;
 
 /** What an element-wise operation does. The order is that of the enum in chain.cuh. */
-public enum ElementwiseOpcode {
+public enum Opcode {
   LOAD,
   SAVE,
   ADD,
