@@ -2,6 +2,7 @@ package dev.slipstream.report;
 
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorEventBuffer;
+import dev.slipstream.common.metrics.ExecutorEventBuffer.StageId;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
@@ -81,10 +82,7 @@ record ExecutorReport(
             in.readUTF(), in.readLong(), in.readLong(), new ExecutorEventBuffer.Entries());
     for (int stages = in.readInt(); stages > 0; stages--) {
       Map<Counter, Long> counts = new EnumMap<>(Counter.class);
-      report
-          .entries
-          .counts()
-          .put(new ExecutorEventBuffer.StageId(in.readInt(), in.readInt()), counts);
+      report.entries.counts().put(new StageId(in.readInt(), in.readInt()), counts);
       for (int left = in.readInt(); left > 0; left--) {
         counts.put(counter(in.readUTF()), in.readLong());
       }

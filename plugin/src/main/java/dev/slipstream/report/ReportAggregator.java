@@ -2,7 +2,9 @@ package dev.slipstream.report;
 
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorEventBuffer;
+import dev.slipstream.common.metrics.ExecutorEventBuffer.StageId;
 import dev.slipstream.common.metrics.FallbackKinds;
+import dev.slipstream.report.ApplicationOverview.PeerLink;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -30,8 +32,8 @@ public final class ReportAggregator {
   private final String version;
   private final LongSupplier clockMillis;
   private final Map<String, Long> totals = new TreeMap<>();
-  private final Map<ExecutorEventBuffer.StageId, Map<String, Long>> stages = new LinkedHashMap<>();
-  private final Set<ExecutorEventBuffer.StageId> changedStages = new LinkedHashSet<>();
+  private final Map<StageId, Map<String, Long>> stages = new LinkedHashMap<>();
+  private final Set<StageId> changedStages = new LinkedHashSet<>();
   private final Map<String, ArenaUse> arenas = new HashMap<>();
   private final Set<String> shown = new LinkedHashSet<>();
   private final Map<List<String>, String> links = new LinkedHashMap<>();
@@ -98,7 +100,7 @@ public final class ReportAggregator {
     return shown.contains(executor) || (shown.size() < MAX_SHOWN_EXECUTORS && shown.add(executor));
   }
 
-  private void count(ExecutorEventBuffer.StageId stage, Map<Counter, Long> counts) {
+  private void count(StageId stage, Map<Counter, Long> counts) {
     counts.forEach((counter, amount) -> totals.merge(counter.metricName(), amount, Long::sum));
     if (stage.equals(ExecutorEventBuffer.NO_STAGE)) {
       return;
@@ -107,7 +109,7 @@ public final class ReportAggregator {
     counts.forEach((counter, amount) -> sums.merge(counter.metricName(), amount, Long::sum));
     changedStages.add(stage);
     if (stages.size() > UiSnapshot.MAX_STAGES) {
-      ExecutorEventBuffer.StageId oldest = stages.keySet().iterator().next();
+      StageId oldest = stages.keySet().iterator().next();
       stages.remove(oldest);
       changedStages.remove(oldest);
     }
@@ -174,17 +176,14 @@ public final class ReportAggregator {
         executorCount,
         List.copyOf(shown),
         links.entrySet().stream()
-            .map(
-                link ->
-                    new ApplicationOverview.PeerLink(
-                        link.getKey().get(0), link.getKey().get(1), link.getValue()))
+            .map(link -> new PeerLink(link.getKey().get(0), link.getKey().get(1), link.getValue()))
             .toList(),
         causes(transports),
         causes(fallbacks),
         timeline.samples());
   }
 
-  private List<SlipstreamEvent.Stage> rows(Set<ExecutorEventBuffer.StageId> ids) {
+  private List<SlipstreamEvent.Stage> rows(Set<StageId> ids) {
     return ids.stream()
         .map(id -> new SlipstreamEvent.Stage(id.id(), id.attempt(), new TreeMap<>(stages.get(id))))
         .toList();

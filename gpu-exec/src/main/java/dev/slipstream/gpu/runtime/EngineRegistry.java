@@ -5,7 +5,7 @@ import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.kernels.KernelProgramAdapter;
-import dev.slipstream.gpu.runtime.bucket.BucketPlanCache;
+import dev.slipstream.gpu.runtime.bucket.BucketPlanCache.ProgramSource;
 import dev.slipstream.gpu.runtime.bucket.GpuWorkload;
 import dev.slipstream.gpu.runtime.device.LaunchMode;
 import dev.slipstream.model.engine.BatchInvariantEngine;
@@ -215,10 +215,7 @@ public final class EngineRegistry implements AutoCloseable {
 
   /** Runs any program, on the GPU only. Equal keys share one, and the key's text is its name. */
   InferenceEngine forProgram(
-      Object key,
-      ModelSignature signature,
-      BucketPlanCache.ProgramSource source,
-      List<String> taskAddresses) {
+      Object key, ModelSignature signature, ProgramSource source, List<String> taskAddresses) {
     List<String> addresses = List.copyOf(taskAddresses);
     SharedCache<Object, GpuWorkload>.Lease lease =
         programs.lease(key, () -> new GpuWorkload(key.toString(), signature, source, clockNanos));

@@ -13,16 +13,10 @@ import java.util.Optional;
 import java.util.stream.LongStream;
 
 /** Reads ONNX's TensorProto. */
-final class TensorReader {
+record TensorReader(ExternalDataFiles sideFiles) {
   private static final long MAX_BYTES = Integer.MAX_VALUE - 8;
 
   private record Place(String file, long offset) {}
-
-  private final ExternalDataFiles sideFiles;
-
-  TensorReader(ExternalDataFiles sideFiles) {
-    this.sideFiles = sideFiles;
-  }
 
   StoredTensor readSparse(SparseTensorProto sparse) throws IOException {
     place(sparse.getValues());

@@ -1,9 +1,10 @@
 package dev.slipstream.sql.engine;
 
-import dev.slipstream.gpu.runtime.EngineRegistry;
+import dev.slipstream.gpu.runtime.EngineRegistry.ModelSource;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.Tensor;
+import dev.slipstream.sql.engine.SqlFunctionTarget.FromFiles;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -16,18 +17,16 @@ import org.jspecify.annotations.Nullable;
  * this long.
  */
 final class TaskModelEngine implements InferenceEngine {
-  private final SqlFunctionTarget.FromFiles model;
+  private final FromFiles model;
   private final InferenceEngine engine;
   private @Nullable Path folder;
   private @Nullable Path file;
 
-  TaskModelEngine(SqlFunctionTarget.FromFiles model) {
+  TaskModelEngine(FromFiles model) {
     this.model = model;
     try {
       engine =
-          model.open(
-              new EngineRegistry.ModelSource(
-                  model.version().hash(), model.precision(), this::localFile));
+          model.open(new ModelSource(model.version().hash(), model.precision(), this::localFile));
     } catch (Throwable e) {
       deleteFiles();
       throw e;

@@ -12,7 +12,7 @@ import java.util.concurrent.locks.LockSupport;
  * Waits for an endpoint: it polls for a moment, then sleeps until the device's thread has an event,
  * or, where no event will come, for ever longer times. Call it without the lock.
  */
-final class EndpointWaiter {
+record EndpointWaiter(NativeDevice device, EndpointQueues queues) {
   /** What to wait for. */
   enum Goal {
     CONNECTED,
@@ -26,14 +26,6 @@ final class EndpointWaiter {
 
   /** A longer gap was a pause of this process, and no fault of the peer's. */
   private static final long MAX_COUNTED_NANOS = TimeUnit.MILLISECONDS.toNanos(2 * MAX_SLEEP_MILLIS);
-
-  private final NativeDevice device;
-  private final EndpointQueues queues;
-
-  EndpointWaiter(NativeDevice device, EndpointQueues queues) {
-    this.device = device;
-    this.queues = queues;
-  }
 
   /** Polls once and runs the handlers. Returns how many it called. */
   int poll() {

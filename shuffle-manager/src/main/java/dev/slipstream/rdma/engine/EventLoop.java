@@ -4,6 +4,7 @@ import com.sun.jna.Platform;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.WrongStateException;
+import dev.slipstream.rdma.engine.PosixPolling.PosixCalls;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayDeque;
@@ -64,9 +65,8 @@ public final class EventLoop implements AutoCloseable {
   static EventLoop start(String name) throws RdmaException {
     int epoll =
         PosixPolling.checkErrno(
-            PosixPolling.PosixCalls.epollCreate1(PosixPolling.O_CLOEXEC), "create an epoll set");
-    int alarm =
-        PosixPolling.PosixCalls.eventfd(0, PosixPolling.O_CLOEXEC | PosixPolling.O_NONBLOCK);
+            PosixCalls.epollCreate1(PosixPolling.O_CLOEXEC), "create an epoll set");
+    int alarm = PosixCalls.eventfd(0, PosixPolling.O_CLOEXEC | PosixPolling.O_NONBLOCK);
     EventLoop loop = new EventLoop(epoll, alarm);
     try {
       PosixPolling.checkErrno(alarm, "create an eventfd");
@@ -95,7 +95,7 @@ public final class EventLoop implements AutoCloseable {
         .putInt(0, PosixPolling.EPOLLIN)
         .putLong(DATA_OFFSET, descriptor);
     PosixPolling.checkErrno(
-        PosixPolling.PosixCalls.epollCtl(epoll, PosixPolling.EPOLL_CTL_ADD, descriptor, event),
+        PosixCalls.epollCtl(epoll, PosixPolling.EPOLL_CTL_ADD, descriptor, event),
         "wait for a device");
     if (descriptor >= watchers.length) {
       watchers = Arrays.copyOf(watchers, 2 * descriptor + 1);
@@ -106,8 +106,7 @@ public final class EventLoop implements AutoCloseable {
   /** Call before the descriptor is closed. */
   public synchronized void unwatch(int descriptor) {
     if (!closed && watcher(descriptor) != null) {
-      PosixPolling.PosixCalls.epollCtl(
-          epoll, PosixPolling.EPOLL_CTL_DEL, descriptor, new byte[EVENT_BYTES]);
+      PosixCalls.epollCtl(epoll, PosixPolling.EPOLL_CTL_DEL, descriptor, new byte[EVENT_BYTES]);
       watchers[descriptor] = null;
     }
   }
@@ -127,13 +126,13 @@ public final class EventLoop implements AutoCloseable {
   private void wake() {
     if (sleeping) {
       sleeping = false;
-      PosixPolling.PosixCalls.eventfdWrite(alarm, 1);
+      PosixCalls.eventfdWrite(alarm, 1);
     }
   }
 
   /** Its count lands behind the events. */
   private void silenceAlarm() {
-    PosixPolling.PosixCalls.eventfdRead(alarm, eventsAddress + events.capacity() - Long.BYTES);
+    PosixCalls.eventfdRead(alarm, eventsAddress + events.capacity() - Long.BYTES);
   }
 
   private void run() {
@@ -147,8 +146,7 @@ public final class EventLoop implements AutoCloseable {
         sleeping = due.isEmpty();
         timeoutMillis = !sleeping ? 0 : ticking.isEmpty() ? -1 : 1;
       }
-      int count =
-          PosixPolling.PosixCalls.epollWait(epoll, eventsAddress, MAX_EVENTS, timeoutMillis);
+      int count = PosixCalls.epollWait(epoll, eventsAddress, MAX_EVENTS, timeoutMillis);
       synchronized (this) {
         sleeping = false;
       }
@@ -203,8 +201,8 @@ public final class EventLoop implements AutoCloseable {
   }
 
   private void closeDescriptors() {
-    PosixPolling.PosixCalls.close(alarm);
-    PosixPolling.PosixCalls.close(epoll);
+    PosixCalls.close(alarm);
+    PosixCalls.close(epoll);
   }
 
   /** No watcher runs after this. A task still may, so tasks check what they touch. */

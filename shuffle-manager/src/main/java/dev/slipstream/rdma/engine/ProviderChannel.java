@@ -1,6 +1,7 @@
 package dev.slipstream.rdma.engine;
 
 import dev.slipstream.rdma.RdmaException;
+import dev.slipstream.rdma.engine.ConnectionListener.ConnectionEvent;
 import java.nio.ByteBuffer;
 
 /**
@@ -26,11 +27,9 @@ public interface ProviderChannel {
   /**
    * Takes the next step of a managed connection.
    *
-   * @param request with {@link ConnectionListener.ConnectionEvent#REQUEST}, the caller's request,
-   *     which this uses up
+   * @param request with {@link ConnectionEvent#REQUEST}, the caller's request, which this uses up
    */
-  default void onConnectionEvent(ConnectionListener.ConnectionEvent event, long request)
-      throws RdmaException {}
+  default void onConnectionEvent(ConnectionEvent event, long request) throws RdmaException {}
 
   /**
    * Posts requests that lie {@code stride} bytes apart.

@@ -17,16 +17,8 @@ import org.slf4j.LoggerFactory;
  * host, else by RDMA messages, else by Spark's own fetch. An owner's blocks keep the tracker's
  * order as far as they can, so a single executor yields records in the same order as stock Spark.
  */
-final class BlockReadRouter {
+record BlockReadRouter(ShuffleReadContext task, Map<BlockManagerId, PeerAccess> peers) {
   private static final Logger LOG = LoggerFactory.getLogger(BlockReadRouter.class);
-
-  private final ShuffleReadContext task;
-  private final Map<BlockManagerId, PeerAccess> peers;
-
-  BlockReadRouter(ShuffleReadContext task, Map<BlockManagerId, PeerAccess> peers) {
-    this.task = task;
-    this.peers = peers;
-  }
 
   /** Takes each owner's blocks. */
   BlockSourceBuilder route(Collection<List<Block>> blocksByOwner) {

@@ -25,7 +25,7 @@ import java.util.stream.Stream;
 /** Turns fused operations into steps: picks each one's kernel and grid, and packs its arguments. */
 @SuppressWarnings("EnumOrdinal")
 public // The kernels' enums have the same order.
-final class LaunchGenerator {
+record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision precision) {
   public static final int BLOCK_THREADS = 256;
 
   private static final int WARP_LANES = 32;
@@ -40,17 +40,6 @@ final class LaunchGenerator {
 
   private static final int LARGEST_TILE = 128;
   private static final int SMALLEST_TILE = 32;
-
-  private final BufferAllocator arena;
-  private final WeightPool pool;
-
-  private final GpuPrecision precision;
-
-  public LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision precision) {
-    this.precision = precision;
-    this.arena = arena;
-    this.pool = pool;
-  }
 
   /** The blocks that give each of {@code count} elements a thread. */
   public static int blocksFor(int count) {

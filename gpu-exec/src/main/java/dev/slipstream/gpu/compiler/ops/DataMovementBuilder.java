@@ -17,12 +17,7 @@ import java.util.List;
 import java.util.Optional;
 
 /** Operations that move elements of any type without looking at them. */
-final class DataMovementBuilder {
-  private final OperationRecorder recorder;
-
-  DataMovementBuilder(OperationRecorder recorder) {
-    this.recorder = recorder;
-  }
+record DataMovementBuilder(OperationRecorder recorder) {
 
   /** The elements from {@code offset} on, at these strides, which must stay within the value. */
   IrValue strided(IrValue value, long offset, long[] dimensions, long[] strides) {

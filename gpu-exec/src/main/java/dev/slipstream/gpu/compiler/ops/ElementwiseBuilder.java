@@ -22,12 +22,7 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /** Element-wise operations on values, with broadcasting. */
-final class ElementwiseBuilder {
-  private final OperationRecorder recorder;
-
-  ElementwiseBuilder(OperationRecorder recorder) {
-    this.recorder = recorder;
-  }
+record ElementwiseBuilder(OperationRecorder recorder) {
 
   /** Takes one value, or two of one type. */
   IrValue apply(Opcode opcode, IrValue... values) {

@@ -14,12 +14,7 @@ import dev.slipstream.model.tensor.ElementType;
 import java.util.Arrays;
 
 /** Matrix products of floats. */
-final class MatMulBuilder {
-  private final OperationRecorder recorder;
-
-  MatMulBuilder(OperationRecorder recorder) {
-    this.recorder = recorder;
-  }
+record MatMulBuilder(OperationRecorder recorder) {
 
   /** Multiplies matrices, which are the last two axes; the axes before those broadcast. */
   IrValue multiply(IrValue a, boolean transposeA, IrValue b, boolean transposeB, float alpha) {

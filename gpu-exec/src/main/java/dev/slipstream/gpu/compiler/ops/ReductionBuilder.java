@@ -24,18 +24,12 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /** Operations that look along axes of floats: reductions, normalizations and selections. */
-final class ReductionBuilder {
+record ReductionBuilder(OperationRecorder recorder) {
   /** A selection takes one round for each element that it picks. */
   static final int MAX_K = 1024;
 
   /** The elements that a selection picked, and where along the axis they were. */
   record Top(IrValue values, IrValue indexes) {}
-
-  private final OperationRecorder recorder;
-
-  ReductionBuilder(OperationRecorder recorder) {
-    this.recorder = recorder;
-  }
 
   /** The reduced axes stay, with size 1. */
   IrValue reduce(ReductionKind kind, IrValue value, BitSet axes) {

@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * Finds attention in the operations that exporters spell it with, and records it as one. What it
  * replaces is dropped later, unless something else reads that.
  */
-public final class AttentionFusion {
+public record AttentionFusion(OperationRecorder recorder) {
   private static final int MAX_DEPTH = 64;
   private static final int MAX_RANK = 6;
 
@@ -42,12 +42,6 @@ public final class AttentionFusion {
 
   /** Queries, keys or values: {@code scale * (data + bias)}. */
   private record Heads(StridedView data, @Nullable StridedView bias, float scale) {}
-
-  private final OperationRecorder recorder;
-
-  public AttentionFusion(OperationRecorder recorder) {
-    this.recorder = recorder;
-  }
 
   /** If a product of these two ends an attention, that attention. */
   public Optional<IrValue> of(IrValue weights, IrValue values) {

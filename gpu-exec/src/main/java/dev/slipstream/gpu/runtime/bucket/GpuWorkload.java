@@ -1,5 +1,6 @@
 package dev.slipstream.gpu.runtime.bucket;
 
+import dev.slipstream.gpu.runtime.bucket.BucketPlanCache.ProgramSource;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.ModelSignature;
@@ -22,10 +23,7 @@ public final class GpuWorkload {
   private volatile int rowsInBackoff;
 
   public GpuWorkload(
-      String name,
-      ModelSignature signature,
-      BucketPlanCache.ProgramSource source,
-      LongSupplier clockNanos) {
+      String name, ModelSignature signature, ProgramSource source, LongSupplier clockNanos) {
     this.name = name;
     this.signature = signature;
     this.buckets = new BucketPlanCache(source);

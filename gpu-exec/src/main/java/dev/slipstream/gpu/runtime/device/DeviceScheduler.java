@@ -9,7 +9,7 @@ import dev.slipstream.gpu.runtime.bucket.GpuWorkload;
 import dev.slipstream.gpu.runtime.bucket.InterruptibleLocks;
 import dev.slipstream.gpu.runtime.bucket.OutOfMemoryBackoff;
 import dev.slipstream.gpu.runtime.bucket.SlotSize;
-import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.EngineMetrics.CpuReason;
 import dev.slipstream.model.engine.EvictingMemoryBudget;
 import java.util.Comparator;
 import java.util.Map;
@@ -80,8 +80,7 @@ public final class DeviceScheduler {
     try {
       return allocateAndStart(request, image);
     } catch (MemoryBudget.ExceededException e) {
-      throw new GpuException(
-          EngineMetrics.CpuReason.OUT_OF_GPU_MEMORY, String.valueOf(e.getMessage()), e);
+      throw new GpuException(CpuReason.OUT_OF_GPU_MEMORY, String.valueOf(e.getMessage()), e);
     } finally {
       allocation.unlock();
     }
@@ -216,7 +215,7 @@ public final class DeviceScheduler {
     long slotBytes = request.bucket().slotSize().deviceBytes();
     if (weightBytes + slotBytes > budget.limitBytes()) {
       throw new GpuException(
-          EngineMetrics.CpuReason.OUT_OF_GPU_MEMORY,
+          CpuReason.OUT_OF_GPU_MEMORY,
           ("the weights take %d bytes and a slot for inputs %s takes %d, but %s may use %d in all;"
                   + " raise spark.slipstream.gpu.memory")
               .formatted(weightBytes, request.inputs(), slotBytes, this, budget.limitBytes()));

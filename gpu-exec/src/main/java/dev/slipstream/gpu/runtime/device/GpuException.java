@@ -1,35 +1,33 @@
 package dev.slipstream.gpu.runtime.device;
 
 import dev.slipstream.gpu.cuda.driver.CudaException;
-import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.EngineMetrics.CpuReason;
 import org.jspecify.annotations.Nullable;
 
 /** The GPU could not run a batch that the CPU may well run. */
 public final class GpuException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
-  private final EngineMetrics.CpuReason reason;
+  private final CpuReason reason;
 
-  public GpuException(EngineMetrics.CpuReason reason, String message, @Nullable Throwable cause) {
+  public GpuException(CpuReason reason, String message, @Nullable Throwable cause) {
     super(message, cause);
     this.reason = reason;
   }
 
-  public GpuException(EngineMetrics.CpuReason reason, String message) {
+  public GpuException(CpuReason reason, String message) {
     this(reason, message, null);
   }
 
   public static GpuException of(CudaException cause) {
     return new GpuException(
-        cause.isOutOfMemory()
-            ? EngineMetrics.CpuReason.OUT_OF_GPU_MEMORY
-            : EngineMetrics.CpuReason.GPU_FAILURE,
+        cause.isOutOfMemory() ? CpuReason.OUT_OF_GPU_MEMORY : CpuReason.GPU_FAILURE,
         (cause.isOldDriverOrCard() ? "the NVIDIA driver or the card is too old: " : "")
             + cause.getMessage(),
         cause);
   }
 
-  public EngineMetrics.CpuReason reason() {
+  public CpuReason reason() {
     return reason;
   }
 

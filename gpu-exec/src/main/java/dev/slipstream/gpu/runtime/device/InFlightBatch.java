@@ -1,6 +1,7 @@
 package dev.slipstream.gpu.runtime.device;
 
 import dev.slipstream.gpu.cuda.driver.CudaException;
+import dev.slipstream.gpu.runtime.device.SlotResources.RunKind;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -9,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class InFlightBatch {
   private final SlotResources resources;
-  private final SlotResources.RunKind run;
+  private final RunKind run;
   private final Runnable leaveSlot;
 
   /** Set while the batch is in its slot. */
@@ -18,18 +19,14 @@ public final class InFlightBatch {
   private SlotResources.@Nullable Result result;
   private @Nullable RuntimeException failure;
 
-  InFlightBatch(
-      SlotResources resources,
-      BatchRequest request,
-      SlotResources.RunKind run,
-      Runnable leaveSlot) {
+  InFlightBatch(SlotResources resources, BatchRequest request, RunKind run, Runnable leaveSlot) {
     this.resources = resources;
     this.request = request;
     this.run = run;
     this.leaveSlot = leaveSlot;
   }
 
-  public SlotResources.RunKind run() {
+  public RunKind run() {
     return run;
   }
 
