@@ -36,11 +36,8 @@ record ArenaCap(long bytes, @Nullable String warning) {
             : Math.min(budget.freeBytes(), budget.limitBytes() / 3 * 2);
     long bytes = Math.min(wanted, most);
     long taken = budget.limitBytes() - budget.freeBytes();
-    String remedy =
-        " ("
-            + wanted / MIB
-            + " MiB are wanted): "
-            + budget.remedy(requested.isPresent() ? wanted + taken : wanted / 2 * 3);
+    long needed = requested.isPresent() ? wanted + taken : wanted / 2 * 3;
+    String remedy = " (" + wanted / MIB + " MiB are wanted): " + budget.remedy(needed);
     String minimum = "the minimum of " + ArenaLayout.MIN_SIZE / MIB + " MiB";
     if (requested.isPresent() && wanted < ArenaLayout.MIN_SIZE) {
       return new ArenaCap(0, Settings.SHUFFLE_MEMORY + " is under " + minimum);
@@ -48,10 +45,7 @@ record ArenaCap(long bytes, @Nullable String warning) {
     if (bytes < ArenaLayout.MIN_SIZE) {
       return new ArenaCap(0, "there is no room for " + minimum + remedy);
     }
-    return new ArenaCap(
-        bytes / MIB * MIB,
-        bytes < requested.orElse(0)
-            ? Settings.SHUFFLE_MEMORY + " is lowered to " + bytes / MIB + " MiB" + remedy
-            : null);
+    String lowered = Settings.SHUFFLE_MEMORY + " is lowered to " + bytes / MIB + " MiB" + remedy;
+    return new ArenaCap(bytes / MIB * MIB, bytes < requested.orElse(0) ? lowered : null);
   }
 }

@@ -36,11 +36,8 @@ public final class DeploymentModes {
   /** Names a shuffle of the user's own, which is always left in charge. */
   public static Optional<String> ownShuffle(SparkConf conf) {
     String manager = conf.get(MANAGER, STOCK_MANAGER).strip();
-    if (Stream.of(
-            STOCK_MANAGER,
-            "tungsten-sort",
-            SortShuffleManager.class.getName(),
-            BuildInfo.SHUFFLE_MANAGER)
+    String sort = SortShuffleManager.class.getName();
+    if (Stream.of(STOCK_MANAGER, "tungsten-sort", sort, BuildInfo.SHUFFLE_MANAGER)
         .noneMatch(manager::equalsIgnoreCase)) {
       return Optional.of(MANAGER + " is " + manager);
     }

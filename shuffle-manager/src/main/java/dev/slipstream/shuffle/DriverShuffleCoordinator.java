@@ -47,12 +47,8 @@ public final class DriverShuffleCoordinator {
     if (reason.isEmpty()) {
       conf.set(DeploymentModes.MANAGER, BuildInfo.SHUFFLE_MANAGER);
     } else {
-      LOG.warn(
-          "{}: {}",
-          DeploymentModes.ownShuffle(conf).isPresent()
-              ? STAYS_IN_CHARGE
-              : "Spark's own shuffle runs",
-          reason.get());
+      boolean hasOwn = DeploymentModes.ownShuffle(conf).isPresent();
+      LOG.warn("{}: {}", hasOwn ? STAYS_IN_CHARGE : "Spark's own shuffle runs", reason.get());
       if (conf.get(DeploymentModes.MANAGER, "").equals(BuildInfo.SHUFFLE_MANAGER)) {
         // Executors may not have our class. One that the driver has made acts as Spark's does.
         conf.set(DeploymentModes.MANAGER, DeploymentModes.STOCK_MANAGER);
@@ -133,12 +129,8 @@ public final class DriverShuffleCoordinator {
     DriverRpcClient.StartReport report = DriverRpcClient.StartReport.of((String[]) message);
     firstFailure.complete(report.failure());
     // A thousand executors that are set up alike have the same thing to say.
-    report
-        .failure()
-        .or(report::warning)
-        .filter(logged::add)
-        .ifPresent(
-            trouble -> LOG.warn("Executor {}, and any like it: {}", report.executorId(), trouble));
+    Optional<String> news = report.failure().or(report::warning).filter(logged::add);
+    news.ifPresent(text -> LOG.warn("Executor {}, and any like it: {}", report.executorId(), text));
     return null;
   }
 }

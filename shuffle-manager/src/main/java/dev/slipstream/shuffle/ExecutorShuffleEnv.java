@@ -11,10 +11,12 @@ import dev.slipstream.shuffle.format.BlockEncoding;
 import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.KryoSerializerCache;
 import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.format.ShuffleSerializer;
 import dev.slipstream.shuffle.peer.ExecutorAddressResolver;
 import dev.slipstream.shuffle.peer.ExecutorDescriptor;
 import dev.slipstream.shuffle.peer.HandshakeChannel;
 import dev.slipstream.shuffle.peer.HandshakeServer;
+import dev.slipstream.shuffle.peer.LiveExecutorCache;
 import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.peer.PeerTable;
 import dev.slipstream.shuffle.peer.ShuffleFileAccess;
@@ -108,38 +110,30 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
       destination = null;
       server = null;
     } else {
+      MapOutputStore store = new MapOutputStore(arena);
+      ShuffleFileWriter writer = new ShuffleFileWriter(conf, files, encoding);
       destination =
           new SlipstreamWriter.Destination(
-              new MapOutputStore(arena),
-              new ShuffleFileWriter(conf, files, encoding),
-              hasShuffleService,
-              taskHeapLimit,
-              counters);
+              store, writer, hasShuffleService, taskHeapLimit, counters);
       server =
           new ArenaBlockServer(
-              destination.store(),
-              destination.files(),
-              SparkBlockTransfers.settings(conf),
-              counters,
-              REPLY_BUDGET_BYTES);
+              store, writer, SparkBlockTransfers.settings(conf), counters, REPLY_BUDGET_BYTES);
       counters.gauge(Counter.ARENA_CAP, () -> arena.layout().size());
       counters.gauge(Counter.ARENA_USED, arena::usedBytes);
       counters.gauge(Counter.ARENA_COMMITTED, arena::committedBytes);
     }
-    handshakeServer =
-        new HandshakeServer(
-            new ExecutorDescriptor(
-                applicationId, context.executorID(), dirs, resources.describeArena()),
-            resources.rdma(),
-            this::serveOwn);
+    ExecutorDescriptor descriptor =
+        new ExecutorDescriptor(
+            applicationId, context.executorID(), dirs, resources.describeArena());
+    handshakeServer = new HandshakeServer(descriptor, resources.rdma(), this::serveOwn);
+    ExecutorAddressResolver addresses =
+        hasShuffleService
+            ? new LiveExecutorCache(env.blockManager())
+            : ExecutorAddressResolver.asTracked();
     TransportNegotiator negotiator =
         new TransportNegotiator(
             applicationId,
-            HandshakeChannel.over(
-                env.blockManager().blockTransferService(),
-                hasShuffleService
-                    ? ExecutorAddressResolver.fromDriver(env.blockManager())
-                    : ExecutorAddressResolver.asTracked()),
+            HandshakeChannel.over(env.blockManager().blockTransferService(), addresses),
             settings.transport(),
             host,
             resources.rdma(),
@@ -189,9 +183,8 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
       }
     }
     CURRENT.set(shuffle);
-    driver.send(
-        new DriverRpcClient.StartReport(
-            context.executorID(), warning, resources.failure().map(Throwable::getMessage)));
+    Optional<String> failure = resources.failure().map(Throwable::getMessage);
+    driver.send(new DriverRpcClient.StartReport(context.executorID(), warning, failure));
     return shuffle;
   }
 
@@ -252,14 +245,9 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
       // Not at start: in local mode the block manager is initialized after the plugin.
       SparkBlockTransfers.askOwnersOnThisHost(SparkEnv.get().blockManager());
     }
+    ShuffleSerializer serializer = serializers.forTask(dependency);
     return new SlipstreamReader<>(
-        origin,
-        sparksReader,
-        dependency,
-        serializers.forTask(dependency),
-        ranges,
-        context,
-        metrics);
+        origin, sparksReader, dependency, serializer, ranges, context, metrics);
   }
 
   private void requireNamedTransport() {

@@ -48,9 +48,8 @@ record NativeShuffleResources(
     Optional<Throwable> obstacle = Optional.empty();
     if (cap.isUsable()) {
       try {
-        arena =
-            new Arena(
-                new ArenaLayout(cap.bytes()), budget, rdma != null ? rdma : Arena.Registrar.NONE);
+        Arena.Registrar registrar = rdma != null ? rdma : Arena.Registrar.NONE;
+        arena = new Arena(new ArenaLayout(cap.bytes()), budget, registrar);
       } catch (IOException e) {
         obstacle = Optional.of(e);
       }
@@ -65,15 +64,12 @@ record NativeShuffleResources(
           obstacle.or(
               () -> rdma == null ? Optional.of(passedOver.get(0)) : rdma.registrationFailure());
     }
-    Optional<Throwable> failure =
-        obstacle
-            .filter(any -> transport.isDemand())
-            .map(
-                cause ->
-                    new IOException(
-                        DriverShuffleCoordinator.cannotWork(
-                            transport, String.valueOf(cause.getMessage())),
-                        cause));
+    Optional<Throwable> failure = Optional.empty();
+    if (obstacle.isPresent() && transport.isDemand()) {
+      String why = String.valueOf(obstacle.get().getMessage());
+      String message = DriverShuffleCoordinator.cannotWork(transport, why);
+      failure = Optional.of(new IOException(message, obstacle.get()));
+    }
     return new NativeShuffleResources(arena, rdma, List.copyOf(passedOver), warning, failure);
   }
 

@@ -35,11 +35,8 @@ record RdmaDeviceSelector(Settings settings, String hostname, @Nullable String s
 
   RdmaDevice open(RdmaProvider provider) throws IOException {
     List<String> reasons = new ArrayList<>();
-    for (String name :
-        provider.list(options(provider).build()).stream()
-            .map(DeviceAttributes::device)
-            .distinct()
-            .toList()) {
+    List<DeviceAttributes> listed = provider.list(options(provider).build());
+    for (String name : listed.stream().map(DeviceAttributes::device).distinct().toList()) {
       try {
         RdmaDevice device = vetted(provider.open(options(provider).device(name).build()));
         reasons.forEach(reason -> LOG.warn("Passing over an RDMA device: {}", reason));

@@ -73,8 +73,7 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
     ShuffleWriter<K, V> writer =
         shuffle == null
             ? null
-            : shuffle.writer(
-                SlipstreamShuffleManager.<K, V, Object>typed(handle), mapId, context, metrics);
+            : shuffle.<K, V, Object>writer(typed(handle), mapId, context, metrics);
     if (writer == null) {
       return super.getWriter(handle, mapId, context, metrics);
     }

@@ -14,10 +14,8 @@ public record BlockRange(MapOutputId output, int start, int end) {
           new MapOutputId(one.shuffleId(), one.mapId()), one.reduceId(), one.reduceId() + 1);
     }
     if (block instanceof ShuffleBlockBatchId batch) {
-      return new BlockRange(
-          new MapOutputId(batch.shuffleId(), batch.mapId()),
-          batch.startReduceId(),
-          batch.endReduceId());
+      MapOutputId output = new MapOutputId(batch.shuffleId(), batch.mapId());
+      return new BlockRange(output, batch.startReduceId(), batch.endReduceId());
     }
     return null;
   }

@@ -30,13 +30,11 @@ public final class KryoSerializerCache {
       return ShuffleSerializer.of(own);
     }
     ClassLoader loader = Thread.currentThread().getContextClassLoader();
-    Shared shared =
-        byShuffle.compute(
-            dependency.shuffleId(),
-            (shuffle, known) ->
-                known != null && Objects.equals(known.loader, loader)
-                    ? known
-                    : new Shared(own, loader));
+    Shared shared = byShuffle.get(dependency.shuffleId());
+    if (shared == null || !Objects.equals(shared.loader, loader)) {
+      shared = new Shared(own, loader);
+      byShuffle.put(dependency.shuffleId(), shared);
+    }
     if (byShuffle.size() > MAX_SHUFFLES) {
       forget(byShuffle.keySet().iterator().next());
     }

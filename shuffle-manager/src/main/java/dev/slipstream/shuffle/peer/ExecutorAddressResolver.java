@@ -1,7 +1,6 @@
 package dev.slipstream.shuffle.peer;
 
 import java.io.IOException;
-import org.apache.spark.storage.BlockManager;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.FallbackStorage;
 
@@ -19,10 +18,5 @@ public interface ExecutorAddressResolver {
       }
       return place;
     };
-  }
-
-  /** With a shuffle service the tracker names that, and only the driver knows who is alive. */
-  static ExecutorAddressResolver fromDriver(BlockManager blockManager) {
-    return new LiveExecutorCache(blockManager);
   }
 }

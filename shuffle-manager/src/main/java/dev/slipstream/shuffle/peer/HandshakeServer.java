@@ -30,20 +30,10 @@ import org.jspecify.annotations.Nullable;
  *       keeps its connection alive.
  * </ul>
  */
-public final class HandshakeServer {
+public record HandshakeServer(
+    ExecutorDescriptor descriptor, @Nullable RdmaService rdma, LocalBlockProvider blocks) {
   private static final int CONTROL_SHUFFLE = Integer.MAX_VALUE;
   private static final int MAX_HELLO_BYTES = 1024;
-
-  private final ExecutorDescriptor descriptor;
-  private final @Nullable RdmaService rdma;
-  private final LocalBlockProvider blocks;
-
-  public HandshakeServer(
-      ExecutorDescriptor descriptor, @Nullable RdmaService rdma, LocalBlockProvider blocks) {
-    this.descriptor = descriptor;
-    this.rdma = rdma;
-    this.blocks = blocks;
-  }
 
   static ShuffleBlockId descriptorId() {
     return new ShuffleBlockId(CONTROL_SHUFFLE, 0, 0);

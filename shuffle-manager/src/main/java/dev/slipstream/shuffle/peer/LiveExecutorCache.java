@@ -11,8 +11,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Finds executors in the driver's list of live ones, and asks for that list as seldom as it can.
+ * With a shuffle service the tracker names that, and only the driver knows who is alive.
  */
-final class LiveExecutorCache implements ExecutorAddressResolver {
+public final class LiveExecutorCache implements ExecutorAddressResolver {
   /** One answer serves a burst of handshakes. */
   private static final Duration FRESHNESS = Duration.ofSeconds(1);
 
@@ -20,7 +21,7 @@ final class LiveExecutorCache implements ExecutorAddressResolver {
   private final Set<String> gone = new HashSet<>();
   private long expiryNanos = System.nanoTime();
 
-  LiveExecutorCache(BlockManager blockManager) {
+  public LiveExecutorCache(BlockManager blockManager) {
     this.blockManager = blockManager;
   }
 

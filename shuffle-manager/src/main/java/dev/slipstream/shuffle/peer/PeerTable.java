@@ -137,14 +137,12 @@ public final class PeerTable implements AutoCloseable {
   private PeerEntry startHandshake(
       BlockManagerId self, BlockManagerId owner, Duration pause, @Nullable PeerAccess meanwhile) {
     AtomicLong sinceNanos = new AtomicLong(nanoClock.getAsLong());
+    String id = owner.executorId();
     CompletableFuture<PeerAccess> peer =
         CompletableFuture.supplyAsync(() -> handshake.apply(self, owner), handshakes)
             .exceptionally(
                 cause -> {
-                  LOG.warn(
-                      "Reading executor {} by tcp: the handshake failed",
-                      owner.executorId(),
-                      cause);
+                  LOG.warn("Reading executor {} by tcp: the handshake failed", id, cause);
                   events.fellBack(FallbackKinds.PEER_BY_TCP, "the handshake failed: " + cause);
                   return PeerAccess.UNKNOWN;
                 })

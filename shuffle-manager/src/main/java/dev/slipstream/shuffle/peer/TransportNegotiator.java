@@ -38,26 +38,20 @@ public record TransportNegotiator(
   /** Never fails: a peer that cannot be reached is left to Spark's own fetch. */
   PeerAccess connect(BlockManagerId self, BlockManagerId owner) {
     if (transport == TransportType.TCP) {
-      return choose(owner, TransportType.TCP, List.of(), PeerAccess.unreached(List.of(), false));
+      return byTcp(owner, List.of(), List.of());
     }
     boolean sameHost = owner.host().equals(self.host());
     if (host.hasShuffleService() && !sameHost && rdma == null) {
       // Stock Spark makes no connection to such an executor, and a descriptor would be of no use.
-      return choose(
-          owner,
-          TransportType.TCP,
-          List.of("it is on another host; no RDMA: " + whyNoRdma.orElse("there is no device")),
-          PeerAccess.unreached(List.of(), false));
+      String why = "it is on another host; no RDMA: " + whyNoRdma.orElse("there is no device");
+      return byTcp(owner, List.of(), List.of(why));
     }
     ExecutorDescriptor descriptor;
     try {
       descriptor = ExecutorDescriptor.decode(channel.fetch(owner, HandshakeServer.descriptorId()));
     } catch (IOException e) {
-      return choose(
-          owner,
-          TransportType.TCP,
-          List.of("cannot get its descriptor: " + e.getMessage()),
-          PeerAccess.UNKNOWN);
+      String why = "cannot get its descriptor: " + e.getMessage();
+      return choose(owner, TransportType.TCP, List.of(why), PeerAccess.UNKNOWN);
     }
     if (!descriptor.executorId().equals(owner.executorId())
         || !descriptor.applicationId().equals(applicationId)) {
@@ -72,26 +66,26 @@ public record TransportNegotiator(
             : List.of();
     ArenaDescriptor offer = descriptor.arena();
     if (offer == null) {
-      return choose(
-          owner, TransportType.TCP, List.of("it has no arena"), PeerAccess.unreached(dirs, false));
+      return byTcp(owner, dirs, List.of("it has no arena"));
     }
 
     List<String> reasons = new ArrayList<>();
     if (transport.allows(TransportType.SHM)) {
       // Tried whatever the host names say: containers can share a PID namespace and not a name.
       try {
-        return choose(
-            owner,
-            TransportType.SHM,
-            reasons,
-            proven(SharedMemoryArenaAccess.open(offer), offer, dirs));
+        PeerAccess peer = proven(SharedMemoryArenaAccess.open(offer), offer, dirs);
+        return choose(owner, TransportType.SHM, reasons, peer);
       } catch (IOException e) {
         reasons.add("not shm: " + (sameHost ? e.getMessage() : "it is on another host"));
       }
     }
     return transport == TransportType.SHM
-        ? choose(owner, TransportType.TCP, reasons, PeerAccess.unreached(dirs, false))
+        ? byTcp(owner, dirs, reasons)
         : byRdma(self, owner, offer, dirs, reasons);
+  }
+
+  private PeerAccess byTcp(BlockManagerId owner, List<String> dirs, List<String> reasons) {
+    return choose(owner, TransportType.TCP, reasons, PeerAccess.unreached(dirs, false));
   }
 
   private PeerAccess byRdma(
@@ -104,15 +98,13 @@ public record TransportNegotiator(
     RdmaLocation target = offer.rdma();
     if (rdma == null || target == null || !target.kind().equals(rdma.kind())) {
       if (rdma != null) {
-        reasons.add(
-            "not "
-                + rdma.transport()
-                + ": it has "
-                + (target == null
-                    ? "no RDMA device in use"
-                    : target.kind() + " and we have " + rdma.kind()));
+        String theirs =
+            target == null
+                ? "no RDMA device in use"
+                : target.kind() + " and we have " + rdma.kind();
+        reasons.add("not " + rdma.transport() + ": it has " + theirs);
       }
-      return choose(owner, TransportType.TCP, reasons, PeerAccess.unreached(dirs, false));
+      return byTcp(owner, dirs, reasons);
     }
     try {
       ArenaAccess access = rdma.connect(offer, target, endpointExchange(self, owner, offer));
@@ -129,10 +121,8 @@ public record TransportNegotiator(
     return new RdmaService.EndpointExchange() {
       @Override
       public void hello(byte[] endpoint) throws IOException {
-        channel.upload(
-            owner,
-            HandshakeServer.helloId(nonce),
-            HandshakeServer.hello(offer, self.executorId(), endpoint));
+        byte[] hello = HandshakeServer.hello(offer, self.executorId(), endpoint);
+        channel.upload(owner, HandshakeServer.helloId(nonce), hello);
       }
 
       @Override
@@ -155,17 +145,13 @@ public record TransportNegotiator(
 
   private PeerAccess choose(
       BlockManagerId owner, TransportType chosen, List<String> reasons, PeerAccess peer) {
-    String message =
-        "Reading executor "
-            + owner.executorId()
-            + " on "
-            + owner.host()
-            + " by "
-            + chosen
-            + (reasons.isEmpty() ? "" : " (" + String.join("; ", reasons) + ")");
-    events.choseTransport(owner.executorId(), chosen, String.join("; ", reasons));
+    String why = String.join("; ", reasons);
+    String choice =
+        "Reading executor " + owner.executorId() + " on " + owner.host() + " by " + chosen;
+    String message = reasons.isEmpty() ? choice : choice + " (" + why + ")";
+    events.choseTransport(owner.executorId(), chosen, why);
     if (chosen == TransportType.TCP && transport != TransportType.TCP) {
-      events.fellBack(FallbackKinds.PEER_BY_TCP, String.join("; ", reasons));
+      events.fellBack(FallbackKinds.PEER_BY_TCP, why);
     }
     if (transport.allows(chosen)) {
       LOG.info(message);

@@ -67,10 +67,8 @@ public final class MapOutputStore implements AutoCloseable {
       if (Platform.getLong(null, address + offset) == DirectoryEntry.FREE) {
         DirectoryEntry slot =
             new DirectoryEntry(offset, ++lastGeneration, id, manifestOffset, manifestBytes);
-        arena
-            .memory()
-            .view(manifestOffset, manifestBytes)
-            .put(MapOutputManifest.encode(slot, runs.list()));
+        byte[] manifest = MapOutputManifest.encode(slot, runs.list());
+        arena.memory().view(manifestOffset, manifestBytes).put(manifest);
         slot.publish(address);
         outputs
             .computeIfAbsent(id.shuffleId(), shuffle -> new LinkedHashMap<>())

@@ -52,9 +52,8 @@ public final class PeerArena {
     ByteBuffer copy = ArenaLayout.wrap(access.read(buckets));
     Deque<DirectoryEntry> slots = new ArrayDeque<>();
     for (int index = 0; index < ids.size(); index++) {
-      DirectoryEntry slot =
-          DirectoryEntry.find(
-              access.layout(), ids.get(index), copy, index * ArenaLayout.BUCKET_BYTES);
+      int start = index * ArenaLayout.BUCKET_BYTES;
+      DirectoryEntry slot = DirectoryEntry.find(access.layout(), ids.get(index), copy, start);
       if (slot != null) {
         slots.add(slot);
       }
@@ -75,9 +74,8 @@ public final class PeerArena {
       byte[] copy = access.read(manifests);
       int start = 0;
       for (DirectoryEntry slot : batch) {
-        outputs.put(
-            slot.id().mapId(),
-            new Output(slot, MapOutputManifest.decode(access.layout(), slot, copy, start)));
+        List<PartitionedRun> runs = MapOutputManifest.decode(access.layout(), slot, copy, start);
+        outputs.put(slot.id().mapId(), new Output(slot, runs));
         start += slot.manifestBytes();
       }
     }

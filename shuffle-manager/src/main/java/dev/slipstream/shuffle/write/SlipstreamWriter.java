@@ -10,6 +10,7 @@ import dev.slipstream.shuffle.format.ShuffleSerializer;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.IOException;
+import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
@@ -85,15 +86,11 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
   public void write(Iterator<Product2<K, V>> records) throws IOException {
     int numPartitions = handle.dependency().partitioner().numPartitions();
     RowChecksums checksums = new RowChecksums(handle.dependency());
+    MapOutputStore store = destination.store;
+    ShuffleFileWriter files = destination.files;
     // Spark does not call stop() after an Error, so nothing is left for it to free.
     try (MapOutputBuilder builder =
-        new MapOutputBuilder(
-            destination.store,
-            destination.files,
-            id,
-            numPartitions,
-            context,
-            destination.heapLimit)) {
+        new MapOutputBuilder(store, files, id, numPartitions, context, destination.heapLimit)) {
       long count =
           new RecordStager<>(handle, serializer, checksums, builder.staging(), context)
               .stage(records);
@@ -116,11 +113,8 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
     ExecutorCounters counters = destination.counters;
     if (output.memoryBytes() == 0 && output.fileBytes() > 0) {
       counters.events().fellBack(FallbackKinds.WRITTEN_TO_FILES, "the arena had no room for it");
-      destination
-          .store
-          .arena()
-          .commitFailure()
-          .ifPresent(why -> counters.events().fellBack(FallbackKinds.SMALL_ARENA, why));
+      Optional<String> failure = destination.store.arena().commitFailure();
+      failure.ifPresent(why -> counters.events().fellBack(FallbackKinds.SMALL_ARENA, why));
       if (!destination.overflowed.getAndSet(true)) {
         LOG.info(
             "The arena has no room for {}. What does not fit goes to Spark's shuffle files; to keep"

@@ -112,9 +112,8 @@ final class SpillFile implements AutoCloseable {
   private List<Section> sectionsOf(int partition) throws IOException {
     if (partition < windowStart || partition >= windowEnd) {
       windowStart = partition;
-      windowEnd =
-          Math.min(
-              numPartitions, partition + 1 + WINDOW_ENTRIES / Math.max(1, indexPositions.size()));
+      int entriesEach = WINDOW_ENTRIES / Math.max(1, indexPositions.size());
+      windowEnd = Math.min(numPartitions, partition + 1 + entriesEach);
       window.clear();
       for (long position : indexPositions) {
         ByteBuffer entries = ByteBuffer.allocate((windowEnd - windowStart + 1) * Long.BYTES);

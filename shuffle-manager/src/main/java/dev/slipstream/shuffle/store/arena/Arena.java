@@ -58,10 +58,8 @@ public final class Arena implements AutoCloseable {
     this.budget = budget;
     this.registrar = registrar;
     free = new FreeList(layout.dataOffset(), layout.size() - layout.dataOffset());
-    segments =
-        IntStream.rangeClosed(0, layout.segmentOf(layout.size() - 1))
-            .mapToObj(Segment::new)
-            .toList();
+    int lastSegment = layout.segmentOf(layout.size() - 1);
+    segments = IntStream.rangeClosed(0, lastSegment).mapToObj(Segment::new).toList();
     memory = SharedMemory.create("slipstream-" + UUID.randomUUID(), layout.size());
     try {
       commit(0, layout.dataOffset());
@@ -107,9 +105,8 @@ public final class Arena implements AutoCloseable {
   }
 
   private void commit(long offset, long length) throws IOException {
-    for (int index = layout.segmentOf(offset);
-        index <= layout.segmentOf(offset + length - 1);
-        index++) {
+    int last = layout.segmentOf(offset + length - 1);
+    for (int index = layout.segmentOf(offset); index <= last; index++) {
       segments.get(index).commit();
     }
   }
@@ -119,11 +116,8 @@ public final class Arena implements AutoCloseable {
     long reserve = AvailableMemory.untouchedHeapBytes() + HEADROOM_RESERVE_BYTES;
     long headroom = AvailableMemory.ofThisProcess().bytes();
     if (headroom - bytes < reserve) {
-      throw new IOException(
-          "the host or container has "
-              + (headroom >> 20)
-              + " MiB left, and the heap may still need "
-              + (reserve >> 20));
+      String left = "the host or container has " + (headroom >> 20) + " MiB left";
+      throw new IOException(left + ", and the heap may still need " + (reserve >> 20));
     }
   }
 
@@ -200,17 +194,13 @@ public final class Arena implements AutoCloseable {
       }
       claim = granted;
       committedBytes.addAndGet(length);
-      long entry =
-          memory.address()
-              + ArenaLayout.KEY_TABLE_OFFSET
-              + (long) index * ArenaLayout.KEY_ENTRY_BYTES;
-      registrar
-          .register(memory.address() + offset, length)
-          .ifPresent(
-              key -> {
-                Platform.putLong(null, entry, key);
-                Platform.putLong(null, entry + Long.BYTES, ~key);
-              });
+      OptionalLong key = registrar.register(memory.address() + offset, length);
+      if (key.isPresent()) {
+        long table = memory.address() + ArenaLayout.KEY_TABLE_OFFSET;
+        long entry = table + (long) index * ArenaLayout.KEY_ENTRY_BYTES;
+        Platform.putLong(null, entry, key.getAsLong());
+        Platform.putLong(null, entry + Long.BYTES, ~key.getAsLong());
+      }
     }
   }
 }

@@ -34,19 +34,16 @@ public record DirectoryEntry(
       ArenaLayout layout, MapOutputId id, ByteBuffer copy, int start) {
     for (int within = 0; within < ArenaLayout.BUCKET_BYTES; within += BYTES) {
       int at = start + within;
-      if (copy.getLong(at + GENERATION) != FREE
+      long generation = copy.getLong(at + GENERATION);
+      if (generation != FREE
           && copy.getLong(at + MAP_ID) == id.mapId()
           && copy.getInt(at + SHUFFLE_ID) == id.shuffleId()) {
         long manifestOffset = copy.getLong(at + MANIFEST_OFFSET);
         int manifestBytes = copy.getInt(at + MANIFEST_BYTES);
         if (manifestBytes <= MapOutputManifest.MAX_BYTES
             && layout.contains(manifestOffset, manifestBytes)) {
-          return new DirectoryEntry(
-              layout.bucketOffset(id) + within,
-              copy.getLong(at + GENERATION),
-              id,
-              manifestOffset,
-              manifestBytes);
+          long offset = layout.bucketOffset(id) + within;
+          return new DirectoryEntry(offset, generation, id, manifestOffset, manifestBytes);
         }
       }
     }

@@ -127,8 +127,7 @@ public final class PartitionedRun {
   }
 
   private static int pieceEnd(int start, int sliceEnd) {
-    return start
-        + Math.min(
-            sliceEnd - start, ChecksummedPiece.MAX_BYTES - start % ChecksummedPiece.MAX_BYTES);
+    int toLine = ChecksummedPiece.MAX_BYTES - start % ChecksummedPiece.MAX_BYTES;
+    return start + Math.min(sliceEnd - start, toLine);
   }
 }

@@ -46,9 +46,9 @@ public final class IdleShuffleTracker extends SparkListener {
   public synchronized void onJobStart(SparkListenerJobStart job) {
     List<StageInfo> stages = ScalaCollections.toList(job.stageInfos());
     Map<Integer, Integer> shuffleByStage = new HashMap<>();
-    stages.forEach(
-        stage ->
-            shuffleOf(stage).ifPresent(shuffle -> shuffleByStage.put(stage.stageId(), shuffle)));
+    for (StageInfo stage : stages) {
+      shuffleOf(stage).ifPresent(shuffle -> shuffleByStage.put(stage.stageId(), shuffle));
+    }
     Map<Integer, List<Integer>> reads = new HashMap<>();
     for (StageInfo stage : stages) {
       boolean willBeSkipped = shuffleOf(stage).filter(written::get).isPresent();
@@ -101,9 +101,8 @@ public final class IdleShuffleTracker extends SparkListener {
       shufflesByQuery.put(
           Long.toString(((SparkListenerSQLExecutionStart) event).executionId()), new HashSet<>());
     } else if (type.equals(SQL_END)) {
-      finish(
-          shufflesByQuery.remove(
-              Long.toString(((SparkListenerSQLExecutionEnd) event).executionId())));
+      long query = ((SparkListenerSQLExecutionEnd) event).executionId();
+      finish(shufflesByQuery.remove(Long.toString(query)));
     }
   }
 

@@ -121,11 +121,8 @@ public final class ShuffleFileReader {
     int count = blocks.end() - blocks.start();
     LongBuffer expected;
     try {
-      expected =
-          read(
-              resolver.getChecksumFile(id.shuffleId(), id.mapId(), algorithm, dirs),
-              blocks.start(),
-              count);
+      File checksums = resolver.getChecksumFile(id.shuffleId(), id.mapId(), algorithm, dirs);
+      expected = read(checksums, blocks.start(), count);
     } catch (NoSuchFileException e) {
       // Decommissioning moves a file without its checksums.
       return;
@@ -145,12 +142,8 @@ public final class ShuffleFileReader {
         checksum.update(buffer, 0, read);
       }
       if (left != 0 || checksum.getValue() != expected.get(block)) {
-        throw new VerificationException(
-            "in the files of "
-                + id
-                + ", partition "
-                + (blocks.start() + block)
-                + " fails its checksum");
+        String place = "in the files of " + id + ", partition " + (blocks.start() + block);
+        throw new VerificationException(place + " fails its checksum");
       }
     }
   }

@@ -18,28 +18,15 @@ import org.apache.spark.shuffle.IndexShuffleBlockResolver;
 import org.apache.spark.shuffle.checksum.ShuffleChecksumSupport;
 
 /** Writes map output as Spark's own data, index and checksum files. Any thread may use it. */
-public final class ShuffleFileWriter implements ShuffleChecksumSupport {
+public record ShuffleFileWriter(
+    SparkConf conf, IndexShuffleBlockResolver resolver, BlockEncoding encoding)
+    implements ShuffleChecksumSupport {
   public static final int BUFFER_BYTES = 64 * 1024;
 
   /** A map output's blocks in Spark's encoding. */
   @FunctionalInterface
   public interface Blocks {
     void writeTo(int partition, OutputStream out) throws IOException;
-  }
-
-  private final SparkConf conf;
-  private final IndexShuffleBlockResolver resolver;
-  private final BlockEncoding encoding;
-
-  public ShuffleFileWriter(
-      SparkConf conf, IndexShuffleBlockResolver resolver, BlockEncoding encoding) {
-    this.conf = conf;
-    this.resolver = resolver;
-    this.encoding = encoding;
-  }
-
-  public BlockEncoding encoding() {
-    return encoding;
   }
 
   /** Names a file, beside the output's own, that the caller will delete. */
@@ -58,11 +45,9 @@ public final class ShuffleFileWriter implements ShuffleChecksumSupport {
     try {
       try (OutputStream file = new BufferedOutputStream(new FileOutputStream(data), BUFFER_BYTES)) {
         for (int partition = 0; partition < numPartitions; partition++) {
-          CountingOutputStream block =
-              new CountingOutputStream(
-                  checksums.length == 0
-                      ? file
-                      : new CheckedOutputStream(file, checksums[partition]));
+          OutputStream checked =
+              checksums.length == 0 ? file : new CheckedOutputStream(file, checksums[partition]);
+          CountingOutputStream block = new CountingOutputStream(checked);
           blocks.writeTo(partition, block);
           lengths[partition] = block.count();
         }

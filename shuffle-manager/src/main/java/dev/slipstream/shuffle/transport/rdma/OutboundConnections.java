@@ -80,9 +80,8 @@ final class OutboundConnections {
     if (endpoint.state() == RdmaEndpoint.State.CONNECTED) {
       try {
         RemoteRegion header = new RemoteRegion(target.address(), target.firstKey(), Long.BYTES);
-        tickets.put(
-            endpoint,
-            endpoint.post(new WorkRequest().read(header, 0).local(buffer, 0, Long.BYTES)));
+        WorkRequest read = new WorkRequest().read(header, 0).local(buffer, 0, Long.BYTES);
+        tickets.put(endpoint, endpoint.post(read));
       } catch (RdmaException e) {
         // It has failed already, or is full of reads that will find out.
         tickets.remove(endpoint);

@@ -31,7 +31,7 @@ final class RdmaArenaAccess implements ArenaAccess {
   private final Duration timeout;
   private final ConnectionKeepAlive keepAlive;
   private final Counter counter;
-  private volatile ByteBuffer keyTable;
+  private volatile ByteBuffer keyTable = ByteBuffer.allocate(ArenaLayout.KEY_TABLE_BYTES);
 
   RdmaArenaAccess(
       RdmaEndpoint endpoint,
@@ -50,7 +50,6 @@ final class RdmaArenaAccess implements ArenaAccess {
     this.keepAlive = keepAlive;
     this.files = files;
     this.counter = counter;
-    keyTable = ByteBuffer.allocate(ArenaLayout.KEY_TABLE_BYTES);
   }
 
   @Override
@@ -99,9 +98,8 @@ final class RdmaArenaAccess implements ArenaAccess {
         int segment = layout.segmentOf(offset);
         long end = Math.min(range.end(), (segment + 1) * layout.segmentBytes());
         int length = (int) Math.min(end - offset, ReadBufferPool.BUFFER_BYTES - window.bytes);
-        window.reads.add(
-            new ReadBatch.Read(
-                target.addressOf(offset, layout), keyOf(segment), length, range.fenced()));
+        long address = target.addressOf(offset, layout);
+        window.reads.add(new ReadBatch.Read(address, keyOf(segment), length, range.fenced()));
         window.bytes += length;
         offset += length;
       }

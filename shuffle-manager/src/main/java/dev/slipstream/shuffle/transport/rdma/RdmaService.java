@@ -125,10 +125,8 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
   public @Nullable RdmaLocation locate(Arena arena) {
     boolean virtual = device.attributes().memory().virtualAddresses();
     OptionalLong key = arena.firstKey();
-    return key.isEmpty()
-        ? null
-        : new RdmaLocation(
-            kind(), virtual, virtual ? arena.memory().address() : 0, key.getAsLong());
+    long address = virtual ? arena.memory().address() : 0;
+    return key.isEmpty() ? null : new RdmaLocation(kind(), virtual, address, key.getAsLong());
   }
 
   @Override
@@ -152,10 +150,9 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
   }
 
   private RdmaEndpoint newEndpoint(int depth) throws RdmaException {
-    return device.createEndpoint(
-        EndpointOptions.depths(
-            Math.min(depth, device.attributes().limits().depth()),
-            messageLimits(settings).receiveDepth()));
+    int allowed = Math.min(depth, device.attributes().limits().depth());
+    int receiveDepth = messageLimits(settings).receiveDepth();
+    return device.createEndpoint(EndpointOptions.depths(allowed, receiveDepth));
   }
 
   public ArenaAccess connect(ArenaDescriptor offer, RdmaLocation target, EndpointExchange exchange)
@@ -167,14 +164,10 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
             settings.rdma().idleTimeout(), nanoClock, () -> later(exchange::answer));
     RdmaEndpoint endpoint = newEndpoint(READ_DEPTH);
     outbound.add(endpoint, target);
+    Runnable closed = () -> onClose(keepAlive);
     FileTransferClient files =
         new FileTransferClient(
-            messageService,
-            endpoint,
-            offer.tokenBytes(),
-            timeout,
-            keepAlive,
-            () -> onClose(keepAlive));
+            messageService, endpoint, offer.tokenBytes(), timeout, keepAlive, closed);
     try {
       exchange.hello(endpoint.offer());
       endpoint.connect(exchange.answer(), timeout);

@@ -83,10 +83,8 @@ public sealed interface FileTransferMessage {
 
     @Override
     public ByteBuffer encode() {
-      byte[] text =
-          reason
-              .substring(0, Math.min(reason.length(), MAX_CHARACTERS))
-              .getBytes(StandardCharsets.UTF_8);
+      String cut = reason.substring(0, Math.min(reason.length(), MAX_CHARACTERS));
+      byte[] text = cut.getBytes(StandardCharsets.UTF_8);
       return start('R', stream, text.length).put(text).flip();
     }
   }

@@ -15,29 +15,16 @@ import java.util.Objects;
 import org.apache.spark.unsafe.Platform;
 
 /** Reads an arena on this host: our own through its mapping, or a peer's through a descriptor. */
-public final class SharedMemoryArenaAccess implements ArenaAccess {
+public record SharedMemoryArenaAccess(
+    Memory memory,
+    SharedMemory.Location location,
+    ArenaLayout layout,
+    Counter counter,
+    Runnable closer)
+    implements ArenaAccess {
   @FunctionalInterface
-  private interface Memory {
+  interface Memory {
     void read(long offset, byte[] into, int start, int length) throws IOException;
-  }
-
-  private final Memory memory;
-  private final SharedMemory.Location location;
-  private final ArenaLayout layout;
-  private final Counter counter;
-  private final Runnable closer;
-
-  private SharedMemoryArenaAccess(
-      Memory memory,
-      SharedMemory.Location location,
-      ArenaLayout layout,
-      Counter counter,
-      Runnable closer) {
-    this.memory = memory;
-    this.location = location;
-    this.layout = layout;
-    this.counter = counter;
-    this.closer = closer;
   }
 
   /** Closing the result closes the arena. */
@@ -69,16 +56,6 @@ public final class SharedMemoryArenaAccess implements ArenaAccess {
     } finally {
       mapped.release();
     }
-  }
-
-  @Override
-  public ArenaLayout layout() {
-    return layout;
-  }
-
-  @Override
-  public Counter counter() {
-    return counter;
   }
 
   /** Small enough to be still in the core's cache when it is verified and deserialized. */

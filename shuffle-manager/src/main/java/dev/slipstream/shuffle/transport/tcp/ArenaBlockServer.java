@@ -101,10 +101,8 @@ public final class ArenaBlockServer {
   private ManagedBuffer inFile(MapOutputRuns.Reader reader, BlockRange blocks) throws IOException {
     File file = files.scratchFile(blocks.output());
     try {
-      encode(
-          reader,
-          blocks,
-          new BufferedOutputStream(new FileOutputStream(file), ShuffleFileWriter.BUFFER_BYTES));
+      OutputStream out = new FileOutputStream(file);
+      encode(reader, blocks, new BufferedOutputStream(out, ShuffleFileWriter.BUFFER_BYTES));
       return new ReleasingManagedBuffer(
           new FileSegmentManagedBuffer(wire, file, 0, file.length()), cleaner, file::delete);
     } catch (Throwable e) {
