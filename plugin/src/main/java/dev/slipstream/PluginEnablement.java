@@ -17,12 +17,9 @@ record PluginEnablement(String version, boolean runs, boolean runsShuffle) {
 
   /** Has every key: a second context may have inherited the first one's. */
   Map<String, String> toMap() {
-    return Map.of(
-        "version",
-        version,
-        "runs",
-        Boolean.toString(runs),
-        "shuffle",
-        Boolean.toString(runsShuffle));
+    return Map.ofEntries(
+        Map.entry("version", version),
+        Map.entry("runs", Boolean.toString(runs)),
+        Map.entry("shuffle", Boolean.toString(runsShuffle)));
   }
 }

@@ -86,9 +86,8 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
     DeploymentModes.ownShuffle(context.conf())
         .ifPresent(why -> aggregator.fellBack(FallbackKinds.OTHER_SHUFFLE, why));
     for (Counter counter : Counter.values()) {
-      context
-          .metricRegistry()
-          .register("total." + counter.metricName(), (Gauge<Long>) () -> aggregator.total(counter));
+      Gauge<Long> total = () -> aggregator.total(counter);
+      context.metricRegistry().register("total." + counter.metricName(), total);
     }
     try {
       ReportListener.attach(spark, aggregator);

@@ -46,10 +46,8 @@ public final class DoctorCommand {
           default -> throw new IllegalArgumentException("there is no such option");
         }
       } catch (IOException | IllegalArgumentException | NoSuchElementException e) {
-        err.println(
-            word
-                + ": "
-                + (e instanceof NoSuchElementException ? "expected a folder" : e.getMessage()));
+        String why = e instanceof NoSuchElementException ? "expected a folder" : e.getMessage();
+        err.println(word + ": " + why);
         err.println(USAGE);
         return 2;
       }

@@ -36,6 +36,10 @@ record DoctorFinding(
     return new DoctorFinding(check, Severity.OK, summary, List.of(), "");
   }
 
+  static DoctorFinding problem(String check, String summary, String fix) {
+    return of(check, Severity.PROBLEM, summary, fix);
+  }
+
   static DoctorFinding of(String check, Severity status, String summary, String fix) {
     return new DoctorFinding(check, status, summary, List.of(), fix);
   }

@@ -28,20 +28,7 @@ record DoctorReport(List<DoctorFinding> findings, Map<String, String> settings) 
 
   /** By hand, because the JSON libraries are Spark's. */
   String toJson() {
-    String checks =
-        findings.stream()
-            .map(
-                finding ->
-                    "    {\"check\": %s, \"status\": %s, \"summary\": %s, \"details\": [%s], \"fix\": %s}"
-                        .formatted(
-                            quoted(finding.check()),
-                            quoted(finding.status().toString()),
-                            quoted(finding.summary()),
-                            finding.details().stream()
-                                .map(DoctorReport::quoted)
-                                .collect(Collectors.joining(", ")),
-                            quoted(finding.fix())))
-            .collect(Collectors.joining(",\n"));
+    String checks = findings.stream().map(DoctorReport::json).collect(Collectors.joining(",\n"));
     String pairs =
         settings.entrySet().stream()
             .map(setting -> "    " + quoted(setting.getKey()) + ": " + quoted(setting.getValue()))
@@ -60,13 +47,22 @@ record DoctorReport(List<DoctorFinding> findings, Map<String, String> settings) 
         .formatted(exitCode(), checks, pairs);
   }
 
+  private static String json(DoctorFinding finding) {
+    return "    {\"check\": %s, \"status\": %s, \"summary\": %s, \"details\": [%s], \"fix\": %s}"
+        .formatted(
+            quoted(finding.check()),
+            quoted(finding.status().toString()),
+            quoted(finding.summary()),
+            finding.details().stream().map(DoctorReport::quoted).collect(Collectors.joining(", ")),
+            quoted(finding.fix()));
+  }
+
   private static String quoted(String text) {
-    return text.chars()
-        .mapToObj(
-            c ->
-                c < ' ' || c > '~' || c == '"' || c == '\\'
-                    ? "\\u%04x".formatted(c)
-                    : Character.toString(c))
-        .collect(Collectors.joining("", "\"", "\""));
+    return text.chars().mapToObj(DoctorReport::escaped).collect(Collectors.joining("", "\"", "\""));
+  }
+
+  private static String escaped(int c) {
+    boolean special = c < ' ' || c > '~' || c == '"' || c == '\\';
+    return special ? "\\u%04x".formatted(c) : Character.toString(c);
   }
 }

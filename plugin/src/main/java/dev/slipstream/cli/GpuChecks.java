@@ -44,40 +44,35 @@ final class GpuChecks {
   }
 
   static DoctorFinding gpus(List<CudaDevice> devices) {
-    List<String> lines =
-        devices.stream()
-            .map(
-                device ->
-                    "%d: %s, compute capability %d.%d, %s, %s"
-                        .formatted(
-                            device.ordinal(),
-                            device.name(),
-                            device.computeCapability() / 10,
-                            device.computeCapability() % 10,
-                            ProcAndSysFiles.size(device.memoryBytes()),
-                            device.uuid()))
-            .toList();
+    List<String> lines = devices.stream().map(GpuChecks::describe).toList();
     long fit =
         devices.stream()
             .filter(device -> device.computeCapability() >= OnnxProgram.OLDEST_CARD)
             .count();
     if (fit == 0) {
-      return DoctorFinding.of(
-              GPUS,
-              DoctorFinding.Severity.PROBLEM,
-              "none of compute capability 7.5 or later, so models run on the CPU",
-              "Use a T4 or a later card, and see that CUDA_VISIBLE_DEVICES does not hide it.")
-          .with(lines);
+      String why = "none of compute capability 7.5 or later, so models run on the CPU";
+      String fix = "Use a T4 or a later card, and see that CUDA_VISIBLE_DEVICES does not hide it.";
+      return DoctorFinding.problem(GPUS, why, fix).with(lines);
     }
     if (!OnnxProgram.hasKernels()) {
-      return DoctorFinding.of(
-              GPUS,
-              DoctorFinding.Severity.PROBLEM,
-              "this jar was built without nvcc, so models run on the CPU",
-              "Use a release's jar, or build one with nvcc on the PATH.")
-          .with(lines);
+      String why = "this jar was built without nvcc, so models run on the CPU";
+      String fix = "Use a release's jar, or build one with nvcc on the PATH.";
+      return DoctorFinding.problem(GPUS, why, fix).with(lines);
     }
     return DoctorFinding.ok(GPUS, fit + " usable").with(lines);
+  }
+
+  private static String describe(CudaDevice device) {
+    int capability = device.computeCapability();
+    String memory = ProcAndSysFiles.size(device.memoryBytes());
+    return "%d: %s, compute capability %d.%d, %s, %s"
+        .formatted(
+            device.ordinal(),
+            device.name(),
+            capability / 10,
+            capability % 10,
+            memory,
+            device.uuid());
   }
 
   private static DoctorFinding library(String name, Optional<String> whyUnavailable, String fix) {

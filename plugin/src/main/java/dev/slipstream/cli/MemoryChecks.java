@@ -21,9 +21,8 @@ final class MemoryChecks {
       try {
         SharedMemoryReader.open(own.location(), TRIAL_BYTES).close();
       } catch (IOException e) {
-        return DoctorFinding.of(
+        return DoctorFinding.problem(
             check,
-            DoctorFinding.Severity.PROBLEM,
             String.valueOf(e.getMessage()),
             "Mount /proc, or executors on this host will read each other by TCP.");
       }
@@ -50,9 +49,8 @@ final class MemoryChecks {
             + (free == Long.MAX_VALUE ? "" : "; " + ProcAndSysFiles.size(free) + " are free");
     return free >= ROOMY_BYTES
         ? DoctorFinding.ok("memory", summary)
-        : DoctorFinding.of(
+        : DoctorFinding.problem(
             "memory",
-            DoctorFinding.Severity.PROBLEM,
             summary,
             "Map output lives outside the heap, and with so little most goes to files. Give the"
                 + " container more: on YARN and Kubernetes, raise spark.executor.memoryOverhead and set spark.slipstream.shuffle.memory.");
@@ -75,9 +73,8 @@ final class MemoryChecks {
         && Long.parseLong(limit) >> 9 >= Long.parseLong(hostKibibytes)) {
       return DoctorFinding.ok("memlock", size);
     }
-    return DoctorFinding.of(
+    return DoctorFinding.problem(
         "memlock",
-        DoctorFinding.Severity.PROBLEM,
         size + ", and RDMA locks the whole arena",
         "Set LimitMEMLOCK=infinity in the worker's or node manager's systemd unit, or"
             + " '* - memlock unlimited' in /etc/security/limits.conf. Give a pod the capability IPC_LOCK.");

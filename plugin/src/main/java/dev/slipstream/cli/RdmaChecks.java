@@ -49,32 +49,22 @@ final class RdmaChecks {
         String port = DEVICES + device + "/ports/" + number + "/";
         String state = host.text(port + "state").replaceFirst("^\\d+: ", "");
         active += state.equals("ACTIVE") ? 1 : 0;
-        lines.add(
-            "%s port %s: %s, %s, %s"
-                .formatted(
-                    device,
-                    number,
-                    state,
-                    host.text(port + "link_layer"),
-                    host.text(port + "rate")));
+        String layer = host.text(port + "link_layer");
+        String rate = host.text(port + "rate");
+        lines.add("%s port %s: %s, %s, %s".formatted(device, number, state, layer, rate));
         lines.addAll(gids(port));
       }
     }
     String names = String.join(", ", devices);
     if (active == 0) {
-      return DoctorFinding.of(
-              check,
-              DoctorFinding.Severity.PROBLEM,
-              names + ", with no active port",
-              "Bring the link up. An InfiniBand port that stays in INIT has no subnet manager (opensm).")
-          .with(lines);
+      String fix =
+          "Bring the link up. An InfiniBand port that stays in INIT has no subnet manager (opensm).";
+      return DoctorFinding.problem(check, names + ", with no active port", fix).with(lines);
     }
     if (host.names("dev/infiniband").stream().noneMatch(name -> name.startsWith("uverbs"))) {
-      return DoctorFinding.of(
-              check,
-              DoctorFinding.Severity.PROBLEM,
-              names + ", but there is no /dev/infiniband/uverbs*",
-              "Run modprobe ib_uverbs. Give a container /dev/infiniband, by the RDMA device plugin.")
+      String fix =
+          "Run modprobe ib_uverbs. Give a container /dev/infiniband, by the RDMA device plugin.";
+      return DoctorFinding.problem(check, names + ", but there is no /dev/infiniband/uverbs*", fix)
           .with(lines);
     }
     return DoctorFinding.ok(check, names).with(lines);
@@ -109,39 +99,28 @@ final class RdmaChecks {
 
     try (RdmaDevice device = provider.open(ANY)) {
       // Without their addresses, of which each has several.
+      String address = verbs ? " GID .*" : "(?<= on )(\\S+) .*";
       List<String> ports =
           provider.list(ANY).stream()
-              .map(
-                  port ->
-                      port.description()
-                          .replaceFirst(
-                              verbs ? " GID .*" : "(?<= on )(\\S+) .*", verbs ? "" : "$1"))
+              .map(port -> port.description().replaceFirst(address, verbs ? "" : "$1"))
               .distinct()
               .toList();
       DeviceAttributes best = device.attributes();
       if (!best.software()) {
         return DoctorFinding.ok(check, best.description()).with(ports);
       }
-      return DoctorFinding.of(
-              check,
-              isNeeded && !verbs ? DoctorFinding.Severity.PROBLEM : DoctorFinding.Severity.ABSENT,
-              "only in software, which auto passes over: it is no faster than TCP",
-              isNeeded && !verbs
-                  ? install
-                  : "To try it, set " + RdmaSettings.ALLOW_SOFTWARE_DEVICES + "=true.")
-          .with(ports);
+      String summary = "only in software, which auto passes over: it is no faster than TCP";
+      String toTry = "To try it, set " + RdmaSettings.ALLOW_SOFTWARE_DEVICES + "=true.";
+      return isNeeded && !verbs
+          ? DoctorFinding.problem(check, summary, install).with(ports)
+          : DoctorFinding.of(check, DoctorFinding.Severity.ABSENT, summary, toTry).with(ports);
     } catch (IOException | RuntimeException | LinkageError e) {
       String why = String.valueOf(e.getMessage());
       if (!isNeeded) {
         return DoctorFinding.of(check, DoctorFinding.Severity.ABSENT, why, "");
       }
-      return DoctorFinding.of(
-          check,
-          DoctorFinding.Severity.PROBLEM,
-          why,
-          why.contains("built without")
-              ? "Use a release's jar, or build one where the headers are."
-              : install);
+      String rebuild = "Use a release's jar, or build one where the headers are.";
+      return DoctorFinding.problem(check, why, why.contains("built without") ? rebuild : install);
     }
   }
 }

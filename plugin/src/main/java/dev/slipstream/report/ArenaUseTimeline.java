@@ -1,5 +1,6 @@
 package dev.slipstream.report;
 
+import dev.slipstream.report.ApplicationOverview.Sample;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -7,37 +8,37 @@ import java.util.List;
 final class ArenaUseTimeline {
   static final int MAX_SAMPLES = 240;
 
-  private final List<ApplicationOverview.Sample> samples = new ArrayList<>();
+  private final List<Sample> samples = new ArrayList<>();
   private long stepMillis = 250;
 
-  void add(ApplicationOverview.Sample sample) {
+  void add(Sample sample) {
     append(sample);
     while (samples.size() > MAX_SAMPLES) {
       stepMillis *= 2;
-      List<ApplicationOverview.Sample> dense = List.copyOf(samples);
+      List<Sample> dense = List.copyOf(samples);
       samples.clear();
       dense.forEach(this::append);
     }
   }
 
-  private void append(ApplicationOverview.Sample next) {
+  private void append(Sample next) {
     int last = samples.size() - 1;
     // The first stays as it is, so that the chart starts where the application did.
     if (last < 1 || samples.get(last).timeMillis() / stepMillis < next.timeMillis() / stepMillis) {
       samples.add(next);
       return;
     }
-    ApplicationOverview.Sample before = samples.get(last);
+    Sample before = samples.get(last);
     samples.set(
         last,
-        new ApplicationOverview.Sample(
+        new Sample(
             Math.max(before.timeMillis(), next.timeMillis()),
             Math.max(before.usedBytes(), next.usedBytes()),
             Math.max(before.capBytes(), next.capBytes()),
             next.evictedBytes()));
   }
 
-  List<ApplicationOverview.Sample> samples() {
+  List<Sample> samples() {
     return List.copyOf(samples);
   }
 }

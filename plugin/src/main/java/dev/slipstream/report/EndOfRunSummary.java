@@ -5,6 +5,7 @@ import dev.slipstream.common.metrics.FallbackKinds;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -48,14 +49,11 @@ public final class EndOfRunSummary {
   private static String shuffle(ApplicationOverview overview) {
     long toMemory = overview.total(Counter.WRITTEN_TO_MEMORY);
     long toFiles = overview.total(Counter.WRITTEN_TO_FILES);
+    Map<String, Long> totals = overview.totals();
     String reads =
         Stream.of(ReadTransport.values())
-            .filter(transport -> transport.bytes(overview.totals()) > 0)
-            .map(
-                transport ->
-                    Utils.bytesToString(transport.bytes(overview.totals()))
-                        + " by "
-                        + transport.label())
+            .filter(transport -> transport.bytes(totals) > 0)
+            .map(each -> Utils.bytesToString(each.bytes(totals)) + " by " + each.label())
             .collect(Collectors.joining(", "));
     if (toMemory + toFiles == 0 && reads.isEmpty()) {
       return "Nothing was shuffled.";

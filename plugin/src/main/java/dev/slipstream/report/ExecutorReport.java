@@ -1,7 +1,8 @@
 package dev.slipstream.report;
 
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.common.metrics.ExecutorEventBuffer;
+import dev.slipstream.common.metrics.ExecutorEventBuffer.Entries;
+import dev.slipstream.common.metrics.ExecutorEventBuffer.Reason;
 import dev.slipstream.common.metrics.ExecutorEventBuffer.StageId;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
@@ -17,11 +18,7 @@ import java.util.Set;
  * What an executor tells the driver. It travels as bytes, because Spark's RPC cannot deserialize
  * classes from {@code --jars}. In every version it starts with the version.
  */
-record ExecutorReport(
-    String executorId,
-    long arenaUsedBytes,
-    long arenaCapBytes,
-    ExecutorEventBuffer.Entries entries) {
+record ExecutorReport(String executorId, long arenaUsedBytes, long arenaCapBytes, Entries entries) {
   /** The sender has another version of the plugin, so the rest may mean anything. */
   static final class OtherVersionException extends IOException {
     private static final long serialVersionUID = 1;
@@ -64,8 +61,7 @@ record ExecutorReport(
     return bytes.toByteArray();
   }
 
-  private static void write(ExecutorEventBuffer.Reason reason, DataOutputStream out)
-      throws IOException {
+  private static void write(Reason reason, DataOutputStream out) throws IOException {
     out.writeUTF(reason.what());
     out.writeUTF(reason.why());
   }
@@ -78,8 +74,7 @@ record ExecutorReport(
       throw new OtherVersionException(senders);
     }
     ExecutorReport report =
-        new ExecutorReport(
-            in.readUTF(), in.readLong(), in.readLong(), new ExecutorEventBuffer.Entries());
+        new ExecutorReport(in.readUTF(), in.readLong(), in.readLong(), new Entries());
     for (int stages = in.readInt(); stages > 0; stages--) {
       Map<Counter, Long> counts = new EnumMap<>(Counter.class);
       report.entries.counts().put(new StageId(in.readInt(), in.readInt()), counts);
@@ -89,16 +84,13 @@ record ExecutorReport(
     }
     for (int links = in.readInt(); links > 0; links--) {
       Set<String> peers = new HashSet<>();
-      report.entries.peers().put(new ExecutorEventBuffer.Reason(in.readUTF(), in.readUTF()), peers);
+      report.entries.peers().put(new Reason(in.readUTF(), in.readUTF()), peers);
       for (int left = in.readInt(); left > 0; left--) {
         peers.add(in.readUTF());
       }
     }
     for (int left = in.readInt(); left > 0; left--) {
-      report
-          .entries
-          .fallbacks()
-          .put(new ExecutorEventBuffer.Reason(in.readUTF(), in.readUTF()), in.readLong());
+      report.entries.fallbacks().put(new Reason(in.readUTF(), in.readUTF()), in.readLong());
     }
     return report;
   }

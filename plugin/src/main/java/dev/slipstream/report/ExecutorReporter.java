@@ -68,10 +68,9 @@ public final class ExecutorReporter implements AutoCloseable {
     sentArenaBytes = used;
     sentNanos = System.nanoTime();
     try {
-      context.send(
-          new ExecutorReport(
-                  context.executorID(), used, counters.gaugeValue(Counter.ARENA_CAP), entries)
-              .encode(BuildInfo.CURRENT.version()));
+      long cap = counters.gaugeValue(Counter.ARENA_CAP);
+      ExecutorReport report = new ExecutorReport(context.executorID(), used, cap, entries);
+      context.send(report.encode(BuildInfo.CURRENT.version()));
     } catch (IOException | RuntimeException e) {
       LOG.info("Cannot report to the driver: {}", e.toString());
     }

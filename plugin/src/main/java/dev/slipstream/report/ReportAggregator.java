@@ -2,9 +2,12 @@ package dev.slipstream.report;
 
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorEventBuffer;
+import dev.slipstream.common.metrics.ExecutorEventBuffer.Reason;
 import dev.slipstream.common.metrics.ExecutorEventBuffer.StageId;
 import dev.slipstream.common.metrics.FallbackKinds;
+import dev.slipstream.report.ApplicationOverview.Cause;
 import dev.slipstream.report.ApplicationOverview.PeerLink;
+import dev.slipstream.report.ApplicationOverview.Sample;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -37,8 +40,8 @@ public final class ReportAggregator {
   private final Map<String, ArenaUse> arenas = new HashMap<>();
   private final Set<String> shown = new LinkedHashSet<>();
   private final Map<List<String>, String> links = new LinkedHashMap<>();
-  private final Map<ExecutorEventBuffer.Reason, Long> transports = new LinkedHashMap<>();
-  private final Map<ExecutorEventBuffer.Reason, Long> fallbacks = new LinkedHashMap<>();
+  private final Map<Reason, Long> transports = new LinkedHashMap<>();
+  private final Map<Reason, Long> fallbacks = new LinkedHashMap<>();
   private final ArenaUseTimeline timeline = new ArenaUseTimeline();
   private int executorCount;
   private long usedBytes;
@@ -62,7 +65,9 @@ public final class ReportAggregator {
       add(ExecutorReport.decode(bytes, version));
     } catch (ExecutorReport.OtherVersionException e) {
       String warning = versionsDiffer(version, String.valueOf(e.getMessage()));
-      if (fallbacks.putIfAbsent(bounded(FallbackKinds.OTHER_VERSION, warning), 1L) == null) {
+      Reason reason = new Reason(FallbackKinds.OTHER_VERSION, warning);
+      Reason bounded = ExecutorEventBuffer.bounded(reason, fallbacks.keySet(), MAX_REASONS);
+      if (fallbacks.putIfAbsent(bounded, 1L) == null) {
         LOG.warn(warning);
       }
     } catch (IOException e) {
@@ -75,18 +80,7 @@ public final class ReportAggregator {
     report.entries().fallbacks().forEach((reason, times) -> increment(fallbacks, reason, times));
     String reader = report.executorId();
     show(reader);
-    report
-        .entries()
-        .peers()
-        .forEach(
-            (reason, owners) -> {
-              increment(transports, reason, owners.size());
-              for (String owner : owners) {
-                if (shown.contains(reader) && show(owner)) {
-                  links.put(List.of(reader, owner), reason.what());
-                }
-              }
-            });
+    report.entries().peers().forEach((reason, owners) -> link(reader, reason, owners));
     ArenaUse now = new ArenaUse(report.arenaUsedBytes(), report.arenaCapBytes());
     ArenaUse before = arenas.put(reader, now);
     if (before == null) {
@@ -94,6 +88,15 @@ public final class ReportAggregator {
       mostExecutors = Math.max(mostExecutors, arenas.size());
     }
     sample(Objects.requireNonNullElse(before, new ArenaUse(0, 0)), now);
+  }
+
+  private void link(String reader, Reason reason, Set<String> owners) {
+    increment(transports, reason, owners.size());
+    for (String owner : owners) {
+      if (shown.contains(reader) && show(owner)) {
+        links.put(List.of(reader, owner), reason.what());
+      }
+    }
   }
 
   private boolean show(String executor) {
@@ -115,27 +118,19 @@ public final class ReportAggregator {
     }
   }
 
-  private static void increment(
-      Map<ExecutorEventBuffer.Reason, Long> known, ExecutorEventBuffer.Reason reason, long times) {
+  private static void increment(Map<Reason, Long> known, Reason reason, long times) {
     known.merge(ExecutorEventBuffer.bounded(reason, known.keySet(), MAX_REASONS), times, Long::sum);
-  }
-
-  private ExecutorEventBuffer.Reason bounded(String what, String why) {
-    return ExecutorEventBuffer.bounded(
-        new ExecutorEventBuffer.Reason(what, why), fallbacks.keySet(), MAX_REASONS);
   }
 
   private void sample(ArenaUse before, ArenaUse now) {
     usedBytes += now.usedBytes - before.usedBytes;
     capBytes += now.capBytes - before.capBytes;
     largestCapBytes = Math.max(largestCapBytes, now.capBytes);
-    timeline.add(
-        new ApplicationOverview.Sample(
-            clockMillis.getAsLong(), usedBytes, capBytes, total(Counter.EVICTED)));
+    timeline.add(new Sample(clockMillis.getAsLong(), usedBytes, capBytes, total(Counter.EVICTED)));
   }
 
   public synchronized void fellBack(String what, String why) {
-    increment(fallbacks, new ExecutorEventBuffer.Reason(what, why), 1);
+    increment(fallbacks, new Reason(what, why), 1);
   }
 
   synchronized void executorLeft(String executor) {
@@ -189,13 +184,9 @@ public final class ReportAggregator {
         .toList();
   }
 
-  private static List<ApplicationOverview.Cause> causes(
-      Map<ExecutorEventBuffer.Reason, Long> times) {
+  private static List<Cause> causes(Map<Reason, Long> times) {
     return times.entrySet().stream()
-        .map(
-            each ->
-                new ApplicationOverview.Cause(
-                    each.getKey().what(), each.getKey().why(), each.getValue()))
+        .map(each -> new Cause(each.getKey().what(), each.getKey().why(), each.getValue()))
         .toList();
   }
 }

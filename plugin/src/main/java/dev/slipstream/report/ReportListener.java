@@ -36,10 +36,8 @@ public final class ReportListener extends SparkListener {
   public static void attach(SparkContext spark, ReportAggregator aggregator) {
     if (spark.eventLogger().isDefined()) {
       SparkListener logger = spark.eventLogger().get();
-      spark
-          .listenerBus()
-          .addToEventLogQueue(
-              new ReportListener(aggregator, logger::onOtherEvent, System::nanoTime));
+      var listener = new ReportListener(aggregator, logger::onOtherEvent, System::nanoTime);
+      spark.listenerBus().addToEventLogQueue(listener);
     } else {
       spark.addSparkListener(new ReportListener(aggregator, event -> {}, System::nanoTime));
     }
@@ -66,9 +64,8 @@ public final class ReportListener extends SparkListener {
       overviewNanos = clockNanos.getAsLong();
     }
     if (withOverview || !stages.isEmpty()) {
-      log.accept(
-          new SlipstreamEvent(
-              SlipstreamEvent.FORMAT, stages, withOverview ? aggregator.overview() : null));
+      ApplicationOverview overview = withOverview ? aggregator.overview() : null;
+      log.accept(new SlipstreamEvent(SlipstreamEvent.FORMAT, stages, overview));
     }
   }
 }

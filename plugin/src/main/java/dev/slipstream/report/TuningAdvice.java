@@ -36,14 +36,11 @@ final class TuningAdvice {
 
   /** What keeps our shuffle from running is the user's choice, or has its fix in its reason. */
   Optional<String> line() {
-    return forGpu()
-        .or(this::forMemory)
-        .or(this::forTransport)
-        .map(change -> "What would help most: " + change)
-        .or(
-            () ->
-                Optional.of("No setting of Slipstream's would have helped much.")
-                    .filter(any -> EndOfRunSummary.whyNotOurShuffle(overview).isEmpty()));
+    Optional<String> change = forGpu().or(this::forMemory).or(this::forTransport);
+    if (change.isEmpty() && EndOfRunSummary.whyNotOurShuffle(overview).isEmpty()) {
+      return Optional.of("No setting of Slipstream's would have helped much.");
+    }
+    return change.map(best -> "What would help most: " + best);
   }
 
   private Optional<String> forGpu() {
@@ -117,11 +114,9 @@ final class TuningAdvice {
       return Optional.of(
           "--conf " + Settings.TRANSPORT + "=auto, where executors share a host or have RDMA");
     }
-    return Optional.of(
-            "RDMA between the hosts, which were read by TCP; run the jar's doctor on one")
-        .filter(
-            any ->
-                settings.transport() == TransportType.AUTO
-                    && DeploymentModes.rdmaForbidden(conf).isEmpty());
+    return settings.transport() == TransportType.AUTO
+            && DeploymentModes.rdmaForbidden(conf).isEmpty()
+        ? Optional.of("RDMA between the hosts, which were read by TCP; run the jar's doctor on one")
+        : Optional.empty();
   }
 }

@@ -2,9 +2,10 @@ package dev.slipstream.ui;
 
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.report.ApplicationOverview;
+import dev.slipstream.report.ApplicationOverview.Sample;
 import dev.slipstream.report.EndOfRunSummary;
 import dev.slipstream.report.ReadTransport;
-import dev.slipstream.report.SlipstreamEvent;
+import dev.slipstream.report.SlipstreamEvent.Stage;
 import dev.slipstream.report.UiSnapshot;
 import java.util.Comparator;
 import java.util.List;
@@ -22,9 +23,7 @@ final class SlipstreamPage {
     return SafeHtml.of(
             "<div id='slipstream-summary'>%s</div><div class='row'>%s%s</div><div class='row'>%s%s</div>%s%s"
                 + "<p><small>Slipstream %s</small></p>",
-            SafeHtml.join(
-                EndOfRunSummary.whatRan(overview).stream()
-                    .map(line -> SafeHtml.of("<p>%s</p>", line))),
+            SafeHtml.each("<p>%s</p>", EndOfRunSummary.whatRan(overview)),
             half("Bytes read, by transport", SvgCharts.bytesByWay(overview.totals())),
             half("Arena use and evictions", arena(overview)),
             half("Which executor reaches which", links(overview)),
@@ -48,60 +47,52 @@ final class SlipstreamPage {
   }
 
   private static SafeHtml arena(ApplicationOverview overview) {
-    long cap =
-        overview.samples().stream().mapToLong(ApplicationOverview.Sample::capBytes).max().orElse(0);
+    long cap = overview.samples().stream().mapToLong(Sample::capBytes).max().orElse(0);
     if (cap == 0) {
       return note("No executor has an arena.");
     }
+    String evicted = Utils.bytesToString(overview.total(Counter.EVICTED));
     return SafeHtml.of(
         "%s<div>%s%s%s</div>",
         SvgCharts.arena(overview.samples()),
         TransportColors.key(TransportColors.MEMORY, "in use, on all executors"),
         TransportColors.key(TransportColors.QUIET, "cap: " + Utils.bytesToString(cap)),
-        TransportColors.key(
-            TransportColors.EVICTED,
-            "evicted so far: " + Utils.bytesToString(overview.total(Counter.EVICTED))));
+        TransportColors.key(TransportColors.EVICTED, "evicted so far: " + evicted));
   }
 
   private static SafeHtml links(ApplicationOverview overview) {
     if (overview.transports().isEmpty()) {
       return note("No executor has read another yet.");
     }
-    boolean cut = overview.executorCount() > overview.executors().size();
+    int shown = overview.executors().size();
+    String cut =
+        overview.executorCount() > shown
+            ? " These are the first %d of %d executors; the table counts all."
+                .formatted(shown, overview.executorCount())
+            : "";
     return SafeHtml.of(
         "%s%s%s",
         SvgCharts.links(overview),
-        note(
-            "Each row reads the columns."
-                + (cut
-                    ? " These are the first %d of %d executors; the table counts all."
-                        .formatted(overview.executors().size(), overview.executorCount())
-                    : "")),
+        note("Each row reads the columns." + cut),
         SafeHtml.table(
             "slipstream-transports",
             List.of("Transport", "Times chosen", "Why no better one"),
-            overview.transports().stream()
-                .map(
-                    cause ->
-                        List.of(
-                            TransportColors.key(
-                                TransportColors.ofTransport(cause.what()), cause.what()),
-                            count(cause.times()),
-                            cause.why()))));
+            overview.transports().stream().map(SlipstreamPage::transportRow)));
+  }
+
+  private static List<?> transportRow(ApplicationOverview.Cause cause) {
+    SafeHtml key = TransportColors.key(TransportColors.ofTransport(cause.what()), cause.what());
+    return List.of(key, count(cause.times()), cause.why());
   }
 
   private static SafeHtml models(ApplicationOverview overview) {
+    Stream<Counter> shown =
+        Stream.of(
+            Counter.GPU_ROWS, Counter.CPU_ROWS, Counter.GRAPH_CAPTURES, Counter.GRAPH_REPLAYS);
     return SafeHtml.table(
         "slipstream-models",
         List.of("Rows on the GPU", "Rows on the CPU", "Graph captures", "Graph replays"),
-        Stream.of(
-            Stream.of(
-                    Counter.GPU_ROWS,
-                    Counter.CPU_ROWS,
-                    Counter.GRAPH_CAPTURES,
-                    Counter.GRAPH_REPLAYS)
-                .map(counter -> count(overview.total(counter)))
-                .toList()));
+        Stream.of(shown.map(counter -> count(overview.total(counter))).toList()));
   }
 
   private static SafeHtml fallbacks(ApplicationOverview overview) {
@@ -115,7 +106,7 @@ final class SlipstreamPage {
             .map(cause -> List.of(cause.what(), count(cause.times()), cause.why())));
   }
 
-  private static SafeHtml stages(List<SlipstreamEvent.Stage> stages) {
+  private static SafeHtml stages(List<Stage> stages) {
     if (stages.isEmpty()) {
       return note("No stage has shuffled or run a model yet.");
     }
@@ -132,14 +123,11 @@ final class SlipstreamPage {
             "CPU rows",
             "Replays"),
         stages.stream()
-            .sorted(
-                Comparator.comparingInt(SlipstreamEvent.Stage::id)
-                    .thenComparingInt(SlipstreamEvent.Stage::attempt)
-                    .reversed())
+            .sorted(Comparator.comparingInt(Stage::id).thenComparingInt(Stage::attempt).reversed())
             .map(SlipstreamPage::row));
   }
 
-  private static List<?> row(SlipstreamEvent.Stage stage) {
+  private static List<?> row(Stage stage) {
     ToLongFunction<Counter> value =
         counter -> stage.counts().getOrDefault(counter.metricName(), 0L);
     return List.of(

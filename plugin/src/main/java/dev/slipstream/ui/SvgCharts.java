@@ -1,6 +1,7 @@
 package dev.slipstream.ui;
 
 import dev.slipstream.report.ApplicationOverview;
+import dev.slipstream.report.ApplicationOverview.Sample;
 import dev.slipstream.report.ReadTransport;
 import java.util.Comparator;
 import java.util.List;
@@ -8,7 +9,6 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.function.ToLongFunction;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.spark.util.Utils;
 
@@ -42,12 +42,9 @@ final class SvgCharts {
 
   static SafeHtml bytesByWay(Map<String, Long> totals) {
     long most =
-        Math.max(
-            1,
-            Stream.of(ReadTransport.values())
-                .mapToLong(transport -> transport.bytes(totals))
-                .max()
-                .orElse(0));
+        Stream.of(ReadTransport.values())
+            .mapToLong(each -> each.bytes(totals))
+            .reduce(1, Math::max);
     Stream.Builder<SafeHtml> parts = Stream.builder();
     int y = -ROW;
     for (ReadTransport transport : ReadTransport.values()) {
@@ -55,22 +52,13 @@ final class SvgCharts {
       double length = (WIDTH - LABELS - AXIS) * (double) transport.bytes(totals) / most;
       String size = Utils.bytesToString(transport.bytes(totals));
       parts.add(text(LABELS - 8, y + 15, "end", transport.label()));
-      parts.add(
-          box(
-              LABELS,
-              y + 2,
-              length,
-              ROW - 6,
-              TransportColors.of(transport),
-              transport.label() + ": " + size));
+      String title = transport.label() + ": " + size;
+      parts.add(box(LABELS, y + 2, length, ROW - 6, TransportColors.of(transport), title));
       parts.add(text(LABELS + length + 6, y + 15, "start", size));
     }
-    return svg(
-        "slipstream-bytes",
-        "Bytes read by each transport",
-        WIDTH,
-        ReadTransport.values().length * ROW,
-        SafeHtml.join(parts.build()));
+    int height = ReadTransport.values().length * ROW;
+    SafeHtml bars = SafeHtml.join(parts.build());
+    return svg("slipstream-bytes", "Bytes read by each transport", WIDTH, height, bars);
   }
 
   /** One stage's reads, as parts of one bar. */
@@ -90,47 +78,41 @@ final class SvgCharts {
         "<svg width='%d' height='14'>%s</svg>", STAGE_BAR, SafeHtml.join(parts.build()));
   }
 
-  static SafeHtml arena(List<ApplicationOverview.Sample> samples) {
+  static SafeHtml arena(List<Sample> samples) {
     long start = samples.get(0).timeMillis();
     long span = Math.max(1, samples.get(samples.size() - 1).timeMillis() - start);
-    long top =
-        Math.max(
-            1,
-            samples.stream()
-                // A cap far above the use would flatten it.
-                .mapToLong(
-                    sample ->
-                        Math.max(
-                            Math.min(sample.capBytes(), 2 * sample.usedBytes()),
-                            sample.evictedBytes()))
-                .max()
-                .orElse(0));
+    long highest = 1;
+    for (Sample sample : samples) {
+      // A cap far above the use would flatten it.
+      long shownCap = Math.min(sample.capBytes(), 2 * sample.usedBytes());
+      highest = Math.max(highest, Math.max(shownCap, sample.evictedBytes()));
+    }
+    long top = highest;
     double left = AXIS;
     double bottom = PLOT_HEIGHT + 10;
-    Function<ToLongFunction<ApplicationOverview.Sample>, String> steps =
-        value ->
-            samples.stream()
-                .map(
-                    sample ->
-                        String.format(
-                            Locale.ROOT,
-                            "H%.1fV%.1f",
-                            left + (WIDTH - AXIS - 10.0) * (sample.timeMillis() - start) / span,
-                            bottom - PLOT_HEIGHT * (double) value.applyAsLong(sample) / top))
-                .collect(Collectors.joining("", "M" + left + " " + bottom, "H" + WIDTH));
+    Function<ToLongFunction<Sample>, String> steps =
+        value -> {
+          StringBuilder path = new StringBuilder("M" + left + " " + bottom);
+          for (Sample sample : samples) {
+            double x = left + (WIDTH - AXIS - 10.0) * (sample.timeMillis() - start) / span;
+            double y = bottom - PLOT_HEIGHT * (double) value.applyAsLong(sample) / top;
+            path.append(String.format(Locale.ROOT, "H%.1fV%.1f", x, y));
+          }
+          return path + "H" + WIDTH;
+        };
     SafeHtml plot =
         SafeHtml.of(
             "<path d='%sV%.1fZ' fill='%s' fill-opacity='0.6'/>"
                 + "<path d='%s' fill='none' stroke='%s' stroke-dasharray='4'/>"
                 + "<path d='%s' fill='none' stroke='%s' stroke-width='2'/>%s%s%s%s",
-            steps.apply(ApplicationOverview.Sample::usedBytes),
+            steps.apply(Sample::usedBytes),
             bottom,
             TransportColors.MEMORY,
             samples.stream().allMatch(sample -> sample.capBytes() <= top)
-                ? steps.apply(ApplicationOverview.Sample::capBytes)
+                ? steps.apply(Sample::capBytes)
                 : "",
             TransportColors.QUIET,
-            steps.apply(ApplicationOverview.Sample::evictedBytes),
+            steps.apply(Sample::evictedBytes),
             TransportColors.EVICTED,
             text(left - 6, 15, "end", Utils.bytesToString(top)),
             text(left - 6, bottom, "end", "0"),
@@ -162,17 +144,13 @@ final class SvgCharts {
       parts.add(
           box(x + 1, y, cell - 2, ROW - 2, TransportColors.ofTransport(link.transport()), title));
       if (executors.size() <= 12) {
-        parts.add(
-            SafeHtml.of(
-                "<g fill='white'>%s</g>",
-                text(x + cell / 2.0, y + 15, "middle", link.transport())));
+        SafeHtml label = text(x + cell / 2.0, y + 15, "middle", link.transport());
+        parts.add(SafeHtml.of("<g fill='white'>%s</g>", label));
       }
     }
-    return svg(
-        "slipstream-links",
-        "Which executor reaches which, and how",
-        margin + executors.size() * cell,
-        (executors.size() + 1) * ROW,
-        SafeHtml.join(parts.build()));
+    int width = margin + executors.size() * cell;
+    int height = (executors.size() + 1) * ROW;
+    SafeHtml grid = SafeHtml.join(parts.build());
+    return svg("slipstream-links", "Which executor reaches which, and how", width, height, grid);
   }
 }

@@ -31,16 +31,8 @@ final class SparkUiFrame {
   Seq<Node> render(Object request) {
     Function0<Seq<Node>> content = () -> ScalaCollections.of(List.of(new Unparsed(body.get())));
     // Spark sends the page's toString(), which no other kind of sequence gets right.
+    UIUtils$ ui = UIUtils$.MODULE$;
     return (scala.xml.NodeSeq)
-        header.call(
-            UIUtils$.MODULE$,
-            request,
-            tab.name(),
-            content,
-            tab,
-            Option.empty(),
-            false,
-            false,
-            false);
+        header.call(ui, request, tab.name(), content, tab, Option.empty(), false, false, false);
   }
 }

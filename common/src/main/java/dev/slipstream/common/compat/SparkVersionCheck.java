@@ -28,11 +28,8 @@ public record SparkVersionCheck(BuildInfo jar, String sparkVersion, String scala
     String scala = series(scalaVersion);
     String here = "this is Spark " + sparkVersion + " on Scala " + scala;
     if (!SPARK_BY_SCALA.getOrDefault(scala, List.of()).contains(series(sparkVersion))) {
-      return Optional.of(
-          here
-              + ", and Slipstream "
-              + jar.version()
-              + " is for Spark 3.5 on Scala 2.12 and Spark 4.0 to 4.3 on Scala 2.13");
+      String supported = "Spark 3.5 on Scala 2.12 and Spark 4.0 to 4.3 on Scala 2.13";
+      return Optional.of(here + ", and Slipstream " + jar.version() + " is for " + supported);
     }
     if (scala.equals(jar.scalaVersion())) {
       return Optional.empty();

@@ -38,19 +38,13 @@ public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
   public static MemoryBudget budget(SparkConf conf, Host host) {
     Settings settings = Settings.from(conf);
     OptionalLong asked = settings.memoryBytes();
+    boolean sizeIsNamed = asked.isPresent() || settings.shuffleMemoryBytes().isPresent();
     OffHeapHeadroom spare =
-        isInContainer(conf)
-            ? inContainer(conf, host)
-            : onSharedHost(
-                conf, asked.isPresent() || settings.shuffleMemoryBytes().isPresent(), host);
+        isInContainer(conf) ? inContainer(conf, host) : onSharedHost(conf, sizeIsNamed, host);
     long most = spare.bytes / 4 * 3;
-    return new MemoryBudget(
-        Math.min(most, asked.orElse(most)),
-        asked.isPresent(),
-        wanted ->
-            asked.isPresent() && asked.getAsLong() <= most
-                ? "raise " + Settings.MEMORY
-                : spare.remedy.apply(wanted));
+    boolean askedFits = asked.isPresent() && asked.getAsLong() <= most;
+    LongFunction<String> remedy = askedFits ? wanted -> "raise " + Settings.MEMORY : spare.remedy;
+    return new MemoryBudget(Math.min(most, asked.orElse(most)), asked.isPresent(), remedy);
   }
 
   /**
@@ -100,36 +94,26 @@ public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
     // Unless the user names a size, assume that the cores we leave run executors like ours.
     int sharers = sizeIsNamed ? executors : withOtherApplications;
     long spare = Math.max(0, available / sharers - footprint);
-    return new OffHeapHeadroom(
-        spare,
-        wanted ->
-            "with "
-                + sharers
-                + " executors on this host, each has "
-                + spare / MIB
-                + " MiB beyond its heap and overhead; give them smaller heaps, or run fewer"
-                + " (spark.cores.max) and set "
-                + Settings.SHUFFLE_MEMORY);
+    String remedy =
+        "with %s executors on this host, each has %s MiB beyond its heap and overhead; give them smaller heaps, or run fewer (spark.cores.max) and set %s"
+            .formatted(sharers, spare / MIB, Settings.SHUFFLE_MEMORY);
+    return new OffHeapHeadroom(spare, wanted -> remedy);
   }
 
   private static OffHeapHeadroom inContainer(SparkConf conf, Host host) {
     long executorBytes = executorMemory(conf);
     // Some collectors report a heap without one of its survivor spaces.
     if (host.heapBytes < executorBytes / 5 * 4 || host.heapBytes > executorBytes + 32 * MIB) {
-      return new OffHeapHeadroom(
-          0,
-          wanted ->
-              "its heap is not spark.executor.memory, so the size of its container is unknown");
+      String why = "its heap is not spark.executor.memory, so the size of its container is unknown";
+      return new OffHeapHeadroom(0, wanted -> why);
     }
     long overhead = overhead(conf);
     long beyondHeap = host.memoryBytes - executorBytes - offHeap(conf);
     return new OffHeapHeadroom(
         Math.max(0, Math.min(overhead, beyondHeap) - JVM_RESERVE),
         wanted ->
-            "the executor's memory overhead is "
-                + overhead / MIB
-                + " MiB; to have enough, add "
-                + overheadOption(conf, wanted, overhead));
+            "the executor's memory overhead is %s MiB; to have enough, add %s"
+                .formatted(overhead / MIB, overheadOption(conf, wanted, overhead)));
   }
 
   public static long executorMemory(SparkConf conf) {

@@ -2,6 +2,7 @@ package dev.slipstream.common.metrics;
 
 import com.codahale.metrics.Gauge;
 import com.codahale.metrics.MetricRegistry;
+import dev.slipstream.common.metrics.ExecutorEventBuffer.StageId;
 import java.util.Objects;
 import java.util.function.LongSupplier;
 import java.util.stream.Collectors;
@@ -30,12 +31,11 @@ public final class ExecutorCounters {
     }
     registry.counter(counter.metricName()).inc(amount);
     TaskContext task = TaskContext.get();
-    events.count(
+    StageId stage =
         task == null
             ? ExecutorEventBuffer.NO_STAGE
-            : new ExecutorEventBuffer.StageId(task.stageId(), task.stageAttemptNumber()),
-        counter,
-        amount);
+            : new StageId(task.stageId(), task.stageAttemptNumber());
+    events.count(stage, counter, amount);
   }
 
   /** Counts a read that had to change its source. */

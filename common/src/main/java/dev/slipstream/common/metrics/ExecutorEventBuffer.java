@@ -51,21 +51,16 @@ public final class ExecutorEventBuffer {
   private Entries entries = new Entries();
 
   synchronized void count(StageId stage, Counter counter, long amount) {
-    entries
-        .counts
-        .computeIfAbsent(stage, any -> new EnumMap<>(Counter.class))
-        .merge(counter, amount, Long::sum);
+    var counts = entries.counts.computeIfAbsent(stage, any -> new EnumMap<>(Counter.class));
+    counts.merge(counter, amount, Long::sum);
   }
 
   public synchronized void choseTransport(
       String executorId, TransportType transport, String whyNoBetter) {
     // Only a peer's latest transport counts.
     entries.peers.values().forEach(peers -> peers.remove(executorId));
-    entries
-        .peers
-        .computeIfAbsent(
-            bounded(transport.toString(), whyNoBetter, entries.peers), any -> new HashSet<>())
-        .add(executorId);
+    Reason reason = bounded(transport.toString(), whyNoBetter, entries.peers);
+    entries.peers.computeIfAbsent(reason, any -> new HashSet<>()).add(executorId);
   }
 
   /** Notes that something ran in a worse way than it might have. */
@@ -80,10 +75,8 @@ public final class ExecutorEventBuffer {
   }
 
   private static Reason bounded(String what, String why, Map<Reason, ?> known) {
-    return bounded(
-        new Reason(what, why.substring(0, Math.min(why.length(), MAX_REASON_LENGTH))),
-        known.keySet(),
-        MAX_REASONS);
+    String shortened = why.substring(0, Math.min(why.length(), MAX_REASON_LENGTH));
+    return bounded(new Reason(what, shortened), known.keySet(), MAX_REASONS);
   }
 
   /** The reason itself, or past so many different ones, one that stands for the rest. */
