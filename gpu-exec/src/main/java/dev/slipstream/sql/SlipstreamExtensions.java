@@ -52,21 +52,11 @@ public final class SlipstreamExtensions
       String name,
       String usage,
       Function<List<Expression>, Expression> call) {
+    String className = PredictExpression.class.getName();
     extensions.injectFunction(
         new Tuple3<>(
             new FunctionIdentifier(name),
-            new ExpressionInfo(
-                PredictExpression.class.getName(),
-                null,
-                name,
-                usage,
-                "",
-                "",
-                "",
-                "",
-                "",
-                "",
-                "java_udf"),
+            new ExpressionInfo(className, null, name, usage, "", "", "", "", "", "", "java_udf"),
             arguments -> call.apply(ScalaCollections.toList(arguments))));
   }
 

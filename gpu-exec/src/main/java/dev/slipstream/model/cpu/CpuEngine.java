@@ -77,14 +77,10 @@ public final class CpuEngine {
     while (cause.getCause() != null) {
       cause = cause.getCause();
     }
+    String platform = System.getProperty("os.name") + " " + System.getProperty("os.arch");
     return new IOException(
-        "ONNX Runtime, which unpacks its library in %s, cannot start on %s %s: %s%s"
-            .formatted(
-                NativeLibraryFolder.inUse(),
-                System.getProperty("os.name"),
-                System.getProperty("os.arch"),
-                cause,
-                NativeLibraryFolder.ADVICE),
+        "ONNX Runtime, which unpacks its library in %s, cannot start on %s: %s%s"
+            .formatted(NativeLibraryFolder.inUse(), platform, cause, NativeLibraryFolder.ADVICE),
         failure);
   }
 }

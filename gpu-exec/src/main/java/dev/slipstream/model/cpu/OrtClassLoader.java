@@ -26,11 +26,8 @@ final class OrtClassLoader extends NestedJarClassLoader {
 
   private static @Nullable ClassLoader shared;
 
-  private final ZipFile jar;
-
   private OrtClassLoader(ZipFile jar) {
     super(JAR, jar, List.of("ai/onnxruntime/", BRIDGE_PACKAGE.replace('.', '/')));
-    this.jar = jar;
   }
 
   /** It lives as long as the JVM. Outside the plugin's jar, it is the ordinary loader. */
@@ -40,13 +37,13 @@ final class OrtClassLoader extends NestedJarClassLoader {
       shared =
           nested.isEmpty()
               ? OrtClassLoader.class.getClassLoader()
-              : new OrtClassLoader(nested.get()).prepared();
+              : new OrtClassLoader(nested.get()).prepared(nested.get());
     }
     return shared;
   }
 
   /** Left alone, ONNX Runtime unpacks its libraries in {@code java.io.tmpdir}. */
-  private OrtClassLoader prepared() throws IOException {
+  private OrtClassLoader prepared(ZipFile jar) throws IOException {
     Optional<Path> chosen = NativeLibraryFolder.chosen();
     if (chosen.isEmpty() || !com.sun.jna.Platform.isLinux()) {
       return this;

@@ -68,12 +68,10 @@ public final class BatchInvariantEngine implements InferenceEngine {
       List<Tensor> inputs, BatchSizePolicy.RowLimits limits, EngineMetrics metrics) {
     int real = inputs.get(0).rows();
     int sent = Math.max(real, limits.leastRows());
+    List<Tensor> batch =
+        sent == real ? inputs : inputs.stream().map(input -> pad(input, sent)).toList();
     Pending pending =
-        sent == real
-            ? engine.submit(inputs, metrics)
-            : engine.submit(
-                inputs.stream().map(input -> pad(input, sent)).toList(),
-                new PaddedBatchMetrics(metrics, real));
+        engine.submit(batch, sent == real ? metrics : new PaddedBatchMetrics(metrics, real));
     return new Pending() {
       @Override
       public List<Tensor> get() {

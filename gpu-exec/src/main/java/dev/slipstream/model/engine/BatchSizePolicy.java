@@ -55,12 +55,10 @@ final class BatchSizePolicy {
         continue;
       }
       if (rows < 1 || rows > MAX_FIXED_ROWS || (fixed != Shape.ANY && rows != fixed)) {
+        String batch = fixed == Shape.ANY ? "of 1 to " + MAX_FIXED_ROWS : "which is " + fixed;
         throw new IllegalArgumentException(
             "the model's input '%s' has shape %s; the first dimension of each input must be the batch, %s"
-                .formatted(
-                    input.name(),
-                    input.shape(),
-                    fixed == Shape.ANY ? "of 1 to " + MAX_FIXED_ROWS : "which is " + fixed));
+                .formatted(input.name(), input.shape(), batch));
       }
       fixed = rows;
     }

@@ -60,12 +60,10 @@ public final class Tensor {
   /** A view of {@code count} rows. */
   public Tensor slice(int first, int count) {
     int width = Math.toIntExact(shape.row().elements());
+    Shape sliced = shape.withRows(count);
     return type == ElementType.STRING
-        ? ofStrings(shape.withRows(count), strings.subList(first * width, (first + count) * width))
-        : of(
-            type,
-            shape.withRows(count),
-            bytes.slice(first * width * type.bytes(), count * width * type.bytes()));
+        ? ofStrings(sliced, strings.subList(first * width, (first + count) * width))
+        : of(type, sliced, bytes.slice(first * width * type.bytes(), count * width * type.bytes()));
   }
 
   /** Joins the rows of tensors whose rows are alike. */

@@ -119,12 +119,7 @@ public final class EncoderFolder {
     if (source.has(modules.poolingFile())) {
       return ModulesFile.poolingOf(pooling);
     }
-    if (outputs.stream()
-        .anyMatch(
-            output ->
-                output.name().equals(POOLED)
-                    && output.type() == ElementType.FLOAT
-                    && output.shape().rank() == 2)) {
+    if (floats(outputs).anyMatch(port -> port.name().equals(POOLED) && port.shape().rank() == 2)) {
       return EncoderConfig.Pooling.OWN;
     }
     throw new IOException(
@@ -150,18 +145,18 @@ public final class EncoderFolder {
   }
 
   private String hidden(List<ModelPort> outputs) throws IOException {
-    List<ModelPort> floats =
-        outputs.stream().filter(output -> output.type() == ElementType.FLOAT).toList();
+    String fault = model + " has no output of floats for each token, such as last_hidden_state";
     return Stream.concat(
-            floats.stream().filter(output -> HIDDEN.contains(output.name())),
-            floats.stream()
-                .filter(output -> output.shape().rank() == 3 && !output.name().equals("logits")))
+            floats(outputs).filter(port -> HIDDEN.contains(port.name())),
+            floats(outputs)
+                .filter(port -> port.shape().rank() == 3 && !port.name().equals("logits")))
         .findFirst()
-        .orElseThrow(
-            () ->
-                new IOException(
-                    model + " has no output of floats for each token, such as last_hidden_state"))
+        .orElseThrow(() -> new IOException(fault))
         .name();
+  }
+
+  private static Stream<ModelPort> floats(List<ModelPort> ports) {
+    return ports.stream().filter(port -> port.type() == ElementType.FLOAT);
   }
 
   private int maxLength(JsonFile transformer, long fixed) throws IOException {
@@ -188,10 +183,8 @@ public final class EncoderFolder {
       throw new IOException(
           model + " takes " + fixed + " tokens, and the limit is 1 to " + LONGEST);
     }
-    return (int)
-        Math.min(
-            Math.min(length.map(Double::intValue).orElse(USUAL_LENGTH), usablePositions(config)),
-            fixed == Shape.ANY ? LONGEST : fixed);
+    long most = Math.min(usablePositions(config), fixed == Shape.ANY ? LONGEST : fixed);
+    return (int) Math.min(length.map(Double::intValue).orElse(USUAL_LENGTH), most);
   }
 
   private static long usablePositions(JsonFile config) throws IOException {

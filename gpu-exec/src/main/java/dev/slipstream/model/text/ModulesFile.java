@@ -29,10 +29,8 @@ record ModulesFile(String transformer, String pooling, boolean normalized) {
       String kind = KINDS.get(Math.min(folders.size(), KINDS.size() - 1));
       if (!type.startsWith("sentence_transformers.") || !type.endsWith("." + kind)) {
         throw file.fault(
-            "has the module "
-                + type
-                + ", which embed_text cannot apply there; it applies "
-                + "Transformer, then Pooling, then Normalize");
+            "has the module %s, which embed_text cannot apply there; it applies %s"
+                .formatted(type, String.join(", then ", KINDS)));
       }
       String folder = module.text("path").orElse("");
       if (folder.startsWith("/") || List.of(folder.split("/", -1)).contains("..")) {

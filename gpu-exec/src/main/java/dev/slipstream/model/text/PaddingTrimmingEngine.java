@@ -40,15 +40,13 @@ public final class PaddingTrimmingEngine implements InferenceEngine {
       List<Tensor> embeddings = new ArrayList<>();
       for (int first = 0; first < lengths.length; ) {
         int start = first;
-        int end = endOfPiece(lengths, start);
+        int rows = endOfPiece(lengths, start) - start;
         List<Tensor> piece =
-            inputs.stream()
-                .map(input -> cut(input.slice(start, end - start), lengths[start]))
-                .toList();
+            inputs.stream().map(input -> cut(input.slice(start, rows), lengths[start])).toList();
         try (Pending pending = cpu.submit(piece, metrics)) {
           embeddings.add(pending.get().get(0));
         }
-        first = end;
+        first += rows;
       }
       return List.of(Tensor.concat(embeddings));
     };

@@ -45,19 +45,13 @@ public final class PoolingAppender {
     if (encoder.normalized()) {
       embedding = node("LpNormalization", List.of(embedding), integer("p", 2));
     }
-    graph
-        .clearOutput()
-        .addOutputBuilder()
-        .setName(embedding)
-        .setType(OnnxDataTypes.tensorOf(ElementType.FLOAT));
+    graph.clearOutput();
+    graph.addOutputBuilder().setName(embedding).setType(OnnxDataTypes.tensorOf(ElementType.FLOAT));
   }
 
   private String mean(String hidden) {
-    String mask =
-        node(
-            "Cast",
-            List.of(EncoderConfig.MASK),
-            integer("to", OnnxDataTypes.code(ElementType.FLOAT)));
+    AttributeProto toFloat = integer("to", OnnxDataTypes.code(ElementType.FLOAT));
+    String mask = node("Cast", List.of(EncoderConfig.MASK), toFloat);
     String shares = node("LpNormalization", List.of(mask), integer("p", 1));
     String asRow = node("Reshape", List.of(shares, constant(List.of(0L, 1L, -1L))));
     return node("MatMul", List.of(asRow, hidden));

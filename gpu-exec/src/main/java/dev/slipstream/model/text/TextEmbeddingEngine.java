@@ -62,23 +62,17 @@ public final class TextEmbeddingEngine implements InferenceEngine {
       rows.add(new Row(rows.size(), tokenizer.idsOf(text)));
     }
     rows.sort(Comparator.comparingInt(row -> -row.ids.length));
-    PendingBuckets buckets = new PendingBuckets(rows);
+    PendingBuckets buckets = new PendingBuckets(rows, new ArrayList<>());
     try {
       for (int done = 0; done < rows.size(); ) {
-        int length =
-            (int)
-                (encoder.fixed(1) != Shape.ANY
-                    ? encoder.fixed(1)
-                    : Math.min(bucketLength(rows.get(done).ids.length), encoder.maxLength()));
-        int count =
-            Math.min(
-                rows.size() - done, Integer.highestOneBit(Math.max(1, BUCKET_TOKENS / length)));
-        List<Row> bucket = rows.subList(done, done + count);
-        buckets.parts.add(
-            model.submit(
-                encoder.inputs().stream().map(port -> tensor(port, bucket, length)).toList(),
-                metrics));
-        done += count;
+        int padded = Math.min(bucketLength(rows.get(done).ids.length), encoder.maxLength());
+        int length = encoder.fixed(1) == Shape.ANY ? padded : (int) encoder.fixed(1);
+        int mostRows = Integer.highestOneBit(Math.max(1, BUCKET_TOKENS / length));
+        List<Row> bucket = rows.subList(done, done + Math.min(rows.size() - done, mostRows));
+        List<Tensor> tensors =
+            encoder.inputs().stream().map(port -> tensor(port, bucket, length)).toList();
+        buckets.parts.add(model.submit(tensors, metrics));
+        done += bucket.size();
       }
       return buckets;
     } catch (RuntimeException e) {
@@ -110,14 +104,7 @@ public final class TextEmbeddingEngine implements InferenceEngine {
     model.close();
   }
 
-  private static final class PendingBuckets implements Pending {
-    private final List<Row> rows;
-    private final List<Pending> parts = new ArrayList<>();
-
-    PendingBuckets(List<Row> rows) {
-      this.rows = rows;
-    }
-
+  private record PendingBuckets(List<Row> rows, List<Pending> parts) implements Pending {
     @Override
     public List<Tensor> get() {
       Tensor[] inOrder = new Tensor[rows.size()];

@@ -89,11 +89,9 @@ public final class Tokenizer implements AutoCloseable {
   }
 
   private long[] idsOfStart(String text, int chars) {
-    String start =
-        chars >= text.length()
-            ? text
-            : text.substring(
-                0, Character.isHighSurrogate(text.charAt(chars - 1)) ? chars - 1 : chars);
+    int end = Math.min(chars, text.length());
+    boolean splitsPair = end < text.length() && Character.isHighSurrogate(text.charAt(end - 1));
+    String start = text.substring(0, splitsPair ? end - 1 : end);
     long[] ids = backend.idsOf(encoder.lowerCase() ? start.toLowerCase(Locale.ROOT) : start);
     if (ids.length > encoder.maxLength()) {
       throw new IllegalArgumentException(

@@ -3,8 +3,10 @@ package dev.slipstream.model.text;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.IOException;
+import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.charset.CharacterCodingException;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Base64;
@@ -71,9 +73,7 @@ final class TokenizerFile {
       }
       StandardCharsets.UTF_8.newDecoder().decode(map.position(Integer.BYTES + trieBytes));
       return true;
-    } catch (IllegalArgumentException
-        | java.nio.BufferUnderflowException
-        | java.nio.charset.CharacterCodingException e) {
+    } catch (IllegalArgumentException | BufferUnderflowException | CharacterCodingException e) {
       return false;
     }
   }

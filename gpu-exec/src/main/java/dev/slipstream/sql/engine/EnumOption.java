@@ -13,10 +13,8 @@ public record EnumOption<E extends Enum<E>>(String name, List<E> values) {
 
   @Override
   public String toString() {
-    return name
-        + " => '"
-        + String.join("' or '", values.stream().map(EnumOption::word).toList())
-        + "'";
+    List<String> words = values.stream().map(EnumOption::word).toList();
+    return name + " => '" + String.join("' or '", words) + "'";
   }
 
   private static String word(Enum<?> value) {

@@ -59,31 +59,22 @@ public final class ExecutorEngines implements AutoCloseable {
       PluginContext context, MemoryBudget budget, ExecutorCounters counters, boolean runsTasks) {
     SparkConf conf = context.conf();
     GpuSettings settings = GpuSettings.from(conf);
-    boolean isDriver = context.executorID().equals("driver");
-    List<String> assigned =
-        context.resources().containsKey(RESOURCE)
-            ? List.of(context.resources().get(RESOURCE).addresses())
-            : List.of();
+    Runnable exit = context.executorID().equals("driver") ? () -> {} : ExecutorEngines::exitSoon;
+    var devices = context.resources().get(RESOURCE);
+    List<String> assigned = devices == null ? List.of() : List.of(devices.addresses());
+    Supplier<EngineRegistry.Options> options =
+        () ->
+            new EngineRegistry.Options(
+                runsTasks ? settings.mode() : GpuMode.OFF,
+                settings.memoryBytes(),
+                Math.max(1, (int) conf.getDouble("spark.task.cpus", 1)),
+                mayTakeVisibleDevice(conf),
+                assigned,
+                settings.slotsPerModel());
     ExecutorEngines started =
-        new ExecutorEngines(
-            () ->
-                new EngineRegistry(
-                    new EngineRegistry.Options(
-                        runsTasks ? settings.mode() : GpuMode.OFF,
-                        settings.memoryBytes(),
-                        taskCpus(conf),
-                        mayTakeVisibleDevice(conf),
-                        assigned,
-                        settings.slotsPerModel()),
-                    budget,
-                    isDriver ? () -> {} : ExecutorEngines::exitSoon),
-            counters);
+        new ExecutorEngines(() -> new EngineRegistry(options.get(), budget, exit), counters);
     CURRENT.set(started);
     return started;
-  }
-
-  private static int taskCpus(SparkConf conf) {
-    return Math.max(1, (int) conf.getDouble("spark.task.cpus", 1));
   }
 
   /** Elsewhere, a card that was not assigned is another tenant's. */

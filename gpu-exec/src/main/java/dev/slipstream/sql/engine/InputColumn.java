@@ -19,6 +19,7 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.NullType;
 import org.apache.spark.sql.types.NumericType;
 import org.apache.spark.sql.types.StringType;
+import org.apache.spark.unsafe.bitset.BitSetMethods;
 
 /**
  * Gathers one input of a model from a column of numbers, booleans or strings, of arrays of them, or
@@ -81,13 +82,8 @@ public final class InputColumn {
     if (!(inner instanceof NullType && depth == 0)
         && !((typeFits || inner instanceof NullType) && depthFits)) {
       throw new IllegalArgumentException(
-          label
-              + " is "
-              + port.type()
-              + " "
-              + port.shape()
-              + ", and cannot be read from "
-              + type.simpleString());
+          "%s is %s %s, and cannot be read from %s"
+              .formatted(label, port.type(), port.shape(), type.simpleString()));
     }
   }
 
@@ -114,10 +110,8 @@ public final class InputColumn {
     }
     if (isVector) {
       InternalRow vector = row.getStruct(field, VALUES + 1);
-      return flatShape(
-          vector.getByte(KIND) == SPARSE
-              ? vector.getInt(SIZE)
-              : vector.getArray(VALUES).numElements());
+      boolean isSparse = vector.getByte(KIND) == SPARSE;
+      return flatShape(isSparse ? vector.getInt(SIZE) : vector.getArray(VALUES).numElements());
     }
     ArrayData array = row.getArray(field);
     if (depth == 1) {
@@ -194,10 +188,8 @@ public final class InputColumn {
   }
 
   private static boolean hasNull(UnsafeArrayData array) {
-    return org.apache.spark.unsafe.bitset.BitSetMethods.anySet(
-        array.getBaseObject(),
-        array.getBaseOffset() + Long.BYTES,
-        (array.numElements() + 63L) / 64);
+    long words = (array.numElements() + 63L) / 64;
+    return BitSetMethods.anySet(array.getBaseObject(), array.getBaseOffset() + Long.BYTES, words);
   }
 
   private void addElement(SpecializedGetters values, int index, int position) {
@@ -207,12 +199,8 @@ public final class InputColumn {
       elements.add(Double.NaN);
     } else {
       throw new IllegalArgumentException(
-          label
-              + " has a null at index "
-              + position
-              + "; to pass nulls to a float input as NaN, set "
-              + GpuSettings.NULL_AS_NAN
-              + "=true");
+          "%s has a null at index %s; to pass nulls to a float input as NaN, set %s=true"
+              .formatted(label, position, GpuSettings.NULL_AS_NAN));
     }
   }
 
@@ -235,10 +223,8 @@ public final class InputColumn {
     elements.reserve(size);
     int next = 0;
     for (int index = 0; index < size; index++) {
-      elements.add(
-          next < indices.numElements() && indices.getInt(next) == index
-              ? values.getDouble(next++)
-              : filler);
+      boolean isPresent = next < indices.numElements() && indices.getInt(next) == index;
+      elements.add(isPresent ? values.getDouble(next++) : filler);
     }
     if (next < indices.numElements()) {
       throw new IllegalArgumentException(

@@ -60,12 +60,8 @@ final class InputElements {
     int length = array.numElements() * type.bytes();
     long start =
         array.getBaseOffset() + UnsafeArrayData.calculateHeaderPortionInBytes(array.numElements());
-    Platform.copyMemory(
-        array.getBaseObject(),
-        start,
-        bytes.array(),
-        (long) Platform.BYTE_ARRAY_OFFSET + bytes.position(),
-        length);
+    long destination = (long) Platform.BYTE_ARRAY_OFFSET + bytes.position();
+    Platform.copyMemory(array.getBaseObject(), start, bytes.array(), destination, length);
     bytes.position(bytes.position() + length);
   }
 

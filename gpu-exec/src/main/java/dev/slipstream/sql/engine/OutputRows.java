@@ -11,6 +11,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.catalyst.util.ArrayBasedMapData;
@@ -46,10 +47,9 @@ public final class OutputRows {
   private static DataType typeOf(ModelPort port) {
     DataType type = typeOf(port.type());
     if (!port.mapKeys().isEmpty()) {
+      boolean byText = port.mapKeys().get(0) instanceof String;
       return DataTypes.createMapType(
-          port.mapKeys().get(0) instanceof String ? DataTypes.StringType : DataTypes.LongType,
-          type,
-          false);
+          byText ? DataTypes.StringType : DataTypes.LongType, type, false);
     }
     for (int level = port.arrayLevels(); level > 0; level--) {
       type = new ArrayType(type, false);
@@ -91,25 +91,15 @@ public final class OutputRows {
             : depth == 0 ? width == 1 : depth == 1 || depth == row.rank();
     if (!fits || tensor.type() != port.type()) {
       throw new IllegalStateException(
-          target
-              + " declares output '"
-              + port.name()
-              + "' as "
-              + port.type()
-              + " "
-              + port.shape()
-              + ", but gave "
-              + tensor);
+          "%s declares output '%s' as %s %s, but gave %s"
+              .formatted(target, port.name(), port.type(), port.shape(), tensor));
     }
     Values values = new Values(tensor, tensor.bytes());
     if (isMap) {
-      ArrayData keys =
-          new GenericArrayData(
-              port.mapKeys().stream()
-                  .map(
-                      key ->
-                          key instanceof String text ? UTF8String.fromString(text) : (Object) key)
-                  .toArray());
+      Stream<Object> sqlKeys =
+          port.mapKeys().stream()
+              .map(key -> key instanceof String text ? UTF8String.fromString(text) : (Object) key);
+      ArrayData keys = new GenericArrayData(sqlKeys.toArray());
       return index -> new ArrayBasedMapData(keys, values.array(index * width, width));
     }
     if (depth == 0) {

@@ -15,8 +15,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** What a SQL function runs. Two that are equal give the same answers. */
-public sealed interface SqlFunctionTarget extends Serializable
-    permits SqlFunctionTarget.FromFiles, SqlFunctionTarget.Kernels {
+public sealed interface SqlFunctionTarget extends Serializable {
   String functionName();
 
   ModelSignature signature();

@@ -51,15 +51,10 @@ public final class PredictExec extends CompatUnaryExec {
 
   @Override
   public RDD<InternalRow> doExecute() {
+    int batchRows = QuerySettings.current().batchRows();
     var scoring =
         new PredictIterator.Factory(
-            call,
-            guard,
-            child.output().toList(),
-            kept,
-            answer,
-            QuerySettings.current().batchRows(),
-            predictMetrics);
+            call, guard, child.output().toList(), kept, answer, batchRows, predictMetrics);
     return child.execute().mapPartitionsWithEvaluator(scoring, ClassTag.apply(InternalRow.class));
   }
 

@@ -87,19 +87,20 @@ final class PredictIterator extends AbstractIterator<InternalRow> {
     this.source = source;
     guard = Predicate$.MODULE$.create(plan.guard, plan.columns);
     inputsOf = UnsafeProjection.create(plan.call.children(), plan.columns);
-    keptOf =
-        UnsafeProjection.create(
-            ScalaCollections.<Expression>of(ScalaCollections.toList(plan.kept)), plan.columns);
+    keptOf = select(plan.kept, plan.columns);
     Seq<Attribute> output = withAnswer(plan.kept, plan.answer);
-    toOutput =
-        UnsafeProjection.create(
-            ScalaCollections.<Expression>of(ScalaCollections.toList(output)), output);
+    toOutput = select(output, output);
     guard.initialize(partition);
     inputsOf.initialize(partition);
     batch = plan.call.newBatch();
     batchRows = Math.min(plan.batchRows, plan.call.target().firstBatchRows());
     handle = new TaskEngineHandle(plan.call.target(), plan.predictMetrics);
     TaskContext.get().addTaskCompletionListener((TaskCompletionListener) ended -> handle.close());
+  }
+
+  private static UnsafeProjection select(Seq<Attribute> columns, Seq<Attribute> from) {
+    return UnsafeProjection.create(
+        ScalaCollections.<Expression>of(ScalaCollections.toList(columns)), from);
   }
 
   static Seq<Attribute> withAnswer(Seq<Attribute> kept, Attribute answer) {

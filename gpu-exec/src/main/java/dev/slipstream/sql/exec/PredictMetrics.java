@@ -24,12 +24,11 @@ final class PredictMetrics implements EngineMetrics, Serializable {
     }
     SparkContext spark = context.get();
     for (Stat stat : Stat.values()) {
-      boolean isTime = stat == Stat.COPY_NANOS || stat == Stat.COMPUTE_NANOS;
-      metrics.put(
-          stat.name(),
-          isTime
+      SQLMetric metric =
+          stat == Stat.COPY_NANOS || stat == Stat.COMPUTE_NANOS
               ? SQLMetrics.createNanoTimingMetric(spark, describe(stat), -1)
-              : SQLMetrics.createMetric(spark, describe(stat)));
+              : SQLMetrics.createMetric(spark, describe(stat));
+      metrics.put(stat.name(), metric);
     }
     for (CpuReason reason : CpuReason.values()) {
       metrics.put(

@@ -16,6 +16,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.SparkSession;
@@ -104,15 +105,12 @@ public final class FunctionBuilders {
   }
 
   private static String pathOf(String function, Expression first) {
-    return CallArguments.constantText(first)
-        .filter(path -> !path.isEmpty())
-        .orElseThrow(
-            () ->
-                AnalysisErrors.of(
-                    "the first argument of "
-                        + function
-                        + " must be a constant path, not "
-                        + first.sql()));
+    String path = CallArguments.constantText(first).orElse("");
+    if (path.isEmpty()) {
+      throw AnalysisErrors.of(
+          "the first argument of " + function + " must be a constant path, not " + first.sql());
+    }
+    return path;
   }
 
   private static ModelFiles find(String path) throws IOException {
@@ -136,16 +134,10 @@ public final class FunctionBuilders {
             ? byName(target, given.get(0), struct)
             : given;
     if (inputs.size() != ports.size()) {
+      String advice = ports.size() == 1 ? "; gather columns with array(...)" : "";
       throw AnalysisErrors.of(
-          target
-              + " takes "
-              + ports.size()
-              + " ("
-              + names(ports)
-              + "), but the call has "
-              + inputs.size()
-              + " inputs"
-              + (ports.size() == 1 ? "; gather columns with array(...)" : ""));
+          "%s takes %s (%s), but the call has %s inputs%s"
+              .formatted(target, ports.size(), names(ports), inputs.size(), advice));
     }
     CallOptions options = new CallOptions(arguments.options(), nullAsNan);
     try {
@@ -196,14 +188,10 @@ public final class FunctionBuilders {
     List<String> fields = List.of(struct.fieldNames());
     List<Expression> inputs = new ArrayList<>();
     for (ModelPort port : target.signature().inputs()) {
+      Predicate<String> isPort =
+          fields.contains(port.name()) ? port.name()::equals : port.name()::equalsIgnoreCase;
       int[] matches =
-          fields.contains(port.name())
-              ? IntStream.range(0, fields.size())
-                  .filter(index -> fields.get(index).equals(port.name()))
-                  .toArray()
-              : IntStream.range(0, fields.size())
-                  .filter(index -> fields.get(index).equalsIgnoreCase(port.name()))
-                  .toArray();
+          IntStream.range(0, fields.size()).filter(at -> isPort.test(fields.get(at))).toArray();
       if (matches.length != 1) {
         throw AnalysisErrors.of(
             target + " needs one field named '" + port.name() + "', and the struct has " + fields);

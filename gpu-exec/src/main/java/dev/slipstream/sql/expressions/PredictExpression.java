@@ -127,9 +127,8 @@ public final class PredictExpression extends CompatExpression
         target instanceof SqlFunctionTarget.FromFiles model
             ? Stream.of(Literal.create(model.path(), DataTypes.StringType))
             : Stream.empty();
-    return Stream.concat(
-            Stream.concat(path, ScalaCollections.toList(inputs).stream()).map(printer),
-            options.sql())
+    Stream<Expression> positional = Stream.concat(path, ScalaCollections.toList(inputs).stream());
+    return Stream.concat(positional.map(printer), options.sql())
         .collect(Collectors.joining(", ", prettyName() + "(", ")"));
   }
 

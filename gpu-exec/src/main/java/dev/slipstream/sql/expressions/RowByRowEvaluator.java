@@ -28,21 +28,18 @@ final class RowByRowEvaluator {
         return once.run(inputs);
       }
     }
-    return heldBy(new Key(task, target)).run(inputs);
-  }
-
-  private static TaskEngineHandle heldBy(Key key) {
-    TaskEngineHandle fresh = new TaskEngineHandle(key.target, EngineMetrics.NONE);
+    Key key = new Key(task, target);
+    TaskEngineHandle fresh = new TaskEngineHandle(target, EngineMetrics.NONE);
     TaskEngineHandle held = OPEN.putIfAbsent(key, fresh);
     if (held != null) {
-      return held;
+      return held.run(inputs);
     }
-    key.task.addTaskCompletionListener(
-        (TaskCompletionListener)
-            ended -> {
-              OPEN.remove(key);
-              fresh.close();
-            });
-    return fresh;
+    TaskCompletionListener release =
+        ended -> {
+          OPEN.remove(key);
+          fresh.close();
+        };
+    task.addTaskCompletionListener(release);
+    return fresh.run(inputs);
   }
 }

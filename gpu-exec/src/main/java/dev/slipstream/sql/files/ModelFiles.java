@@ -44,10 +44,8 @@ public final class ModelFiles {
       throws IOException {
     if (text.matches("(?s)[A-Za-z][A-Za-z0-9+.-]*:/.*")) {
       int colon = text.indexOf(':');
-      ModelFiles typed =
-          new ModelFiles(
-              new Path(text.substring(0, colon).toLowerCase(Locale.ROOT) + text.substring(colon)),
-              hadoop);
+      String scheme = text.substring(0, colon).toLowerCase(Locale.ROOT);
+      ModelFiles typed = new ModelFiles(new Path(scheme + text.substring(colon)), hadoop);
       // Hadoop takes a percent sign as it is, but a URI from a library is escaped.
       return !text.contains("%") || typed.system.exists(typed.model)
           ? typed
@@ -68,9 +66,8 @@ public final class ModelFiles {
         return new ModelFiles(new Path(URI.create(listed.replaceFirst("#.*", ""))), hadoop);
       }
     }
-    return new ModelFiles(
-        new Path(null, null, text.contains(":") && !text.startsWith("/") ? "./" + text : text),
-        hadoop);
+    String path = text.contains(":") && !text.startsWith("/") ? "./" + text : text;
+    return new ModelFiles(new Path(null, null, path), hadoop);
   }
 
   /** Where the path is a folder, a file in it. */
@@ -168,12 +165,8 @@ public final class ModelFiles {
     long limit = Math.min(MAX_BYTES, Runtime.getRuntime().maxMemory() / 4);
     if (status.getLen() > limit) {
       throw new IOException(
-          file
-              + " has "
-              + (status.getLen() >> 20)
-              + " MiB; the limit is 2 GiB and a quarter of spark.driver.memory, here "
-              + (limit >> 20)
-              + " MiB");
+          "%s has %s MiB; the limit is 2 GiB and a quarter of spark.driver.memory, here %s MiB"
+              .formatted(file, status.getLen() >> 20, limit >> 20));
     }
     byte[] bytes = new byte[(int) status.getLen()];
     try (InputStream in = system.open(file)) {

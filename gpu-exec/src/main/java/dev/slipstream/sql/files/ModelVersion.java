@@ -71,10 +71,8 @@ public final class ModelVersion implements Serializable {
     if (!sides.isEmpty() && !Arrays.equals(bytes, files.readModel())) {
       throw new IOException("it changed while its side files were read");
     }
-    String hash =
-        hashOf(
-            Stream.of(Stream.of(bytes), sides.values().stream(), Stream.ofNullable(tokenizer))
-                .flatMap(part -> part));
+    Stream<byte[]> weights = Stream.concat(Stream.of(bytes), sides.values().stream());
+    String hash = hashOf(Stream.concat(weights, Stream.ofNullable(tokenizer)));
     synchronized (IN_USE) {
       IN_USE.values().removeIf(version -> version.refersTo(null));
       ModelVersion version = IN_USE.containsKey(hash) ? IN_USE.get(hash).get() : null;

@@ -14,16 +14,15 @@ import scala.runtime.BoxedUnit;
 
 /** Refuses a query whose calls read one path before and after it was overwritten. */
 public final class CheckModelVersions {
-  private final Map<String, ModelVersion> byPath = new HashMap<>();
 
   private CheckModelVersions() {}
 
   public static BoxedUnit check(LogicalPlan query) {
-    CheckModelVersions seen = new CheckModelVersions();
+    Map<String, ModelVersion> byPath = new HashMap<>();
     Function1<LogicalPlan, BoxedUnit> inNode =
         node -> {
           ScalaCollections.toList(node.expressions())
-              .forEach(expression -> expression.foreach(seen::note));
+              .forEach(expression -> expression.foreach(part -> note(part, byPath)));
           return BoxedUnit.UNIT;
         };
     query.foreach(inNode);
@@ -31,14 +30,13 @@ public final class CheckModelVersions {
     return BoxedUnit.UNIT;
   }
 
-  private BoxedUnit note(Expression node) {
+  private static BoxedUnit note(Expression node, Map<String, ModelVersion> byPath) {
     if (node instanceof PredictExpression call
         && call.target() instanceof SqlFunctionTarget.FromFiles model
         && !byPath.computeIfAbsent(model.path(), path -> model.version()).equals(model.version())) {
       throw AnalysisErrors.of(
-          "the "
-              + model
-              + " changed while this query was being built, so it would use two versions; build it again");
+          "the %s changed while this query was being built, so it would use two versions; build it again"
+              .formatted(model));
     }
     return BoxedUnit.UNIT;
   }

@@ -56,14 +56,12 @@ public final class OrtEngine implements InferenceEngine {
     memory = new SessionMemory(host, file, model, threads);
     try (OrtSession.SessionOptions options = new OrtSession.SessionOptions()) {
       configure(options, file, model, threads);
-      arena =
-          SessionArena.open(
-              SharedOrtEnvironment.get(),
-              memory.arenaLimit(),
-              () ->
-                  rewritten == null
-                      ? environment.createSession(file.toString(), options)
-                      : environment.createSession(rewritten, options));
+      SessionArena.SessionMaker maker =
+          () ->
+              rewritten == null
+                  ? environment.createSession(file.toString(), options)
+                  : environment.createSession(rewritten, options);
+      arena = SessionArena.open(SharedOrtEnvironment.get(), memory.arenaLimit(), maker);
     } catch (OrtException e) {
       try (memory) {
         memory.blameTheBudgetFor(e);

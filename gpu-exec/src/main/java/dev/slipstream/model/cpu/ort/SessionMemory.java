@@ -51,20 +51,18 @@ final class SessionMemory implements AutoCloseable {
   SessionMemory(EvictingMemoryBudget host, Path file, OnnxModel model, int threads) {
     this.host = host;
     purpose = "ONNX Runtime, for the model " + file.getFileName() + ",";
+    long attributeValues =
+        model.graph().nodes().stream()
+            .flatMap(node -> node.attributes().values().stream())
+            .mapToLong(attribute -> attribute.values().size())
+            .sum();
     estimateBytes =
         threads * BYTES_PER_THREAD
             + model.nodeCount() * BYTES_PER_NODE
-            + attributeValues(model) * BYTES_PER_ATTRIBUTE_VALUE
+            + attributeValues * BYTES_PER_ATTRIBUTE_VALUE
             + model.bytes();
     leastArenaBytes = model.bytes() / 2;
     cover();
-  }
-
-  private static long attributeValues(OnnxModel model) {
-    return model.graph().nodes().stream()
-        .flatMap(node -> node.attributes().values().stream())
-        .mapToLong(attribute -> attribute.values().size())
-        .sum();
   }
 
   /** Empty if the budget may be overdrawn. */

@@ -28,9 +28,8 @@ record SharedOrtEnvironment(OrtEnvironment java, Pointer handle) {
       environment.setTelemetry(false);
       // A second reference, never released: the Java API drops its own in a shutdown hook, while
       // tasks may still run and sessions are yet to close.
-      started =
-          new SharedOrtEnvironment(
-              environment, OrtCApi.CREATE_ENV.make(level.getValue(), "slipstream"));
+      Pointer handle = OrtCApi.CREATE_ENV.make(level.getValue(), "slipstream");
+      started = new SharedOrtEnvironment(environment, handle);
     }
     return started;
   }

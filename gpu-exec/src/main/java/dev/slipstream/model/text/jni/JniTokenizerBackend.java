@@ -34,15 +34,13 @@ public final class JniTokenizerBackend implements TokenizerBackend {
     if (loaded) {
       return;
     }
-    String platform =
-        (Platform.isLinux() ? "linux" : Platform.isMac() ? "osx" : System.getProperty("os.name"))
-            + "-"
-            + Platform.ARCH.replace('-', '_');
+    String system =
+        Platform.isLinux() ? "linux" : Platform.isMac() ? "osx" : System.getProperty("os.name");
+    String platform = system + "-" + Platform.ARCH.replace('-', '_');
     String name = System.mapLibraryName("tokenizers");
+    String path = "native/lib/" + platform + "/cpu/" + name;
     try (InputStream library =
-        JniTokenizerBackend.class
-            .getClassLoader()
-            .getResourceAsStream("native/lib/" + platform + "/cpu/" + name)) {
+        JniTokenizerBackend.class.getClassLoader().getResourceAsStream(path)) {
       if (library == null) {
         throw new IOException("there is no tokenizer for " + platform);
       }
