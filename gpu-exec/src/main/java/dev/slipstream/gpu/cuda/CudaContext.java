@@ -1,7 +1,10 @@
 package dev.slipstream.gpu.cuda;
 
+import static dev.slipstream.gpu.cuda.driver.DriverApi.check;
+
 import dev.slipstream.gpu.cuda.driver.DriverApi;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.ToIntFunction;
 
 /** A share in a device's primary context, and the maker of its resources. Any thread may use it. */
 public final class CudaContext implements AutoCloseable {
@@ -20,22 +23,17 @@ public final class CudaContext implements AutoCloseable {
 
   /** What is free on the device now, which other processes change too. */
   public long freeBytes() {
-    long[] free = new long[1];
-    makeCurrent();
-    DriverApi.check(
-        DriverApi.cuMemGetInfoV2(free, new long[1]), "cuMemGetInfo", "read the free memory");
-    return free[0];
+    return ask(
+        free -> DriverApi.cuMemGetInfoV2(free, new long[1]),
+        "cuMemGetInfo",
+        "read the free memory");
   }
 
   /** At least one byte, aligned to 256 and not cleared. */
   public DeviceMemory allocate(long bytes) {
-    long[] address = new long[1];
-    makeCurrent();
-    DriverApi.check(
-        DriverApi.cuMemAllocV2(address, bytes),
-        "cuMemAlloc",
-        "allocate " + bytes + " bytes on device " + device.ordinal());
-    return new DeviceMemory(this, address[0], bytes);
+    String doing = "allocate " + bytes + " bytes on device " + device.ordinal();
+    long address = ask(out -> DriverApi.cuMemAllocV2(out, bytes), "cuMemAlloc", doing);
+    return new DeviceMemory(this, address, bytes);
   }
 
   /** At least one byte and under 2 GiB, not cleared. */
@@ -43,41 +41,31 @@ public final class CudaContext implements AutoCloseable {
     if (bytes > Integer.MAX_VALUE) {
       throw new IllegalArgumentException("cannot pin " + bytes + " bytes: the limit is 2 GiB");
     }
-    long[] address = new long[1];
-    makeCurrent();
-    DriverApi.check(
-        DriverApi.cuMemHostAlloc(address, bytes, 0), "cuMemHostAlloc", "pin " + bytes + " bytes");
-    return new PinnedMemory(this, address[0], bytes);
+    String doing = "pin " + bytes + " bytes";
+    long address = ask(out -> DriverApi.cuMemHostAlloc(out, bytes, 0), "cuMemHostAlloc", doing);
+    return new PinnedMemory(this, address, bytes);
   }
 
   /** A stream that does not wait for stream 0. */
   public CudaStream newStream() {
-    long[] stream = new long[1];
-    makeCurrent();
-    DriverApi.check(
-        DriverApi.cuStreamCreate(stream, DriverApi.CU_STREAM_NON_BLOCKING),
-        "cuStreamCreate",
-        "create a stream");
-    return new CudaStream(this, stream[0]);
+    int flags = DriverApi.CU_STREAM_NON_BLOCKING;
+    long stream =
+        ask(out -> DriverApi.cuStreamCreate(out, flags), "cuStreamCreate", "create a stream");
+    return new CudaStream(this, stream);
   }
 
   /** An event that keeps time. */
   public CudaEvent newEvent() {
-    long[] event = new long[1];
-    makeCurrent();
-    DriverApi.check(
-        DriverApi.cuEventCreate(event, DriverApi.CU_EVENT_DEFAULT),
-        "cuEventCreate",
-        "create an event");
-    return new CudaEvent(this, event[0]);
+    int flags = DriverApi.CU_EVENT_DEFAULT;
+    long event =
+        ask(out -> DriverApi.cuEventCreate(out, flags), "cuEventCreate", "create an event");
+    return new CudaEvent(this, event);
   }
 
   /** A graph with no nodes. Most graphs come from {@link CudaStream#capture} instead. */
   public CudaGraph newGraph() {
-    long[] graph = new long[1];
-    makeCurrent();
-    DriverApi.check(DriverApi.cuGraphCreate(graph, 0), "cuGraphCreate", "create a graph");
-    return new CudaGraph(this, graph[0]);
+    long graph = ask(out -> DriverApi.cuGraphCreate(out, 0), "cuGraphCreate", "create a graph");
+    return new CudaGraph(this, graph);
   }
 
   /** Loads PTX, a cubin or a fatbin. A failure carries the log of the driver's compiler. */
@@ -88,14 +76,20 @@ public final class CudaContext implements AutoCloseable {
   /** Waits for all streams, once no other thread is capturing. */
   public void synchronize() {
     makeCurrent();
-    DriverApi.check(
-        CaptureLock.betweenCaptures(DriverApi::cuCtxSynchronize),
-        "cuCtxSynchronize",
-        "wait for the device");
+    int status = CaptureLock.betweenCaptures(DriverApi::cuCtxSynchronize);
+    check(status, "cuCtxSynchronize", "wait for the device");
+  }
+
+  /** Makes a call in this context, and returns what it wrote to its out parameter. */
+  private long ask(ToIntFunction<long[]> function, String call, String doing) {
+    long[] out = new long[1];
+    makeCurrent();
+    check(function.applyAsInt(out), call, doing);
+    return out[0];
   }
 
   void makeCurrent() {
-    DriverApi.check(tryMakeCurrent(), "cuCtxSetCurrent", "use the device on this thread");
+    check(tryMakeCurrent(), "cuCtxSetCurrent", "use the device on this thread");
   }
 
   public int tryMakeCurrent() {

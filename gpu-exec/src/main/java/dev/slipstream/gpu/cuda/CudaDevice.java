@@ -13,10 +13,8 @@ public record CudaDevice(
   /** Takes a share in the device's primary context, which the first share creates. */
   public CudaContext retainContext() {
     long[] context = new long[1];
-    DriverApi.check(
-        DriverApi.cuDevicePrimaryCtxRetain(context, handle(ordinal)),
-        "cuDevicePrimaryCtxRetain",
-        "open device " + ordinal);
+    int status = DriverApi.cuDevicePrimaryCtxRetain(context, handle(ordinal));
+    DriverApi.check(status, "cuDevicePrimaryCtxRetain", "open device " + ordinal);
     return new CudaContext(this, context[0]);
   }
 

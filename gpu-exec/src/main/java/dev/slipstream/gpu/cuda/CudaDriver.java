@@ -1,5 +1,7 @@
 package dev.slipstream.gpu.cuda;
 
+import static dev.slipstream.gpu.cuda.driver.DriverApi.check;
+
 import dev.slipstream.gpu.cuda.driver.CudaException;
 import dev.slipstream.gpu.cuda.driver.DriverApi;
 import dev.slipstream.gpu.cuda.driver.DriverStructLayouts;
@@ -47,18 +49,14 @@ public final class CudaDriver {
           "cannot load the NVIDIA driver, 550 or later: " + cause);
     }
     int[] version = new int[1];
-    DriverApi.check(
-        DriverApi.cuDriverGetVersion(version), "cuDriverGetVersion", "read the version");
+    check(DriverApi.cuDriverGetVersion(version), "cuDriverGetVersion", "read the version");
     if (version[0] < OLDEST_VERSION) {
       throw new CudaException(
           DriverApi.CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER,
-          "the NVIDIA driver is for CUDA "
-              + describe(version[0])
-              + ", and "
-              + describe(OLDEST_VERSION)
-              + " (driver 550) or later is needed");
+          "the NVIDIA driver is for CUDA %s, and %s (driver 550) or later is needed"
+              .formatted(describe(version[0]), describe(OLDEST_VERSION)));
     }
-    DriverApi.check(DriverApi.cuInit(0), "cuInit", "start the NVIDIA driver");
+    check(DriverApi.cuInit(0), "cuInit", "start the NVIDIA driver");
     return new CudaDriver(version[0]);
   }
 
@@ -70,7 +68,7 @@ public final class CudaDriver {
   /** The devices that this process may see, by ordinal. */
   public List<CudaDevice> devices() {
     int[] count = new int[1];
-    DriverApi.check(DriverApi.cuDeviceGetCount(count), "cuDeviceGetCount", "count the devices");
+    check(DriverApi.cuDeviceGetCount(count), "cuDeviceGetCount", "count the devices");
     return IntStream.range(0, count[0]).mapToObj(this::device).toList();
   }
 
@@ -78,12 +76,12 @@ public final class CudaDriver {
     String doing = "describe device " + ordinal;
     int device = CudaDevice.handle(ordinal);
     byte[] name = new byte[NAME_BYTES];
-    DriverApi.check(DriverApi.cuDeviceGetName(name, name.length, device), "cuDeviceGetName", doing);
+    check(DriverApi.cuDeviceGetName(name, name.length, device), "cuDeviceGetName", doing);
     byte[] uuid = new byte[DriverStructLayouts.UUID_BYTES];
-    DriverApi.check(DriverApi.cuDeviceGetUuidV2(uuid, device), "cuDeviceGetUuid", doing);
+    check(DriverApi.cuDeviceGetUuidV2(uuid, device), "cuDeviceGetUuid", doing);
     ByteBuffer halves = ByteBuffer.wrap(uuid);
     long[] bytes = new long[1];
-    DriverApi.check(DriverApi.cuDeviceTotalMemV2(bytes, device), "cuDeviceTotalMem", doing);
+    check(DriverApi.cuDeviceTotalMemV2(bytes, device), "cuDeviceTotalMem", doing);
     int major = attribute(device, DriverApi.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, doing);
     int minor = attribute(device, DriverApi.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, doing);
     return new CudaDevice(
@@ -96,8 +94,7 @@ public final class CudaDriver {
 
   private static int attribute(int device, int attribute, String doing) {
     int[] value = new int[1];
-    DriverApi.check(
-        DriverApi.cuDeviceGetAttribute(value, attribute, device), "cuDeviceGetAttribute", doing);
+    check(DriverApi.cuDeviceGetAttribute(value, attribute, device), "cuDeviceGetAttribute", doing);
     return value[0];
   }
 

@@ -21,10 +21,8 @@ public final class CudaEvent extends CudaResource {
   /** The time between two events that are both done, to about half a microsecond. */
   public long nanosSince(CudaEvent start) {
     float[] milliseconds = new float[1];
-    DriverApi.check(
-        DriverApi.cuEventElapsedTime(milliseconds, start.handle(), enter()),
-        "cuEventElapsedTime",
-        "time two events");
+    int status = DriverApi.cuEventElapsedTime(milliseconds, start.handle(), enter());
+    DriverApi.check(status, "cuEventElapsedTime", "time two events");
     return Math.round(milliseconds[0] * 1e6);
   }
 }

@@ -1,5 +1,7 @@
 package dev.slipstream.gpu.cuda;
 
+import static dev.slipstream.gpu.cuda.driver.DriverApi.check;
+
 import dev.slipstream.gpu.cuda.driver.DriverApi;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -17,18 +19,14 @@ public final class CudaFunction {
     this.module = module;
     this.name = name;
     long[] function = new long[1];
-    DriverApi.check(
-        DriverApi.cuModuleGetFunction(function, module.enter(), name),
-        "cuModuleGetFunction",
-        "find the kernel " + name);
+    int status = DriverApi.cuModuleGetFunction(function, module.enter(), name);
+    check(status, "cuModuleGetFunction", "find the kernel " + name);
     this.handle = function[0];
     this.parameterBytes = readParameters(handle, name);
     int[] limit = new int[1];
-    DriverApi.check(
-        DriverApi.cuFuncGetAttribute(
-            limit, DriverApi.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, handle),
-        "cuFuncGetAttribute",
-        "describe the kernel " + name);
+    int attribute = DriverApi.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    status = DriverApi.cuFuncGetAttribute(limit, attribute, handle);
+    check(status, "cuFuncGetAttribute", "describe the kernel " + name);
     this.sharedLimitBytes = limit[0];
   }
 
@@ -41,7 +39,7 @@ public final class CudaFunction {
       if (status == DriverApi.CUDA_ERROR_INVALID_VALUE) {
         return List.copyOf(sizes);
       }
-      DriverApi.check(status, "cuFuncGetParamInfo", "describe the kernel " + name);
+      check(status, "cuFuncGetParamInfo", "describe the kernel " + name);
       sizes.add(Math.toIntExact(bytes[0]));
     }
   }
@@ -64,16 +62,8 @@ public final class CudaFunction {
     List<Integer> given = arguments.stream().map(ByteBuffer::remaining).toList();
     if (!given.equals(parameterBytes)) {
       throw new IllegalArgumentException(
-          "the kernel "
-              + name
-              + " takes "
-              + parameterBytes.size()
-              + " arguments of "
-              + parameterBytes
-              + " bytes, and was given "
-              + given.size()
-              + " of "
-              + given);
+          "the kernel %s takes %s arguments of %s bytes, and was given %s of %s"
+              .formatted(name, parameterBytes.size(), parameterBytes, given.size(), given));
     }
     allowShared(sharedBytes);
     return new KernelLaunch(this, grid, block, sharedBytes, arguments);
@@ -83,11 +73,9 @@ public final class CudaFunction {
   private synchronized void allowShared(int bytes) {
     if (bytes > sharedLimitBytes) {
       module.enter();
-      DriverApi.check(
-          DriverApi.cuFuncSetAttribute(
-              handle, DriverApi.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes),
-          "cuFuncSetAttribute",
-          "give the kernel " + name + " " + bytes + " bytes of shared memory");
+      int attribute = DriverApi.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+      String doing = "give the kernel " + name + " " + bytes + " bytes of shared memory";
+      check(DriverApi.cuFuncSetAttribute(handle, attribute, bytes), "cuFuncSetAttribute", doing);
       sharedLimitBytes = bytes;
     }
   }

@@ -1,5 +1,7 @@
 package dev.slipstream.gpu.cuda;
 
+import static dev.slipstream.gpu.cuda.driver.DriverApi.check;
+
 import dev.slipstream.gpu.cuda.driver.DriverApi;
 import dev.slipstream.gpu.cuda.driver.DriverStructLayouts;
 import dev.slipstream.natives.CloseableNativeMemory;
@@ -26,19 +28,17 @@ public final class CudaGraph extends CudaResource {
 
   public List<Node> nodes() {
     long[] count = new long[1];
-    DriverApi.check(
-        DriverApi.cuGraphGetNodes(enter(), null, count), "cuGraphGetNodes", "count nodes");
+    check(DriverApi.cuGraphGetNodes(enter(), null, count), "cuGraphGetNodes", "count nodes");
     long[] nodes = new long[Math.toIntExact(count[0])];
     if (nodes.length > 0) {
-      DriverApi.check(
-          DriverApi.cuGraphGetNodes(handle(), nodes, count), "cuGraphGetNodes", "list nodes");
+      check(DriverApi.cuGraphGetNodes(handle(), nodes, count), "cuGraphGetNodes", "list nodes");
     }
     return Arrays.stream(nodes).mapToObj(CudaGraph::node).toList();
   }
 
   public List<Edge> edges() {
     long[] count = new long[1];
-    DriverApi.check(
+    check(
         DriverApi.cuGraphGetEdgesV2(enter(), null, null, null, count),
         "cuGraphGetEdges",
         "count edges");
@@ -47,7 +47,7 @@ public final class CudaGraph extends CudaResource {
     if (from.length > 0) {
       // Without room for their data, the driver refuses to list edges that have some.
       byte[] data = new byte[from.length * DriverStructLayouts.EDGE_DATA_BYTES];
-      DriverApi.check(
+      check(
           DriverApi.cuGraphGetEdgesV2(handle(), from, to, data, count),
           "cuGraphGetEdges",
           "list edges");
@@ -59,29 +59,25 @@ public final class CudaGraph extends CudaResource {
 
   private static Node node(long handle) {
     int[] type = new int[1];
-    DriverApi.check(
-        DriverApi.cuGraphNodeGetType(handle, type), "cuGraphNodeGetType", "read a node's type");
+    check(DriverApi.cuGraphNodeGetType(handle, type), "cuGraphNodeGetType", "read a node's type");
     return new Node(handle, GraphNodeType.of(type[0]));
   }
 
   /** Adds a node that only joins others. */
   public Node addEmpty(List<Node> after) {
     long[] node = new long[1];
-    DriverApi.check(
-        DriverApi.cuGraphAddEmptyNode(node, enter(), ownHandles(after), after.size()),
-        "cuGraphAddEmptyNode",
-        "add an empty node");
+    int status = DriverApi.cuGraphAddEmptyNode(node, enter(), ownHandles(after), after.size());
+    check(status, "cuGraphAddEmptyNode", "add an empty node");
     return node(node[0]);
   }
 
   /** Adds a copy of another graph as one node. */
   public Node addChild(CudaGraph child, List<Node> after) {
     long[] node = new long[1];
-    DriverApi.check(
+    int status =
         DriverApi.cuGraphAddChildGraphNode(
-            node, enter(), ownHandles(after), after.size(), child.handle()),
-        "cuGraphAddChildGraphNode",
-        "add a child graph");
+            node, enter(), ownHandles(after), after.size(), child.handle());
+    check(status, "cuGraphAddChildGraphNode", "add a child graph");
     return node(node[0]);
   }
 
@@ -97,11 +93,9 @@ public final class CudaGraph extends CudaResource {
   public String toDot() throws IOException {
     Path file = Files.createTempFile("slipstream-graph", ".dot");
     try {
-      DriverApi.check(
-          DriverApi.cuGraphDebugDotPrint(
-              enter(), file.toString(), DriverApi.CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE),
-          "cuGraphDebugDotPrint",
-          "write a graph to " + file);
+      int flags = DriverApi.CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE;
+      int status = DriverApi.cuGraphDebugDotPrint(enter(), file.toString(), flags);
+      check(status, "cuGraphDebugDotPrint", "write a graph to " + file);
       return Files.readString(file);
     } finally {
       Files.deleteIfExists(file);
@@ -125,12 +119,10 @@ public final class CudaGraph extends CudaResource {
       }
       int status = DriverApi.cuGraphInstantiateWithParams(executable, enter(), parameters);
       if (status != DriverApi.CUDA_SUCCESS) {
+        String doing = "instantiate a graph with flags " + Arrays.toString(flags);
+        int result = parameters.getInt(DriverStructLayouts.INSTANTIATE_RESULT);
         throw DriverApi.failure(
-            status,
-            "cuGraphInstantiateWithParams",
-            "instantiate a graph with flags " + Arrays.toString(flags),
-            "CUgraphInstantiateResult "
-                + parameters.getInt(DriverStructLayouts.INSTANTIATE_RESULT));
+            status, "cuGraphInstantiateWithParams", doing, "CUgraphInstantiateResult " + result);
       }
     }
     return new GraphExecutable(context, executable[0]);

@@ -6,6 +6,7 @@ import dev.slipstream.natives.CloseableNativeMemory;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.IntSupplier;
 
 /** Loaded kernels. Any number of threads may use it at once. */
 public final class CudaModule extends CudaResource {
@@ -32,17 +33,12 @@ public final class CudaModule extends CudaResource {
       };
       long[] values = {Pointer.nativeValue(log), LOG_BYTES - 1};
       context.makeCurrent();
-      int status =
-          CaptureLock.betweenCaptures(
-              () ->
-                  DriverApi.cuModuleLoadDataEx(
-                      module, terminated, options.length, options, values));
+      IntSupplier load =
+          () -> DriverApi.cuModuleLoadDataEx(module, terminated, options.length, options, values);
+      int status = CaptureLock.betweenCaptures(load);
       if (status != DriverApi.CUDA_SUCCESS) {
-        throw DriverApi.failure(
-            status,
-            "cuModuleLoadDataEx",
-            "load kernels on " + context.device().name(),
-            log.getString(0));
+        String doing = "load kernels on " + context.device().name();
+        throw DriverApi.failure(status, "cuModuleLoadDataEx", doing, log.getString(0));
       }
     }
     return new CudaModule(context, module[0]);

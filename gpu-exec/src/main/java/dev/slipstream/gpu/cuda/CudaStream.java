@@ -1,5 +1,7 @@
 package dev.slipstream.gpu.cuda;
 
+import static dev.slipstream.gpu.cuda.driver.DriverApi.check;
+
 import com.sun.jna.Pointer;
 import dev.slipstream.gpu.cuda.driver.DriverApi;
 import dev.slipstream.natives.CloseableNativeMemory;
@@ -22,10 +24,8 @@ public final class CudaStream extends CudaResource {
     long source = from.addressOf(fromOffset, bytes);
     long target = to.addressOf(toOffset, bytes);
     if (bytes > 0) {
-      DriverApi.check(
-          DriverApi.cuMemcpyDtoHAsyncV2(target, source, bytes, enter()),
-          "cuMemcpyDtoHAsync",
-          "copy from the device");
+      int status = DriverApi.cuMemcpyDtoHAsyncV2(target, source, bytes, enter());
+      check(status, "cuMemcpyDtoHAsync", "copy from the device");
     }
   }
 
@@ -33,19 +33,15 @@ public final class CudaStream extends CudaResource {
     long source = from.addressOf(fromOffset, bytes);
     long target = to.addressOf(toOffset, bytes);
     if (bytes > 0) {
-      DriverApi.check(
-          DriverApi.cuMemcpyDtoDAsyncV2(target, source, bytes, enter()),
-          "cuMemcpyDtoDAsync",
-          "copy within the device");
+      int status = DriverApi.cuMemcpyDtoDAsyncV2(target, source, bytes, enter());
+      check(status, "cuMemcpyDtoDAsync", "copy within the device");
     }
   }
 
   private void copyIn(long target, long source, long bytes) {
     if (bytes > 0) {
-      DriverApi.check(
-          DriverApi.cuMemcpyHtoDAsyncV2(target, source, bytes, enter()),
-          "cuMemcpyHtoDAsync",
-          "copy to the device");
+      int status = DriverApi.cuMemcpyHtoDAsyncV2(target, source, bytes, enter());
+      check(status, "cuMemcpyHtoDAsync", "copy to the device");
     }
   }
 
@@ -71,10 +67,8 @@ public final class CudaStream extends CudaResource {
   public void fill(DeviceMemory memory, long offset, long bytes, byte value) {
     long target = memory.addressOf(offset, bytes);
     if (bytes > 0) {
-      DriverApi.check(
-          DriverApi.cuMemsetD8Async(target, value, bytes, enter()),
-          "cuMemsetD8Async",
-          "fill device memory");
+      int status = DriverApi.cuMemsetD8Async(target, value, bytes, enter());
+      check(status, "cuMemsetD8Async", "fill device memory");
     }
   }
 
@@ -83,8 +77,7 @@ public final class CudaStream extends CudaResource {
   }
 
   public void launch(GraphExecutable graph) {
-    DriverApi.check(
-        DriverApi.cuGraphLaunch(graph.handle(), enter()), "cuGraphLaunch", "replay a graph");
+    check(DriverApi.cuGraphLaunch(graph.handle(), enter()), "cuGraphLaunch", "replay a graph");
   }
 
   public void launch(HostFunction function) {
@@ -102,10 +95,8 @@ public final class CudaStream extends CudaResource {
   }
 
   private void record(CudaEvent event, int flags) {
-    DriverApi.check(
-        DriverApi.cuEventRecordWithFlags(event.handle(), enter(), flags),
-        "cuEventRecordWithFlags",
-        "record an event");
+    int status = DriverApi.cuEventRecordWithFlags(event.handle(), enter(), flags);
+    check(status, "cuEventRecordWithFlags", "record an event");
   }
 
   /** Makes later work wait. Awaiting an event recorded in a capture joins that capture. */
@@ -119,16 +110,13 @@ public final class CudaStream extends CudaResource {
   }
 
   private void await(CudaEvent event, int flags) {
-    DriverApi.check(
-        DriverApi.cuStreamWaitEvent(enter(), event.handle(), flags),
-        "cuStreamWaitEvent",
-        "make a stream wait");
+    int status = DriverApi.cuStreamWaitEvent(enter(), event.handle(), flags);
+    check(status, "cuStreamWaitEvent", "make a stream wait");
   }
 
   /** Waits until all work is done, and throws if any of it failed. */
   public void synchronize() {
-    DriverApi.check(
-        DriverApi.cuStreamSynchronize(enter()), "cuStreamSynchronize", "finish a stream's work");
+    check(DriverApi.cuStreamSynchronize(enter()), "cuStreamSynchronize", "finish a stream's work");
   }
 
   public boolean isDone() {
@@ -142,10 +130,8 @@ public final class CudaStream extends CudaResource {
   public CudaGraph capture(CaptureMode mode, Runnable work) {
     return CaptureLock.capturing(
         () -> {
-          DriverApi.check(
-              DriverApi.cuStreamBeginCaptureV2(enter(), mode.code),
-              "cuStreamBeginCapture",
-              "begin a capture");
+          int status = DriverApi.cuStreamBeginCaptureV2(enter(), mode.code);
+          check(status, "cuStreamBeginCapture", "begin a capture");
           try {
             work.run();
           } catch (RuntimeException | Error failure) {
@@ -166,14 +152,13 @@ public final class CudaStream extends CudaResource {
 
   private CudaGraph endCapture() {
     long[] graph = new long[1];
-    DriverApi.check(
-        DriverApi.cuStreamEndCapture(enter(), graph), "cuStreamEndCapture", "end a capture");
+    check(DriverApi.cuStreamEndCapture(enter(), graph), "cuStreamEndCapture", "end a capture");
     return new CudaGraph(context, graph[0]);
   }
 
   public CaptureStatus captureStatus() {
     int[] status = new int[1];
-    DriverApi.check(
+    check(
         DriverApi.cuStreamIsCapturing(enter(), status),
         "cuStreamIsCapturing",
         "read the status of a capture");

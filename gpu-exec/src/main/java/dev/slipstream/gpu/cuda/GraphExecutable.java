@@ -1,5 +1,7 @@
 package dev.slipstream.gpu.cuda;
 
+import static dev.slipstream.gpu.cuda.driver.DriverApi.check;
+
 import dev.slipstream.gpu.cuda.driver.DriverApi;
 import dev.slipstream.gpu.cuda.driver.DriverStructLayouts;
 import dev.slipstream.natives.CloseableNativeMemory;
@@ -15,8 +17,7 @@ public final class GraphExecutable extends CudaResource {
 
   /** Does ahead of time what the first launch would have to. */
   public void upload(CudaStream stream) {
-    DriverApi.check(
-        DriverApi.cuGraphUpload(enter(), stream.handle()), "cuGraphUpload", "upload a graph");
+    check(DriverApi.cuGraphUpload(enter(), stream.handle()), "cuGraphUpload", "upload a graph");
   }
 
   /**
@@ -24,7 +25,7 @@ public final class GraphExecutable extends CudaResource {
    */
   public Set<GraphInstantiateFlag> flags() {
     long[] bits = new long[1];
-    DriverApi.check(
+    check(
         DriverApi.cuGraphExecGetFlags(enter(), bits),
         "cuGraphExecGetFlags",
         "read a graph's flags");
@@ -40,7 +41,7 @@ public final class GraphExecutable extends CudaResource {
       info.clear(DriverStructLayouts.UPDATE_INFO_BYTES);
       int status = DriverApi.cuGraphExecUpdateV2(enter(), graph.handle(), info);
       if (status != DriverApi.CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE) {
-        DriverApi.check(status, "cuGraphExecUpdate", "update a graph");
+        check(status, "cuGraphExecUpdate", "update a graph");
       }
       return GraphUpdateResult.of(info.getInt(DriverStructLayouts.UPDATE_INFO_RESULT));
     }

@@ -24,10 +24,8 @@ public final class HostFunction implements AutoCloseable {
   }
 
   void enqueue(long stream) {
-    DriverApi.check(
-        DriverApi.cuLaunchHostFunc(stream, DISPATCH, id),
-        "cuLaunchHostFunc",
-        "launch a host function");
+    int status = DriverApi.cuLaunchHostFunc(stream, DISPATCH, id);
+    DriverApi.check(status, "cuLaunchHostFunc", "launch a host function");
   }
 
   @Override

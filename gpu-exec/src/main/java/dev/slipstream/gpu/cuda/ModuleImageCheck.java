@@ -37,14 +37,10 @@ final class ModuleImageCheck {
       case ELF_MAGIC -> {
         // Its two tables come last.
         requireWithin(image, 0, ELF_HEADER_BYTES);
-        requireWithin(
-            image,
-            bytes.getLong(ELF_SEGMENTS_OFFSET),
-            (long) bytes.getChar(ELF_SEGMENT_COUNT) * ELF_SEGMENT_BYTES);
-        requireWithin(
-            image,
-            bytes.getLong(ELF_SECTIONS_OFFSET),
-            (long) bytes.getChar(ELF_SECTION_COUNT) * ELF_SECTION_BYTES);
+        long segmentBytes = (long) bytes.getChar(ELF_SEGMENT_COUNT) * ELF_SEGMENT_BYTES;
+        requireWithin(image, bytes.getLong(ELF_SEGMENTS_OFFSET), segmentBytes);
+        long sectionBytes = (long) bytes.getChar(ELF_SECTION_COUNT) * ELF_SECTION_BYTES;
+        requireWithin(image, bytes.getLong(ELF_SECTIONS_OFFSET), sectionBytes);
       }
       case FATBIN_MAGIC -> {
         requireWithin(image, 0, FATBIN_HEADER_BYTES);
@@ -63,20 +59,15 @@ final class ModuleImageCheck {
   }
 
   private static void checkTarget(byte[] ptx, CudaDevice device) {
+    int headerBytes = Math.min(ptx.length, PTX_HEADER_BYTES);
     Matcher target =
-        PTX_TARGET.matcher(
-            new String(
-                ptx, 0, Math.min(ptx.length, PTX_HEADER_BYTES), StandardCharsets.ISO_8859_1));
+        PTX_TARGET.matcher(new String(ptx, 0, headerBytes, StandardCharsets.ISO_8859_1));
     int needed = target.find() ? Integer.parseInt(target.group(1)) : 0;
     if (needed > device.computeCapability()) {
       throw new CudaException(
           DriverApi.CUDA_ERROR_NO_BINARY_FOR_GPU,
-          "cannot load kernels: they need compute capability "
-              + needed / 10.0
-              + ", and "
-              + device.name()
-              + " has "
-              + device.computeCapability() / 10.0);
+          "cannot load kernels: they need compute capability %s, and %s has %s"
+              .formatted(needed / 10.0, device.name(), device.computeCapability() / 10.0));
     }
   }
 }

@@ -98,9 +98,8 @@ final class KernelLaunchPlanner {
       return value(literal.bits(), literal.bytes());
     }
     if (parameter instanceof LaunchParameter.Counted counted) {
-      return value(
-          evaluate(counted.count(), Integer.MAX_VALUE, "a count passed to " + kernel),
-          Integer.BYTES);
+      int count = evaluate(counted.count(), Integer.MAX_VALUE, "a count passed to " + kernel);
+      return value(count, Integer.BYTES);
     }
     if (errorFlag.isEmpty()) {
       errorFlag = OptionalLong.of(reserve(Integer.BYTES));

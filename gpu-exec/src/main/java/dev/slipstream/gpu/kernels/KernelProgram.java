@@ -1,5 +1,7 @@
 package dev.slipstream.gpu.kernels;
 
+import static dev.slipstream.gpu.kernels.ArgumentChecks.require;
+
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.ModelSignature;
@@ -61,14 +63,13 @@ public final class KernelProgram implements Serializable {
 
   /** Starts from CUDA C++, which each executor compiles for its card with NVRTC. */
   public static Builder fromSource(String source) {
-    ArgumentChecks.require(
-        source.contains("__global__"), "the CUDA source has no __global__ function");
+    require(source.contains("__global__"), "the CUDA source has no __global__ function");
     return new Builder(new ProgramDefinition.Code(true, text(source)));
   }
 
   /** Starts from PTX, as {@code nvcc --ptx} writes it. */
   public static Builder fromPtx(String ptx) {
-    ArgumentChecks.require(
+    require(
         ptx.contains(".version") && ptx.contains(".entry"),
         "this is not the PTX of a kernel: it lacks .version or .entry");
     return new Builder(new ProgramDefinition.Code(false, text(ptx)));
@@ -109,7 +110,7 @@ public final class KernelProgram implements Serializable {
   }
 
   private static byte[] text(String code) {
-    ArgumentChecks.require(code.indexOf('\0') < 0, "the kernels' text has a NUL character");
+    require(code.indexOf('\0') < 0, "the kernels' text has a NUL character");
     return code.getBytes(StandardCharsets.UTF_8);
   }
 
@@ -160,7 +161,7 @@ public final class KernelProgram implements Serializable {
 
     /** Adds data that is uploaded once for each device. Kernels must not write to it. */
     public Builder constant(String name, byte[] bytes) {
-      ArgumentChecks.require(bytes.length > 0, "the constant '" + name + "' is empty");
+      require(bytes.length > 0, "the constant '" + name + "' is empty");
       constants.add(new ProgramDefinition.Constant(claim(name), bytes.clone()));
       return this;
     }
@@ -186,7 +187,7 @@ public final class KernelProgram implements Serializable {
     }
 
     private Builder constant(String name, int length, int width, Consumer<ByteBuffer> writer) {
-      ArgumentChecks.require(
+      require(
           (long) length * width <= Integer.MAX_VALUE,
           "the constant '" + name + "' is larger than 2 GiB");
       ByteBuffer bytes = ByteBuffer.allocate(length * width).order(ByteOrder.LITTLE_ENDIAN);
@@ -202,13 +203,10 @@ public final class KernelProgram implements Serializable {
 
     /** Checks that the parts fit together. */
     public KernelProgram build() {
+      ModelSignature signature = new ModelSignature(inputs, outputs);
       ProgramDefinition definition =
           new ProgramDefinition(
-              code,
-              new ModelSignature(inputs, outputs),
-              List.copyOf(scratch),
-              List.copyOf(constants),
-              List.copyOf(launches));
+              code, signature, List.copyOf(scratch), List.copyOf(constants), List.copyOf(launches));
       ProgramValidator.run(definition, names);
       return new KernelProgram(definition);
     }
@@ -219,8 +217,8 @@ public final class KernelProgram implements Serializable {
     }
 
     private String claim(String name) {
-      ArgumentChecks.require(!name.isBlank(), "a buffer's name is blank");
-      ArgumentChecks.require(names.add(name), "two buffers are named '" + name + "'");
+      require(!name.isBlank(), "a buffer's name is blank");
+      require(names.add(name), "two buffers are named '" + name + "'");
       return name;
     }
   }

@@ -1,5 +1,7 @@
 package dev.slipstream.gpu.kernels;
 
+import static dev.slipstream.gpu.kernels.ArgumentChecks.require;
+
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.List;
@@ -38,8 +40,7 @@ public final class Launch implements Serializable {
    * Names the kernel as the image does: declare it {@code extern "C"}, or give the mangled name.
    */
   public static Launch of(String kernel) {
-    ArgumentChecks.require(
-        kernel.matches("[A-Za-z_$][\\w$]*"), "'" + kernel + "' is not a kernel's name");
+    require(kernel.matches("[A-Za-z_$][\\w$]*"), "'" + kernel + "' is not a kernel's name");
     return new Launch(new Spec(kernel, List.of(), List.of(), 0, List.of()));
   }
 
@@ -56,7 +57,7 @@ public final class Launch implements Serializable {
     long total = 1;
     for (int size : threads) {
       total *= ArgumentChecks.positive("each dimension of the block of " + spec.kernel, size);
-      ArgumentChecks.require(
+      require(
           total <= MAX_BLOCK_THREADS && (threads.length < 3 || threads[2] <= MAX_BLOCK_DEPTH),
           "the block of %s is %s, but CUDA allows %d threads in all and %d along z"
               .formatted(
@@ -68,7 +69,7 @@ public final class Launch implements Serializable {
 
   /** Dynamic shared memory for each block, up to 48 KiB. */
   public Launch sharedBytes(int bytes) {
-    ArgumentChecks.require(
+    require(
         bytes >= 0 && bytes <= MAX_SHARED_BYTES,
         "%s asks for %d bytes of shared memory, but may have 0 to %d"
             .formatted(spec.kernel, bytes, MAX_SHARED_BYTES));
@@ -124,7 +125,7 @@ public final class Launch implements Serializable {
   }
 
   private void requireDimensions(String what, int dimensions) {
-    ArgumentChecks.require(
+    require(
         dimensions >= 1 && dimensions <= 3,
         "the " + what + " of " + spec.kernel + " needs 1 to 3 dimensions, but has " + dimensions);
   }

@@ -104,12 +104,11 @@ final class DeviceRegistry implements AutoCloseable {
     List<CudaDevice> devices = visible();
     List<CudaDevice> matches = devices.stream().filter(device -> isAt(device, address)).toList();
     if (matches.size() != 1) {
+      List<String> seen = devices.stream().map(gpu -> gpu.ordinal() + "=" + gpu.uuid()).toList();
       throw new GpuException(
           EngineMetrics.CpuReason.NO_GPU,
           "the address '%s' does not name one of the GPUs that this process sees: %s"
-              .formatted(
-                  address,
-                  devices.stream().map(device -> device.ordinal() + "=" + device.uuid()).toList()));
+              .formatted(address, seen));
     }
     CudaDevice device = matches.get(0);
     return byOrdinal.computeIfAbsent(

@@ -166,13 +166,10 @@ public final class EngineRegistry implements AutoCloseable {
               }
             });
     try {
-      InferenceEngine model =
-          open(
-              source,
-              content,
-              taskAddresses,
-              (cpu, onnx) ->
-                  PaddingTrimmingEngine.around(BatchInvariantEngine.around(cpu, onnx), encoder));
+      BiFunction<InferenceEngine, OnnxModel, InferenceEngine> onCpu =
+          (cpu, onnx) ->
+              PaddingTrimmingEngine.around(BatchInvariantEngine.around(cpu, onnx), encoder);
+      InferenceEngine model = open(source, content, taskAddresses, onCpu);
       return new Handle(new TextEmbeddingEngine(lease.value(), encoder, model), lease);
     } catch (RuntimeException e) {
       lease.close();

@@ -12,7 +12,9 @@ import dev.slipstream.gpu.runtime.device.GpuException;
 import dev.slipstream.gpu.runtime.device.InFlightBatch;
 import dev.slipstream.gpu.runtime.device.LaunchMode;
 import dev.slipstream.gpu.runtime.device.SlotResources;
+import dev.slipstream.gpu.runtime.device.SlotResources.RunKind;
 import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.EngineMetrics.Stat;
 import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
@@ -162,12 +164,8 @@ final class GpuEngine implements InferenceEngine {
           (choices.size() == 1 ? choices.get(0) : workload.nextOf(choices)).start(request);
       batches.add(batch);
       paddingRows += padding;
-      if (batch.run() != SlotResources.RunKind.PLAIN) {
-        metrics.add(
-            batch.run() == SlotResources.RunKind.REPLAYED
-                ? EngineMetrics.Stat.REPLAYS
-                : EngineMetrics.Stat.CAPTURES,
-            1);
+      if (batch.run() != RunKind.PLAIN) {
+        metrics.add(batch.run() == RunKind.REPLAYED ? Stat.REPLAYS : Stat.CAPTURES, 1);
       }
     }
 
@@ -198,12 +196,12 @@ final class GpuEngine implements InferenceEngine {
         InterruptibleLocks.checkInterrupt();
         results.add(batch.take());
       }
-      metrics.add(EngineMetrics.Stat.GPU_ROWS, rows);
-      metrics.add(EngineMetrics.Stat.BATCHES, batches.size());
-      metrics.add(EngineMetrics.Stat.PADDING_ROWS, paddingRows);
+      metrics.add(Stat.GPU_ROWS, rows);
+      metrics.add(Stat.BATCHES, batches.size());
+      metrics.add(Stat.PADDING_ROWS, paddingRows);
       for (SlotResources.Result result : results) {
-        metrics.add(EngineMetrics.Stat.COPY_NANOS, result.copyNanos());
-        metrics.add(EngineMetrics.Stat.COMPUTE_NANOS, result.computeNanos());
+        metrics.add(Stat.COPY_NANOS, result.copyNanos());
+        metrics.add(Stat.COMPUTE_NANOS, result.computeNanos());
       }
       return IntStream.range(0, results.get(0).outputs().size())
           .mapToObj(

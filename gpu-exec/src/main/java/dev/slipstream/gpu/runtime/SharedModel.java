@@ -3,6 +3,7 @@ package dev.slipstream.gpu.runtime;
 import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.gpu.compiler.OnnxProgram;
+import dev.slipstream.gpu.runtime.bucket.BucketPlanCache.ProgramSource;
 import dev.slipstream.gpu.runtime.bucket.GpuWorkload;
 import dev.slipstream.gpu.runtime.bucket.InterruptibleLocks;
 import dev.slipstream.model.cpu.CpuEngine;
@@ -42,10 +43,8 @@ final class SharedModel implements AutoCloseable {
       OnnxModel onnx = OnnxModel.load(file);
       String hash = contentHash.substring(0, Math.min(HASH_DIGITS_IN_NAME, contentHash.length()));
       String name = "the model " + file.getFileName() + " (" + hash + ")";
-      return new SharedModel(
-          onnx,
-          new GpuWorkload(
-              name, onnx.signature(), () -> OnnxProgram.of(onnx, precision), clockNanos));
+      ProgramSource program = () -> OnnxProgram.of(onnx, precision);
+      return new SharedModel(onnx, new GpuWorkload(name, onnx.signature(), program, clockNanos));
     } catch (IOException e) {
       throw new UncheckedIOException(e.getMessage(), e);
     }

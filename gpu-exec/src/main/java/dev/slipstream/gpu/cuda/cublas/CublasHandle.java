@@ -80,21 +80,15 @@ public final class CublasHandle implements AutoCloseable {
     String doing = "start cuBLAS";
     long[] created = new long[1];
     long queue = stream.enter();
-    CublasApi.check(
-        CaptureLock.betweenCaptures(() -> CublasApi.cublasCreateV2(created)),
-        "cublasCreate",
-        doing);
+    int status = CaptureLock.betweenCaptures(() -> CublasApi.cublasCreateV2(created));
+    CublasApi.check(status, "cublasCreate", doing);
     handle = created[0];
-    CublasApi.check(
-        CublasApi.cublasSetMathMode(handle, CublasApi.CUBLAS_DEFAULT_MATH),
-        "cublasSetMathMode",
-        doing);
+    status = CublasApi.cublasSetMathMode(handle, CublasApi.CUBLAS_DEFAULT_MATH);
+    CublasApi.check(status, "cublasSetMathMode", doing);
     // In this order: setting the stream forgets the workspace, and each graph then allocates one.
     CublasApi.check(CublasApi.cublasSetStreamV2(handle, queue), "cublasSetStream", doing);
-    CublasApi.check(
-        CublasApi.cublasSetWorkspaceV2(handle, workspace.address(), WORKSPACE_BYTES),
-        "cublasSetWorkspace",
-        doing);
+    status = CublasApi.cublasSetWorkspaceV2(handle, workspace.address(), WORKSPACE_BYTES);
+    CublasApi.check(status, "cublasSetWorkspace", doing);
   }
 
   /** Row-major, at device addresses: {@code c[m, n] = alpha * op(a)[m, k] * op(b)[k, n]}. */
@@ -166,18 +160,17 @@ public final class CublasHandle implements AutoCloseable {
 
   private static void check(int status, String call, int m, int n, int k) {
     if (status != CublasApi.CUBLAS_STATUS_SUCCESS) {
-      String doing = "multiply " + m + "x" + k + " by " + k + "x" + n;
-      requireWorkingDevice(doing);
-      CublasApi.check(status, call, doing);
+      fail(status, call, "multiply " + m + "x" + k + " by " + k + "x" + n);
     }
   }
 
   /** cuBLAS has no status for a sticky error, so the driver is asked. */
-  private static void requireWorkingDevice(String doing) {
-    int status = DriverApi.cuMemGetInfoV2(new long[1], new long[1]);
-    if (CudaException.isSticky(status)) {
-      DriverApi.check(status, "cuMemGetInfo", doing);
+  private static void fail(int status, String call, String doing) {
+    int driverStatus = DriverApi.cuMemGetInfoV2(new long[1], new long[1]);
+    if (CudaException.isSticky(driverStatus)) {
+      DriverApi.check(driverStatus, "cuMemGetInfo", doing);
     }
+    CublasApi.check(status, call, doing);
   }
 
   @Override
@@ -189,8 +182,7 @@ public final class CublasHandle implements AutoCloseable {
         CudaResource.checkRelease(stream.context.tryMakeCurrent(), "cuCtxSetCurrent");
         int status = CaptureLock.betweenCaptures(() -> CublasApi.cublasDestroyV2(open));
         if (status != CublasApi.CUBLAS_STATUS_SUCCESS) {
-          requireWorkingDevice("close cuBLAS");
-          CublasApi.check(status, "cublasDestroy", "close cuBLAS");
+          fail(status, "cublasDestroy", "close cuBLAS");
         }
       }
     } catch (CudaException e) {

@@ -29,10 +29,8 @@ public final class RuntimeCompiler {
   public static Optional<String> whyUnavailable() {
     return LoadedNvrtc.FAILURE.map(
         cause ->
-            "cannot load NVRTC (install it, or name its file with -D"
-                + LIBRARY_PROPERTY
-                + "): "
-                + cause);
+            "cannot load NVRTC (install it, or name its file with -D%s): %s"
+                .formatted(LIBRARY_PROPERTY, cause));
   }
 
   /**
@@ -42,25 +40,19 @@ public final class RuntimeCompiler {
    */
   public static byte[] toPtx(String name, String source, int computeCapability)
       throws CompilationException {
+    String architecture = "compute_" + computeCapability;
     byte[] terminated =
         new RuntimeCompiler(name)
-            .compile(
-                source,
-                "compute_" + computeCapability,
-                NvrtcApi::nvrtcGetPTXSize,
-                NvrtcApi::nvrtcGetPTX);
+            .compile(source, architecture, NvrtcApi::nvrtcGetPTXSize, NvrtcApi::nvrtcGetPTX);
     return Arrays.copyOf(terminated, terminated.length - 1);
   }
 
   /** Machine code for this compute capability, which any driver of NVRTC's major version loads. */
   public static byte[] toCubin(String name, String source, int computeCapability)
       throws CompilationException {
+    String architecture = "sm_" + computeCapability;
     return new RuntimeCompiler(name)
-        .compile(
-            source,
-            "sm_" + computeCapability,
-            NvrtcApi::nvrtcGetCUBINSize,
-            NvrtcApi::nvrtcGetCUBIN);
+        .compile(source, architecture, NvrtcApi::nvrtcGetCUBINSize, NvrtcApi::nvrtcGetCUBIN);
   }
 
   private byte[] compile(
@@ -100,16 +92,8 @@ public final class RuntimeCompiler {
   private void check(int status, String call, String log) throws CompilationException {
     if (status != NvrtcApi.NVRTC_SUCCESS) {
       throw new CompilationException(
-          "cannot compile "
-              + name
-              + ": "
-              + call
-              + " answered "
-              + status
-              + " ("
-              + NvrtcApi.nvrtcGetErrorString(status)
-              + ")"
-              + log);
+          "cannot compile %s: %s answered %s (%s)%s"
+              .formatted(name, call, status, NvrtcApi.nvrtcGetErrorString(status), log));
     }
   }
 }

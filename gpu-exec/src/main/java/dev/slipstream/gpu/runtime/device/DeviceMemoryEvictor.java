@@ -29,9 +29,7 @@ public final class DeviceMemoryEvictor {
     residents.forEach(
         (workload, resident) -> {
           List<ExecutionSlot> slots = List.copyOf(resident.slots());
-          for (ExecutionSlot slot : slots) {
-            victims.add(Victim.of(slot));
-          }
+          slots.forEach(slot -> victims.add(Victim.of(slot)));
           boolean own = workload.equals(request.workload());
           if (slots.isEmpty() && (!own || resident.program().hasWeightsBeyond(request.bucket()))) {
             Runnable unload =

@@ -1,5 +1,6 @@
 package dev.slipstream.gpu.runtime.device;
 
+import dev.slipstream.gpu.cuda.CudaFunction;
 import dev.slipstream.gpu.cuda.CudaStream;
 import dev.slipstream.gpu.cuda.DeviceMemory;
 import dev.slipstream.gpu.cuda.Dim3;
@@ -38,34 +39,24 @@ record PlanLinker(
     long a = address(product.a());
     long b = address(product.b());
     long c = address(product.c());
+    int m = product.m();
+    int n = product.n();
+    int k = product.k();
+    float alpha = product.alpha();
     if (product.storage() != LaunchStep.Storage.FLOATS) {
       boolean halfResult = product.storage() == LaunchStep.Storage.HALVES;
-      return () ->
-          handle.multiplyHalves(
-              a, b, c, halfResult, product.m(), product.n(), product.k(), product.alpha());
+      return () -> handle.multiplyHalves(a, b, c, halfResult, m, n, k, alpha);
     }
     return () ->
-        handle.multiply(
-            a,
-            product.transposeA(),
-            b,
-            product.transposeB(),
-            c,
-            product.m(),
-            product.n(),
-            product.k(),
-            product.alpha());
+        handle.multiply(a, product.transposeA(), b, product.transposeB(), c, m, n, k, alpha);
   }
 
   private Runnable link(LaunchStep.Kernel kernel) {
-    KernelLaunch launch =
-        program
-            .function(kernel.name())
-            .prepare(
-                dimensions(kernel.grid()),
-                dimensions(kernel.block()),
-                kernel.sharedBytes(),
-                kernel.arguments().stream().map(this::bytes).toList());
+    CudaFunction function = program.function(kernel.name());
+    Dim3 grid = dimensions(kernel.grid());
+    Dim3 block = dimensions(kernel.block());
+    List<ByteBuffer> arguments = kernel.arguments().stream().map(this::bytes).toList();
+    KernelLaunch launch = function.prepare(grid, block, kernel.sharedBytes(), arguments);
     return () -> stream.launch(launch);
   }
 

@@ -53,11 +53,9 @@ final class ResidentWorkload implements AutoCloseable {
 
   /** Joins the shortest queue, and among equals the one whose batch will be done first. */
   @Nullable ExecutionSlot claimBusy(SlotSize slotSize) {
-    Optional<ExecutionSlot> best =
-        slotsHolding(slotSize).stream()
-            .min(
-                Comparator.comparingInt(ExecutionSlot::claims)
-                    .thenComparingLong(ExecutionSlot::lastUse));
+    Comparator<ExecutionSlot> soonest =
+        Comparator.comparingInt(ExecutionSlot::claims).thenComparingLong(ExecutionSlot::lastUse);
+    Optional<ExecutionSlot> best = slotsHolding(slotSize).stream().min(soonest);
     best.ifPresent(ExecutionSlot::claim);
     return best.orElse(null);
   }

@@ -135,8 +135,8 @@ public final class SlotResources implements AutoCloseable {
     if (!request.timed()) {
       return new Result(outputs, 0, 0);
     }
-    long computeNanos = nanosBetween(Mark.COPIED_IN, Mark.COMPUTED);
-    long totalNanos = nanosBetween(Mark.STARTED, Mark.COPIED_OUT);
+    long computeNanos = event(Mark.COMPUTED).nanosSince(event(Mark.COPIED_IN));
+    long totalNanos = event(Mark.COPIED_OUT).nanosSince(event(Mark.STARTED));
     return new Result(outputs, Math.max(0, totalNanos - computeNanos), computeNanos);
   }
 
@@ -180,10 +180,6 @@ public final class SlotResources implements AutoCloseable {
     if (request.timed()) {
       stream.record(event(mark));
     }
-  }
-
-  private long nanosBetween(Mark from, Mark to) {
-    return event(to).nanosSince(event(from));
   }
 
   private CudaEvent event(Mark mark) {
