@@ -41,11 +41,7 @@ public final class BufferPool implements AutoCloseable {
     }
     idle = new ArrayDeque<>(count);
     for (long offset = 0; offset < memory.size(); offset += bufferBytes) {
-      idle.add(
-          new PooledBuffer(
-              offset,
-              memory.view(offset, bufferBytes),
-              region.remote().slice(offset, bufferBytes)));
+      idle.add(new PooledBuffer(offset));
     }
   }
 
@@ -121,10 +117,10 @@ public final class BufferPool implements AutoCloseable {
     private final RemoteRegion remote;
     private boolean leased;
 
-    private PooledBuffer(long offset, ByteBuffer bytes, RemoteRegion remote) {
+    private PooledBuffer(long offset) {
       this.offset = offset;
-      this.bytes = bytes;
-      this.remote = remote;
+      bytes = memory.view(offset, bufferBytes);
+      remote = region.remote().slice(offset, bufferBytes);
     }
 
     /** Always the same view, cleared by each lease. It must not be touched after {@link #close}. */

@@ -60,10 +60,12 @@ final class CompletionDispatcher {
 
   /** Whether there are completions for handlers, and no thread is at them. */
   boolean isWaiting() {
-    return !running
-        && (isBackedUp()
-            || queues.sends.nextToReport(handlers, false) != null
-            || queues.receives.nextToReport(handlers, false) != null);
+    return !running && (isBackedUp() || hasNext(false));
+  }
+
+  private boolean hasNext(boolean failed) {
+    return queues.sends.nextToReport(handlers, failed) != null
+        || queues.receives.nextToReport(handlers, failed) != null;
   }
 
   /** Call without the lock. If another thread is at it, that one does it all. Returns the count. */
@@ -135,10 +137,7 @@ final class CompletionDispatcher {
     synchronized (queues.lock) {
       handler = failureHandler;
       cause = String.valueOf(queues.cause());
-      boolean isLast =
-          !running
-              && queues.sends.nextToReport(handlers, true) == null
-              && queues.receives.nextToReport(handlers, true) == null;
+      boolean isLast = !running && !hasNext(true);
       if (handler == null || failureReported || !isLast) {
         return;
       }

@@ -200,13 +200,8 @@ public final class EndpointQueues {
       if (slot != null) {
         slot.status = status;
       }
-      markFailed(
-          "an RDMA "
-              + what.replace('_', ' ')
-              + " on "
-              + device
-              + " failed: "
-              + completions.cause());
+      String subject = "an RDMA " + what.replace('_', ' ') + " on " + device;
+      markFailed(subject + " failed: " + completions.cause());
       return;
     }
     boolean written = (completions.flags(index) & WorkRequestLayout.FLAG_REMOTE_WRITE) != 0;

@@ -63,9 +63,8 @@ public final class EventLoop implements AutoCloseable {
   }
 
   static EventLoop start(String name) throws RdmaException {
-    int epoll =
-        PosixPolling.checkErrno(
-            PosixCalls.epollCreate1(PosixPolling.O_CLOEXEC), "create an epoll set");
+    int epoll = PosixCalls.epollCreate1(PosixPolling.O_CLOEXEC);
+    PosixPolling.checkErrno(epoll, "create an epoll set");
     int alarm = PosixCalls.eventfd(0, PosixPolling.O_CLOEXEC | PosixPolling.O_NONBLOCK);
     EventLoop loop = new EventLoop(epoll, alarm);
     try {
@@ -94,9 +93,8 @@ public final class EventLoop implements AutoCloseable {
         .order(ByteOrder.nativeOrder())
         .putInt(0, PosixPolling.EPOLLIN)
         .putLong(DATA_OFFSET, descriptor);
-    PosixPolling.checkErrno(
-        PosixCalls.epollCtl(epoll, PosixPolling.EPOLL_CTL_ADD, descriptor, event),
-        "wait for a device");
+    int result = PosixCalls.epollCtl(epoll, PosixPolling.EPOLL_CTL_ADD, descriptor, event);
+    PosixPolling.checkErrno(result, "wait for a device");
     if (descriptor >= watchers.length) {
       watchers = Arrays.copyOf(watchers, 2 * descriptor + 1);
     }

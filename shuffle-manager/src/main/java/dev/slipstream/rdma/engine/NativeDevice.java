@@ -141,8 +141,8 @@ public abstract class NativeDevice implements RdmaDevice {
     }
     region.refuseRequests();
     endpoints().forEach(endpoint -> endpoint.stopUsing(region));
-    unpin(region.registration().handle());
-    SharedMemory memory = region.retained();
+    unpin(region.registration.handle());
+    SharedMemory memory = region.retained;
     if (memory == null) {
       return;
     }
@@ -159,10 +159,8 @@ public abstract class NativeDevice implements RdmaDevice {
       throws RdmaException {
     requireOpen();
     DeviceAttributes.DeviceLimits limits = attributes().limits();
-    requireWithin(
-        Math.max(options.sendDepth(), options.receiveDepth()),
-        limits.depth(),
-        "requests in a queue");
+    int depth = Math.max(options.sendDepth(), options.receiveDepth());
+    requireWithin(depth, limits.depth(), "requests in a queue");
     requireWithin(options.pieces(), limits.pieces(), "pieces in a request");
     requireWithin(options.inlineBytes(), limits.inlineBytes(), "inline bytes");
     EndpointQueues queues = new EndpointQueues(this, endpoints.nextId(), options);

@@ -210,11 +210,9 @@ final class NativeEndpoint implements RdmaEndpoint {
       NativeRegion.usable(request.region(piece), device, receives || kind == Completion.Kind.READ);
     }
     if (queue.room() == 0) {
+      String which = receives ? "receive" : "send";
       throw new QueueFullException(
-          "the "
-              + (receives ? "receive" : "send")
-              + " queue is full at its depth of "
-              + queue.depth());
+          "the " + which + " queue is full at its depth of " + queue.depth());
     }
   }
 
@@ -290,13 +288,11 @@ final class NativeEndpoint implements RdmaEndpoint {
     Set<String> names = device.attributes().extensions();
     Object found = extensions.get(extension.name());
     if (!names.contains(extension.name()) || !extension.type().isInstance(found)) {
-      throw new NotSupportedException(
-          extension.name()
-              + " is not supported by "
-              + device
-              + (device.allowsRemoteWrites()
-                  ? ", which has " + new TreeSet<>(names)
-                  : ", which was opened with no remote writes allowed"));
+      String why =
+          device.allowsRemoteWrites()
+              ? ", which has " + new TreeSet<>(names)
+              : ", which was opened with no remote writes allowed";
+      throw new NotSupportedException(extension.name() + " is not supported by " + device + why);
     }
     return extension.type().cast(found);
   }

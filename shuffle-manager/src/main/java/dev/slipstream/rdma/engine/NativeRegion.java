@@ -9,12 +9,13 @@ import org.jspecify.annotations.Nullable;
 
 /** A region of a {@link NativeDevice}. */
 final class NativeRegion implements MemoryRegion {
+  final NativeDevice.Registration registration;
+  final @Nullable SharedMemory retained;
+
   private final NativeDevice device;
   private final long address;
   private final Access access;
-  private final NativeDevice.Registration registration;
   private final RemoteRegion remote;
-  private final @Nullable SharedMemory retained;
   private volatile boolean closed;
 
   NativeRegion(
@@ -46,14 +47,6 @@ final class NativeRegion implements MemoryRegion {
       throw new WrongStateException(RdmaEndpoint.State.CLOSED, "the region is closed");
     }
     return ours;
-  }
-
-  NativeDevice.Registration registration() {
-    return registration;
-  }
-
-  @Nullable SharedMemory retained() {
-    return retained;
   }
 
   void refuseRequests() {

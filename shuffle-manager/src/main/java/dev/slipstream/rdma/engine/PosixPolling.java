@@ -66,18 +66,16 @@ public final class PosixPolling {
   }
 
   /** For a call that returns -1 and sets errno. */
-  static int checkErrno(int result, String action) throws RdmaException {
+  static void checkErrno(int result, String action) throws RdmaException {
     if (result < 0) {
       throw new RdmaException("cannot " + action + ": " + Errno.describe(Native.getLastError()));
     }
-    return result;
   }
 
   private static String memlockLimit() {
     try {
-      Matcher limit =
-          Pattern.compile("Max locked memory +(\\d+)")
-              .matcher(Files.readString(Path.of("/proc/self/limits")));
+      String limits = Files.readString(Path.of("/proc/self/limits"));
+      Matcher limit = Pattern.compile("Max locked memory +(\\d+)").matcher(limits);
       return limit.find() ? Long.parseLong(limit.group(1)) / 1024 + " KiB" : "unlimited";
     } catch (IOException e) {
       return "unknown";

@@ -13,7 +13,9 @@ public interface ProviderChannel {
    * Whether the device completes in order, and itself knows fences and unsignalled requests. If
    * not, every request must complete, and a fenced one is held back until those before it have.
    */
-  boolean isOrdered();
+  default boolean isOrdered() {
+    return false;
+  }
 
   /** Fills in the offer, which has {@link NativeDevice#handshakeBytes} bytes. */
   void offer(ByteBuffer offer) throws RdmaException;

@@ -119,7 +119,7 @@ final class WorkQueue {
     records
         .putInt(last() + WorkRequestLayout.COUNT, piece + 1)
         .putLong(start, pieceAddress)
-        .putLong(start + Long.BYTES, region.registration().localKey())
+        .putLong(start + Long.BYTES, region.registration.localKey())
         .putLong(start + 2 * Long.BYTES, length);
     regions[indexOf(posted - 1) * pieces + piece] = region;
   }

@@ -34,11 +34,6 @@ final class ConnectedChannel implements ProviderChannel {
   }
 
   @Override
-  public boolean isOrdered() {
-    return false;
-  }
-
-  @Override
   public void offer(ByteBuffer offer) {}
 
   @Override
@@ -53,10 +48,10 @@ final class ConnectedChannel implements ProviderChannel {
     byte[] address = new byte[FabricLibrary.ADDRESS_BYTES];
     byte[] peersTicket = new byte[ConnectionListener.TICKET_BYTES];
     answer.get(address).get(peersTicket);
-    FabricLibrary.check(
+    int status =
         FabricLibrary.call(
-            endpoint.handle(), queues.id(), address, listener.addressBytes(), peersTicket),
-        "connect from " + device);
+            endpoint.handle(), queues.id(), address, listener.addressBytes(), peersTicket);
+    FabricLibrary.check(status, "connect from " + device);
   }
 
   @Override

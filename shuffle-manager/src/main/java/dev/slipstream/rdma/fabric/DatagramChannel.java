@@ -5,6 +5,7 @@ import dev.slipstream.rdma.engine.EndpointQueues;
 import dev.slipstream.rdma.engine.EventLoop;
 import dev.slipstream.rdma.engine.ProviderChannel;
 import java.nio.ByteBuffer;
+import java.security.SecureRandom;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -19,10 +20,11 @@ final class DatagramChannel implements ProviderChannel {
   private static final long GRACE_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
 
   private static final long PAUSE_NANOS = 50_000;
+  private static final SecureRandom RANDOM = new SecureRandom();
 
   private final DatagramEndpoints datagrams;
   private final EndpointQueues queues;
-  private final long ownTag = FabricDevice.randomTag();
+  private final long ownTag = RANDOM.nextLong();
   private @Nullable SharedDatagramEndpoint shared;
   private SharedDatagramEndpoint.@Nullable DatagramPeer peer;
   private long peerTag;
@@ -30,11 +32,6 @@ final class DatagramChannel implements ProviderChannel {
   DatagramChannel(DatagramEndpoints datagrams, EndpointQueues queues) {
     this.datagrams = datagrams;
     this.queues = queues;
-  }
-
-  @Override
-  public boolean isOrdered() {
-    return false;
   }
 
   @Override

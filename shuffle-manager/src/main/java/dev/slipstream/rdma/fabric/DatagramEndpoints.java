@@ -3,6 +3,7 @@ package dev.slipstream.rdma.fabric;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.WrongStateException;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,7 +29,7 @@ final class DatagramEndpoints {
     int index = forCalls ? 0 : 1;
     SharedDatagramEndpoint endpoint = endpoints[index];
     if (endpoint == null || !endpoint.isOpen()) {
-      endpoint = SharedDatagramEndpoint.open(device, this);
+      endpoint = new SharedDatagramEndpoint(device, this);
       endpoints[index] = endpoint;
     }
     return endpoint;
@@ -36,27 +37,23 @@ final class DatagramEndpoints {
 
   /** Makes progress on both, for a thread that holds the lock for long. */
   void reapAll() {
-    for (SharedDatagramEndpoint endpoint : endpoints) {
-      if (endpoint != null) {
-        endpoint.reap(null);
-      }
-    }
+    forEach(endpoint -> endpoint.reap(null));
   }
 
   /** Call after {@link #reapAll}. */
   void armAll() {
-    for (SharedDatagramEndpoint endpoint : endpoints) {
-      if (endpoint != null) {
-        endpoint.afterPolling();
-      }
-    }
+    forEach(SharedDatagramEndpoint::afterPolling);
   }
 
   synchronized void close() {
     closed = true;
+    forEach(endpoint -> endpoint.close(device + " is closed"));
+  }
+
+  private void forEach(Consumer<SharedDatagramEndpoint> action) {
     for (SharedDatagramEndpoint endpoint : endpoints) {
       if (endpoint != null) {
-        endpoint.close(device + " is closed");
+        action.accept(endpoint);
       }
     }
   }

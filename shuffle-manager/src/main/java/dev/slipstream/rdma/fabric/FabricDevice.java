@@ -41,7 +41,7 @@ final class FabricDevice extends NativeDevice {
         FabricLibrary.openDevice(port.info(), authKey, authKey.length, result), "open " + port);
     handle = result[0];
     if (port.connection() == ConnectionMode.MANAGED) {
-      listener = FabricListener.open(this);
+      listener = new FabricListener(this);
     }
   }
 
@@ -62,10 +62,6 @@ final class FabricDevice extends NativeDevice {
 
   int maxReceives() {
     return port.maxReceives();
-  }
-
-  static long randomTag() {
-    return RANDOM.nextLong();
   }
 
   @Override
@@ -90,10 +86,8 @@ final class FabricDevice extends NativeDevice {
     int keyBits = attributes.memory().keyBits();
     long key = keyBits == 0 ? 0 : RANDOM.nextLong() >>> (Long.SIZE - keyBits);
     long[] result = {0, 0, key};
-    FabricLibrary.check(
-        FabricLibrary.register(
-            handle, address, length, WorkRequestLayout.access(access), key, result),
-        action);
+    int mode = WorkRequestLayout.access(access);
+    FabricLibrary.check(FabricLibrary.register(handle, address, length, mode, key, result), action);
     return new Registration(result[0], result[1], result[2]);
   }
 

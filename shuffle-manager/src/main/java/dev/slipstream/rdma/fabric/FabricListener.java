@@ -7,26 +7,17 @@ import java.nio.ByteBuffer;
 /** A passive endpoint, and the event queue that all connections of its device report to. */
 final class FabricListener extends ConnectionListener {
   private final long device;
-  private final byte[] address;
+  private final byte[] address = new byte[FabricLibrary.ADDRESS_BYTES];
   private final int addressBytes;
 
-  private FabricListener(FabricDevice device, byte[] address, int addressBytes) {
+  /** The native device owns what this makes. */
+  FabricListener(FabricDevice device) throws RdmaException {
     super(device);
     this.device = device.handle();
-    this.address = address;
-    this.addressBytes = addressBytes;
-  }
-
-  /** The native device owns what this makes. */
-  static FabricListener open(FabricDevice device) throws RdmaException {
-    byte[] address = new byte[FabricLibrary.ADDRESS_BYTES];
     int[] descriptor = new int[1];
-    int length =
-        FabricLibrary.check(
-            FabricLibrary.listen(device.handle(), address, descriptor), "listen on " + device);
-    FabricListener listener = new FabricListener(device, address, length);
-    listener.watch(descriptor[0]);
-    return listener;
+    int status = FabricLibrary.listen(device.handle(), address, descriptor);
+    addressBytes = FabricLibrary.check(status, "listen on " + device);
+    watch(descriptor[0]);
   }
 
   void writeAddress(ByteBuffer out) {

@@ -65,14 +65,11 @@ public final class FabricProvider implements RdmaProvider {
     private void find(DeviceOptions options, ConnectionMode connection, boolean atomics)
         throws RdmaException {
       long[] list = new long[1];
-      FabricLibrary.check(
-          FabricLibrary.findPorts(
-              options.fabricProvider().orElse(null),
-              connection == ConnectionMode.DATAGRAM ? 1 : 0,
-              options.allowRemoteWrites() ? 1 : 0,
-              atomics ? 1 : 0,
-              list),
-          "list libfabric's providers");
+      int datagram = connection == ConnectionMode.DATAGRAM ? 1 : 0;
+      int writes = options.allowRemoteWrites() ? 1 : 0;
+      String provider = options.fabricProvider().orElse(null);
+      int status = FabricLibrary.findPorts(provider, datagram, writes, atomics ? 1 : 0, list);
+      FabricLibrary.check(status, "list libfabric's providers");
       lists.add(list[0]);
       byte[] description = new byte[FabricPort.BYTES];
       for (long info = list[0]; info != 0; ) {

@@ -46,22 +46,15 @@ final class SharedDatagramEndpoint {
   private boolean watched;
   private boolean open = true;
 
-  private SharedDatagramEndpoint(FabricDevice device, DatagramEndpoints lock) throws RdmaException {
+  SharedDatagramEndpoint(FabricDevice device, DatagramEndpoints lock) throws RdmaException {
     this.device = device;
     this.lock = lock;
     endpoint = new FabricEndpoint(device, Integer.MAX_VALUE, Integer.MAX_VALUE, true);
-  }
-
-  static SharedDatagramEndpoint open(FabricDevice device, DatagramEndpoints lock)
-      throws RdmaException {
-    SharedDatagramEndpoint shared = new SharedDatagramEndpoint(device, lock);
     try {
-      FabricLibrary.check(
-          FabricLibrary.address(shared.endpoint.handle(), shared.address),
-          "get an address on " + device);
-      return shared;
+      int status = FabricLibrary.address(endpoint.handle(), address);
+      FabricLibrary.check(status, "get an address on " + device);
     } catch (RdmaException e) {
-      shared.endpoint.destroy();
+      endpoint.destroy();
       throw e;
     }
   }

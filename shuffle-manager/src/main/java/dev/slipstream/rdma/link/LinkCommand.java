@@ -61,11 +61,8 @@ public final class LinkCommand {
       }
       return 0;
     } catch (IOException e) {
-      err.println(
-          "link: "
-              + (e instanceof EOFException
-                  ? "the other end gave up, and says why"
-                  : e.getMessage()));
+      boolean gaveUp = e instanceof EOFException;
+      err.println("link: " + (gaveUp ? "the other end gave up, and says why" : e.getMessage()));
       return 1;
     }
   }
@@ -137,12 +134,14 @@ public final class LinkCommand {
           throw new IOException(
               "a read of " + size + " bytes brought other bytes than the server's");
         }
+        double micros = single.nanosEach() / 1e3;
+        double rate = size * 1e3 / streamed.nanosEach();
         out.printf(
             Locale.ROOT,
             "%9d %12.1f %12.1f %14.1f%n",
             size,
-            single.nanosEach() / 1e3,
-            size * 1e3 / streamed.nanosEach(),
+            micros,
+            rate,
             streamed.heapBytesEach());
       }
       send(socket, new byte[0]);

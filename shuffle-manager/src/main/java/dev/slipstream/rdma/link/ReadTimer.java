@@ -10,7 +10,8 @@ import java.lang.management.ManagementFactory;
 import java.time.Duration;
 
 /** Times reads of one remote region into one local one, on one thread. */
-final class ReadTimer {
+record ReadTimer(
+    RdmaEndpoint endpoint, RemoteRegion source, MemoryRegion target, Duration timeout) {
   static final int DEPTH = 64;
 
   /** Enough for a fast link, and little enough for a slow one to finish within a timeout. */
@@ -22,23 +23,10 @@ final class ReadTimer {
   /** Means over all reads. */
   record ReadTiming(double nanosEach, double heapBytesEach) {}
 
-  private final RdmaEndpoint endpoint;
-  private final RemoteRegion source;
-  private final MemoryRegion target;
-  private final Duration timeout;
-  private final WorkRequest request = new WorkRequest();
-
-  ReadTimer(RdmaEndpoint endpoint, RemoteRegion source, MemoryRegion target, Duration timeout) {
-    this.endpoint = endpoint;
-    this.source = source;
-    this.target = target;
-    this.timeout = timeout;
-  }
-
   /** Keeps up to {@code depth} reads under way for the duration, and waits for the last. */
   ReadTiming run(int bytes, int depth, Duration duration) throws RdmaException {
     long[] tickets = new long[Math.min(depth, MAX_BYTES_IN_FLIGHT / bytes)];
-    request.read(source, 0).local(target, 0, bytes);
+    WorkRequest request = new WorkRequest().read(source, 0).local(target, 0, bytes);
     long nanos = duration.toNanos();
     long reads = 0;
     long last;

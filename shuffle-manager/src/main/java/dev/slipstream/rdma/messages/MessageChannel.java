@@ -9,6 +9,7 @@ import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.TimedOutException;
 import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.WrongStateException;
+import dev.slipstream.rdma.messages.MessageFrame.FrameKind;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
@@ -156,11 +157,10 @@ public final class MessageChannel implements AutoCloseable {
   private synchronized void enlist(RendezvousSendPool.PendingMessage pending) throws RdmaException {
     try {
       requireOpen();
-      if (pending.kind != MessageFrame.FrameKind.EAGER) {
+      if (pending.kind != FrameKind.EAGER) {
         Runnable giveUp = () -> timeOut("did not read a message");
-        pending.deadline =
-            messageService.threads.schedule(
-                giveUp, limits.timeout().toNanos(), TimeUnit.NANOSECONDS);
+        long nanos = limits.timeout().toNanos();
+        pending.deadline = messageService.threads.schedule(giveUp, nanos, TimeUnit.NANOSECONDS);
       }
     } catch (RdmaException | RejectedExecutionException e) {
       pending.close();
@@ -169,7 +169,7 @@ public final class MessageChannel implements AutoCloseable {
     unacknowledged.add(pending);
   }
 
-  private void transmit(MessageFrame.FrameKind kind, ByteBuffer payload) throws IOException {
+  private void transmit(FrameKind kind, ByteBuffer payload) throws IOException {
     long deadlineNanos = System.nanoTime() + limits.timeout().toNanos();
     try {
       if (lastSend.isPresent()) {
@@ -187,10 +187,9 @@ public final class MessageChannel implements AutoCloseable {
   }
 
   /** False while other users' reads fill the endpoint's queue. */
-  private synchronized boolean tryPost(MessageFrame.FrameKind kind, ByteBuffer payload)
-      throws RdmaException {
+  private synchronized boolean tryPost(FrameKind kind, ByteBuffer payload) throws RdmaException {
     requireOpen();
-    if (kind == MessageFrame.FrameKind.ACKNOWLEDGEMENT && taken == reported) {
+    if (kind == FrameKind.ACKNOWLEDGEMENT && taken == reported) {
       return true;
     }
     int offset = limits.receives() * limits.frameBytes();
@@ -236,7 +235,7 @@ public final class MessageChannel implements AutoCloseable {
       unacknowledged.remove().close();
     }
     freePlaces((int) newlyAcknowledged);
-    if (frame.kind() != MessageFrame.FrameKind.ACKNOWLEDGEMENT) {
+    if (frame.kind() != FrameKind.ACKNOWLEDGEMENT) {
       if (++received - reported > limits.window()) {
         throw new RdmaException("the peer overran the window of " + limits.window() + " messages");
       }
@@ -250,7 +249,7 @@ public final class MessageChannel implements AutoCloseable {
       ByteBuffer message = messageService.receiver.collect(endpoint, frame);
       if (take(frame)) {
         synchronized (sending) {
-          transmit(MessageFrame.FrameKind.ACKNOWLEDGEMENT, ByteBuffer.allocate(0));
+          transmit(FrameKind.ACKNOWLEDGEMENT, ByteBuffer.allocate(0));
         }
       }
       listener.onMessage(this, message);
@@ -264,8 +263,7 @@ public final class MessageChannel implements AutoCloseable {
   /** Returns whether the peer needs to hear of it now: for its buffers, or for its window. */
   private synchronized boolean take(MessageFrame frame) {
     taken++;
-    return frame.kind() != MessageFrame.FrameKind.EAGER
-        || 2 * (taken - reported) >= limits.window();
+    return frame.kind() != FrameKind.EAGER || 2 * (taken - reported) >= limits.window();
   }
 
   private synchronized void requireOpen() throws RdmaException {

@@ -119,7 +119,10 @@ public final class MessageService implements AutoCloseable {
 
   public Totals totals() {
     return new Totals(
-        eagerMessages.sum(), rendezvousMessages.sum(), receiver.reads(), acknowledgements.sum());
+        eagerMessages.sum(),
+        rendezvousMessages.sum(),
+        receiver.reads.sum(),
+        acknowledgements.sum());
   }
 
   /** Closes every channel. */

@@ -15,19 +15,15 @@ import java.util.concurrent.atomic.LongAdder;
 final class RendezvousReceiver {
   private static final int CHUNKS_AT_ONCE = 8;
 
+  final LongAdder reads = new LongAdder();
   private final MessageLimits limits;
   private final BufferPool readBuffers;
-  private final LongAdder reads = new LongAdder();
 
   RendezvousReceiver(BufferPoolFactory pools, int threads, MessageLimits limits)
       throws IOException {
     this.limits = limits;
     readBuffers =
         pools.make(threads, CHUNKS_AT_ONCE * limits.chunkBytes(), MemoryRegion.Access.LOCAL_WRITE);
-  }
-
-  long reads() {
-    return reads.sum();
   }
 
   /** The message that a frame holds or points to. */

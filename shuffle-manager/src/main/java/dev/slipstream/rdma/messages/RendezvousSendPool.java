@@ -5,6 +5,7 @@ import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.RemoteRegion;
 import dev.slipstream.rdma.TimedOutException;
+import dev.slipstream.rdma.messages.MessageFrame.FrameKind;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.nio.ByteBuffer;
@@ -40,15 +41,14 @@ final class RendezvousSendPool {
   /** Makes a message ready to be sent, and waits for room if it is large. */
   PendingMessage pack(ByteBuffer message) throws IOException {
     if (message.remaining() <= limits.payloadBytes()) {
-      return new PendingMessage(MessageFrame.FrameKind.EAGER, message, 0);
+      return new PendingMessage(FrameKind.EAGER, message, 0);
     }
     int chunks = limits.chunksFor(message.remaining());
     boolean listFits = chunks * RendezvousChunk.BYTES <= limits.payloadBytes();
     int count = listFits ? chunks : chunks + 1;
     reserve(count);
-    PendingMessage pending =
-        new PendingMessage(
-            listFits ? MessageFrame.FrameKind.CHUNKS : MessageFrame.FrameKind.LIST, message, count);
+    FrameKind kind = listFits ? FrameKind.CHUNKS : FrameKind.LIST;
+    PendingMessage pending = new PendingMessage(kind, message, count);
     try {
       pending.replacePayloadByItsList();
       if (!listFits) {
@@ -77,14 +77,14 @@ final class RendezvousSendPool {
 
   /** A message on its way. Close it once, when its receiver has it or never will. */
   final class PendingMessage implements AutoCloseable {
-    final MessageFrame.FrameKind kind;
+    final FrameKind kind;
     ByteBuffer payload;
     @Nullable Future<?> deadline;
 
     private final int reserved;
     private final List<BufferPool.PooledBuffer> buffers = new ArrayList<>();
 
-    private PendingMessage(MessageFrame.FrameKind kind, ByteBuffer payload, int reserved) {
+    private PendingMessage(FrameKind kind, ByteBuffer payload, int reserved) {
       this.kind = kind;
       this.payload = payload;
       this.reserved = reserved;
@@ -98,9 +98,8 @@ final class RendezvousSendPool {
         BufferPool.PooledBuffer buffer = Objects.requireNonNull(pool.tryLease());
         buffers.add(buffer);
         RemoteRegion remote = buffer.remote();
-        chunks.add(
-            new RendezvousChunk(
-                remote.address(), remote.key(), length, RendezvousChunk.checksumOf(part)));
+        int checksum = RendezvousChunk.checksumOf(part);
+        chunks.add(new RendezvousChunk(remote.address(), remote.key(), length, checksum));
         buffer.bytes().put(part);
         start += length;
       }

@@ -8,6 +8,7 @@ import dev.slipstream.rdma.engine.IpAddresses;
 import dev.slipstream.rdma.engine.NativeDevice;
 import dev.slipstream.rdma.engine.PosixPolling;
 import java.net.InetAddress;
+import java.nio.ByteBuffer;
 import java.util.Optional;
 
 /** A device's {@code rdma_cm} listener, whose event channel its own calls use too. */
@@ -16,17 +17,10 @@ final class RdmaCmListener extends ConnectionListener {
   private final long handle;
   private final int tcpPort;
 
-  private RdmaCmListener(NativeDevice device, InetAddress address, long handle, int tcpPort) {
-    super(device);
-    this.address = address;
-    this.handle = handle;
-    this.tcpPort = tcpPort;
-  }
-
   /** Throws, with the reason, where the port cannot use {@code rdma_cm}. */
-  static RdmaCmListener listen(NativeDevice device, VerbsPort port, DeviceOptions options)
-      throws RdmaException {
-    InetAddress address =
+  RdmaCmListener(NativeDevice device, VerbsPort port, DeviceOptions options) throws RdmaException {
+    super(device);
+    address =
         port.ipAddress(options.hostAddress())
             .orElseThrow(
                 () -> new NotSupportedException(port + " has no IP address, which rdma_cm needs"));
@@ -38,35 +32,27 @@ final class RdmaCmListener extends ConnectionListener {
     PosixPolling.check(
         RdmaCmLibrary.listen(IpAddresses.toBytes(address), port.device(), port.number(), result),
         "listen with rdma_cm on " + address.getHostAddress() + " of " + port);
-    RdmaCmListener cmListener = new RdmaCmListener(device, address, result[0], (int) result[2]);
+    handle = result[0];
+    tcpPort = (int) result[2];
     try {
-      cmListener.watch((int) result[1]);
+      watch((int) result[1]);
     } catch (RdmaException e) {
-      cmListener.close();
+      close();
       throw e;
     }
-    return cmListener;
   }
 
-  InetAddress address() {
-    return address;
-  }
-
-  int tcpPort() {
-    return tcpPort;
+  void writeAddress(ByteBuffer out) {
+    out.put(IpAddresses.toBytes(address)).putShort((short) tcpPort);
   }
 
   /** Begins a call, and returns its id. */
   long resolve(int endpoint, InetAddress peer, int peerPort) throws RdmaException {
     long[] id = new long[1];
+    byte[] ownIp = IpAddresses.toBytes(address);
     PosixPolling.check(
         RdmaCmLibrary.resolveAddress(
-            handle,
-            endpoint,
-            IpAddresses.toBytes(address),
-            IpAddresses.toBytes(peer),
-            peerPort,
-            id),
+            handle, endpoint, ownIp, IpAddresses.toBytes(peer), peerPort, id),
         "find a route from " + address.getHostAddress() + " to " + peer.getHostAddress());
     return id[0];
   }

@@ -13,23 +13,14 @@ record VerbsAddress(
   }
 
   void writeTo(ByteBuffer out) {
-    out.put(gidBytes())
-        .putInt(lid)
-        .putInt(queuePair)
-        .putInt(firstSequence)
-        .putInt(mtu)
-        .putInt(responderReads);
+    out.put(gidBytes()).putInt(lid).putInt(queuePair);
+    out.putInt(firstSequence).putInt(mtu).putInt(responderReads);
   }
 
   static VerbsAddress readFrom(ByteBuffer in) {
     byte[] gid = new byte[VerbsPort.GID_BYTES];
     in.get(gid);
-    return new VerbsAddress(
-        HexFormat.of().formatHex(gid),
-        in.getInt(),
-        in.getInt(),
-        in.getInt(),
-        in.getInt(),
-        in.getInt());
+    String hex = HexFormat.of().formatHex(gid);
+    return new VerbsAddress(hex, in.getInt(), in.getInt(), in.getInt(), in.getInt(), in.getInt());
   }
 }

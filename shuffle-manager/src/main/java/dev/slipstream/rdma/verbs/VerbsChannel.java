@@ -4,6 +4,7 @@ import dev.slipstream.rdma.EndpointOptions;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.engine.CompletionBatch;
 import dev.slipstream.rdma.engine.ConnectionListener;
+import dev.slipstream.rdma.engine.ConnectionListener.ConnectionEvent;
 import dev.slipstream.rdma.engine.EndpointQueues;
 import dev.slipstream.rdma.engine.EventLoop;
 import dev.slipstream.rdma.engine.IpAddresses;
@@ -40,11 +41,16 @@ final class VerbsChannel implements ProviderChannel {
   private long managerId;
   private boolean calls;
 
-  VerbsChannel(VerbsDevice device, EndpointQueues queues) throws RdmaException {
+  VerbsChannel(
+      VerbsDevice device,
+      VerbsPort port,
+      @Nullable RdmaCmListener cmListener,
+      EndpointQueues queues)
+      throws RdmaException {
     this.device = device;
     this.queues = queues;
-    port = device.port();
-    cmListener = device.cmListener();
+    this.port = port;
+    this.cmListener = cmListener;
     EndpointOptions options = queues.options();
     int[] shape = {
       queues.id(),
@@ -57,18 +63,13 @@ final class VerbsChannel implements ProviderChannel {
       port.atomics() ? 1 : 0
     };
     long[] result = new long[2];
-    PosixPolling.check(
-        VerbsLibrary.createEndpoint(device.handle(), shape, result),
-        "create a queue pair on " + port);
+    int status = VerbsLibrary.createEndpoint(device.handle(), shape, result);
+    PosixPolling.check(status, "create a queue pair on " + port);
     handle = result[0];
+    int firstSequence = RANDOM.nextInt(1 << 24);
+    int reads = Math.min(port.responderReads(), MAX_CONCURRENT_READS);
     address =
-        new VerbsAddress(
-            port.gid(),
-            port.lid(),
-            (int) result[1],
-            RANDOM.nextInt(1 << 24),
-            port.mtu(),
-            Math.min(port.responderReads(), MAX_CONCURRENT_READS));
+        new VerbsAddress(port.gid(), port.lid(), (int) result[1], firstSequence, port.mtu(), reads);
   }
 
   @Override
@@ -91,8 +92,8 @@ final class VerbsChannel implements ProviderChannel {
       return;
     }
     ticket = cmListener.invite(queues);
-    answer.put((byte) 1).put(IpAddresses.toBytes(cmListener.address()));
-    answer.putShort((short) cmListener.tcpPort()).put(ticket);
+    cmListener.writeAddress(answer.put((byte) 1));
+    answer.put(ticket);
   }
 
   @Override
@@ -128,17 +129,15 @@ final class VerbsChannel implements ProviderChannel {
       peer.queuePair(),
       peer.firstSequence()
     };
-    PosixPolling.check(
-        VerbsLibrary.connect(handle, route, peer.gidBytes()),
-        "connect " + port + " to GID " + peer.gid());
+    int status = VerbsLibrary.connect(handle, route, peer.gidBytes());
+    PosixPolling.check(status, "connect " + port + " to GID " + peer.gid());
     queues.connected();
   }
 
   @Override
-  public void onConnectionEvent(ConnectionListener.ConnectionEvent event, long request)
-      throws RdmaException {
+  public void onConnectionEvent(ConnectionEvent event, long request) throws RdmaException {
     int responderReads = address.responderReads();
-    if (event == ConnectionListener.ConnectionEvent.REQUEST) {
+    if (event == ConnectionEvent.REQUEST) {
       managerId = request;
     }
     int status =
@@ -154,7 +153,7 @@ final class VerbsChannel implements ProviderChannel {
           case NONE, ENDED -> 0;
         };
     PosixPolling.check(status, "connect " + port + " through rdma_cm");
-    if (event == ConnectionListener.ConnectionEvent.CONNECTED) {
+    if (event == ConnectionEvent.CONNECTED) {
       calls = false;
       queues.connected();
     }

@@ -13,7 +13,6 @@ import dev.slipstream.rdma.engine.PosixPolling;
 import dev.slipstream.rdma.engine.ProviderChannel;
 import dev.slipstream.rdma.engine.WorkRequestLayout;
 import java.util.HexFormat;
-import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** A verbs port with its protection domain, and one completion channel for all its endpoints. */
@@ -34,11 +33,13 @@ final class VerbsDevice extends NativeDevice {
     long[] result = new long[3];
     PosixPolling.check(VerbsLibrary.openDevice(port.device(), result), "open " + port.device());
     handle = result[0];
-    watch((int) result[1], this::takeCompletionEvent);
-    watch((int) result[2], this::takeFault);
+    int completions = (int) result[1];
+    int faults = (int) result[2];
+    loop().watch(completions, () -> checkRemoved(completions, takeCompletionEvent()));
+    loop().watch(faults, () -> checkRemoved(faults, takeFault()));
     if (options.connection().orElse(ConnectionMode.MANAGED) == ConnectionMode.MANAGED) {
       try {
-        cmListener = RdmaCmListener.listen(this, port, options);
+        cmListener = new RdmaCmListener(this, port, options);
         attributes = port.attributes(options, ConnectionMode.MANAGED);
       } catch (RdmaException e) {
         if (options.connection().isPresent()) {
@@ -50,18 +51,12 @@ final class VerbsDevice extends NativeDevice {
   }
 
   /** A device that was removed keeps its descriptors readable, with an error, for ever. */
-  private void watch(int descriptor, IntSupplier takeEvent) throws RdmaException {
-    loop()
-        .watch(
-            descriptor,
-            () -> {
-              int status = takeEvent.getAsInt();
-              if (status < 0 && status != -PosixPolling.EAGAIN) {
-                loop().unwatch(descriptor);
-                String cause = this + " has failed or was removed: " + Errno.describe(-status);
-                endpoints().forEach(endpoint -> endpoint.end(cause));
-              }
-            });
+  private void checkRemoved(int descriptor, int status) {
+    if (status < 0 && status != -PosixPolling.EAGAIN) {
+      loop().unwatch(descriptor);
+      String cause = this + " has failed or was removed: " + Errno.describe(-status);
+      endpoints().forEach(endpoint -> endpoint.end(cause));
+    }
   }
 
   private int takeCompletionEvent() {
@@ -84,16 +79,8 @@ final class VerbsDevice extends NativeDevice {
     return id;
   }
 
-  VerbsPort port() {
-    return port;
-  }
-
   long handle() {
     return handle;
-  }
-
-  @Nullable RdmaCmListener cmListener() {
-    return cmListener;
   }
 
   /** Where the port's GID is now. */
@@ -124,10 +111,9 @@ final class VerbsDevice extends NativeDevice {
       throws RdmaException {
     long[] result = new long[3];
     int atomics = port.atomics() ? 1 : 0;
+    int mode = WorkRequestLayout.access(access);
     PosixPolling.check(
-        VerbsLibrary.register(
-            handle, address, length, WorkRequestLayout.access(access), atomics, result),
-        action);
+        VerbsLibrary.register(handle, address, length, mode, atomics, result), action);
     return new Registration(result[0], result[1], result[2]);
   }
 
@@ -138,7 +124,7 @@ final class VerbsDevice extends NativeDevice {
 
   @Override
   protected ProviderChannel openChannel(EndpointQueues queues) throws RdmaException {
-    return new VerbsChannel(this, queues);
+    return new VerbsChannel(this, port, cmListener, queues);
   }
 
   @Override

@@ -82,11 +82,8 @@ record VerbsPort(
       throw new NotSupportedException(
           "this host has no InfiniBand or RoCE device with an active port");
     }
-    String hostGid =
-        options
-            .hostAddress()
-            .map(ip -> HexFormat.of().formatHex(IpAddresses.toBytes(ip)))
-            .orElse("");
+    Optional<InetAddress> host = options.hostAddress();
+    String hostGid = host.map(IpAddresses::toBytes).map(HexFormat.of()::formatHex).orElse("");
     return PortSelection.among(
         ports,
         port ->
@@ -95,13 +92,13 @@ record VerbsPort(
                 && options.gidIndex().orElse(port.gidIndex) == port.gidIndex,
         options,
         VerbsPort::isSoftware,
-        Comparator.comparing(port -> port.rank(hostGid, options.hostAddress())));
+        Comparator.comparing(port -> port.rank(hostGid, host)));
   }
 
   /** Lower is better. A link-local GID connects, and then reaches nothing beyond its switch. */
   private int rank(String hostGid, Optional<InetAddress> hostAddress) {
     if (gidType == INFINIBAND) {
-      return hostAddress.filter(ip -> RdmaSysfs.isIpOverInfiniband(ip, gid)).isPresent() ? 0 : 1;
+      return ipAddress(hostAddress).isPresent() ? 0 : 1;
     }
     if (gidType != ROCE_V2 || gid.startsWith("fe80")) {
       return 3;

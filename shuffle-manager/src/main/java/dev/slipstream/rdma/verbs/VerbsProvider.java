@@ -24,12 +24,11 @@ public final class VerbsProvider implements RdmaProvider {
   /** A port that is listed as managed may still open as manual, and then says why. */
   @Override
   public List<DeviceAttributes> list(DeviceOptions options) throws RdmaException {
-    return matching(options).stream()
-        .map(
-            port ->
-                port.attributes(
-                    options, options.connection().orElseGet(() -> likely(port, options))))
-        .toList();
+    return matching(options).stream().map(port -> describe(port, options)).toList();
+  }
+
+  private static DeviceAttributes describe(VerbsPort port, DeviceOptions options) {
+    return port.attributes(options, options.connection().orElseGet(() -> likely(port, options)));
   }
 
   private static ConnectionMode likely(VerbsPort port, DeviceOptions options) {
