@@ -129,8 +129,8 @@ public final class DriverShuffleCoordinator {
     DriverRpcClient.StartReport report = DriverRpcClient.StartReport.of((String[]) message);
     firstFailure.complete(report.failure());
     // A thousand executors that are set up alike have the same thing to say.
-    Optional<String> news = report.failure().or(report::warning).filter(logged::add);
-    news.ifPresent(text -> LOG.warn("Executor {}, and any like it: {}", report.executorId(), text));
+    Optional<String> why = report.failure().or(report::warning).filter(logged::add);
+    why.ifPresent(text -> LOG.warn("Executor {}, and any like it: {}", report.executorId(), text));
     return null;
   }
 }
