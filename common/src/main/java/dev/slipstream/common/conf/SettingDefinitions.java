@@ -16,7 +16,7 @@ final class SettingDefinitions {
    */
   record DocumentedSetting(String section, Setting<?> setting, String whenUnset, String meaning) {}
 
-  private record Section(String title) {
+  private record Topic(String title) {
     <T> Setting<T> add(Setting<T> setting, String meaning) {
       return add(setting, "", meaning);
     }
@@ -28,10 +28,10 @@ final class SettingDefinitions {
   }
 
   private static final List<DocumentedSetting> ENTRIES = new ArrayList<>();
-  private static final Section SHUFFLE = new Section("Shuffle");
-  private static final Section RDMA = new Section("RDMA");
-  private static final Section MODELS = new Section("Models and kernels");
-  private static final Section HOST = new Section("Host");
+  private static final Topic SHUFFLE = new Topic("Shuffle");
+  private static final Topic RDMA = new Topic("RDMA");
+  private static final Topic MODELS = new Topic("Models and kernels");
+  private static final Topic HOST = new Topic("Host");
 
   static final Setting<Boolean> SHUFFLE_ENABLED =
       SHUFFLE.add(
