@@ -113,7 +113,7 @@ final class GraphAnalysis {
   }
 
   private void visit(OnnxNode node) {
-    if (node.domain().isEmpty() && node.operator().equals("Constant")) {
+    if (node.qualifiedOperator().equals("Constant")) {
       addConstant(node.outputs().get(0), GraphConstants.of(node));
       return;
     }

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Loads our own ONNX Runtime, which the build has renamed so that it does not clash with a user's.
  */
-final class OrtClassLoader extends NestedJarClassLoader {
+final class OrtClassLoader {
   static final String BRIDGE_PACKAGE = "dev.slipstream.model.cpu.ort.";
 
   private static final String JAR = "onnxruntime";
@@ -26,27 +26,28 @@ final class OrtClassLoader extends NestedJarClassLoader {
 
   private static @Nullable ClassLoader shared;
 
-  private OrtClassLoader(ZipFile jar) {
-    super(JAR, jar, List.of("ai/onnxruntime/", BRIDGE_PACKAGE.replace('.', '/')));
-  }
+  private OrtClassLoader() {}
 
   /** It lives as long as the JVM. Outside the plugin's jar, it is the ordinary loader. */
   static synchronized ClassLoader shared() throws IOException {
     if (shared == null) {
       Optional<ZipFile> nested = NestedJarClassLoader.open(JAR);
-      shared =
-          nested.isEmpty()
-              ? OrtClassLoader.class.getClassLoader()
-              : new OrtClassLoader(nested.get()).prepared(nested.get());
+      if (nested.isEmpty()) {
+        shared = OrtClassLoader.class.getClassLoader();
+      } else {
+        unpackInChosenFolder(nested.get());
+        List<String> folders = List.of("ai/onnxruntime/", BRIDGE_PACKAGE.replace('.', '/'));
+        shared = new NestedJarClassLoader(JAR, nested.get(), folders);
+      }
     }
     return shared;
   }
 
   /** Left alone, ONNX Runtime unpacks its libraries in {@code java.io.tmpdir}. */
-  private OrtClassLoader prepared(ZipFile jar) throws IOException {
+  private static void unpackInChosenFolder(ZipFile jar) throws IOException {
     Optional<Path> chosen = NativeLibraryFolder.chosen();
     if (chosen.isEmpty() || !com.sun.jna.Platform.isLinux()) {
-      return this;
+      return;
     }
     Path folder =
         Files.createTempDirectory(Files.createDirectories(chosen.get()), "slipstream-onnxruntime");
@@ -63,6 +64,5 @@ final class OrtClassLoader extends NestedJarClassLoader {
       }
     }
     System.setProperty(LIBRARY_FOLDER_PROPERTY, folder.toString());
-    return this;
   }
 }

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * Loads a library from a jar nested in the plugin's, and with it our classes that call it. Neither
  * sees a version that the user brings, nor is seen by it.
  */
-public class NestedJarClassLoader extends ClassLoader {
+public final class NestedJarClassLoader extends ClassLoader {
   private final ZipFile jar;
   private final List<String> folders;
 
