@@ -116,6 +116,16 @@ install_sparks() {
   done
 }
 
+# Apache DataFusion Comet, for Spark 4.1.
+install_comet() {
+  local artifact=org.apache.datafusion:comet-spark-spark4.1_2.13:1.2.0 folder=$SLIPSTREAM_TEST_TOOLS/comet
+  [ "$(cat "$folder/installed" 2> /dev/null)" != $artifact ] || return 0
+  echo "Fetching $artifact with Maven into $folder"
+  rm -rf "$folder"
+  mvn -B -q -N -f "$root/pom.xml" dependency:copy -Dmdep.stripVersion -DoutputDirectory="$folder" -Dartifact=$artifact
+  echo $artifact > "$folder/installed"
+}
+
 # What the tests of a new user's ways in need: a whole Spark with Python, a browser, and the newest Java.
 install_user_tools() {
   [ "$SLIPSTREAM_FULL_TESTS" = false ] || install_packages chromium fonts-dejavu-core

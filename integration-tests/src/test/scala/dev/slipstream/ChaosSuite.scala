@@ -2,6 +2,7 @@ package dev.slipstream
 
 import java.nio.file.Files
 
+import scala.jdk.CollectionConverters._
 import scala.util.Using
 
 import org.scalatest.Assertions
@@ -10,20 +11,23 @@ import org.scalatest.funsuite.AnyFunSuite
 import dev.slipstream.Surroundings._
 import dev.slipstream.jobs.FaultJobs
 
-/** Two hundred jobs, each of a random shape and with one or two random faults. */
+/** Three hundred jobs, each of a random shape and with one or two random faults. */
 class ChaosSuite extends AnyFunSuite {
   private val Jobs = 100
 
-  for (
-    ((transport, compress, way), index) <-
-      Seq(("auto", false, "shm"), ("tcp", true, "tcp")).zipWithIndex
-  ) {
-    test(s"$Jobs jobs over $way have no wrong result, hang or crash") {
+  private val SetUps = Seq(
+    ("shm", Map("spark.shuffle.compress" -> "false")),
+    ("tcp", Map(Outcome.Transport -> "tcp")),
+    ("tcp", Map(Outcome.Transport -> "tcp", Outcome.Memory -> "0"))
+  )
+
+  for (((way, settings), index) <- SetUps.zipWithIndex) {
+    val arena = if (settings.contains(Outcome.Memory)) "no arena" else "an arena"
+    test(s"$Jobs jobs with $arena over $way have no wrong result, hang or crash") {
       Outcome.assumeFull()
-      val application = shortLived(s"chaos-$way")
+      val application = shortLived(s"chaos-$index")
         .forFaults()
-        .set(Outcome.Transport, transport)
-        .set("spark.shuffle.compress", compress.toString)
+        .set(settings.asJava)
         .set(FaultJobs.ChaosSeed, (ChaosSuite.Seed + index * Jobs).toString)
         .set(FaultJobs.ChaosJobs, Jobs.toString)
       val ours = Outcome.of(application, Seq("chaos", "losses"), minutes = 40)

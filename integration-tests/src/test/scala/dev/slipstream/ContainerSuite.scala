@@ -13,6 +13,7 @@ class ContainerSuite extends InGuest {
       .through(Seq("env", "JAVA_TOOL_OPTIONS=-Xms1g").asJava)
       .set("spark.master", "local[1]")
       .set(Outcome.Memory, "8g")
+      .set("spark.shuffle.compress", "false")
     val ours = Outcome.of(application, Seq("past-the-container"), minutes = 20)
     assert(ours.number("guest", "kills") == 0)
     ours.assertExpectedRows("past-the-container")

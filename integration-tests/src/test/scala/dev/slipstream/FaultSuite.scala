@@ -94,4 +94,19 @@ class FaultSuite extends AnyFunSuite {
     assert(ours.number("idle-shuffles", "shuffle.read.fileBytes") > 0)
     assert(ours("idle-shuffles", "rereadEqual") == "true")
   }
+
+  test("with no arena, each fault that needs none ends in the right rows") {
+    val possible = jobs
+      .filterNot(job => Fault.all.exists(fault => fault.name == job && fault.needsArena))
+      .filter(_ != Fault.fullDisk.name || canFillDisk)
+    val chosen = possible.filter(Outcome.isFull || _.contains("file"))
+    val application = shortLived("faults-no-arena")
+      .forFaults()
+      .set(Outcome.Memory, "0")
+      .set("spark.shuffle.compress", "false")
+    val bare = Outcome.of(application, chosen, minutes = 15)
+    for (job <- chosen) assert(bare(job, "struck") == "true" && bare(job, "right") == "true", job)
+    assert(bare.number("flip-in-data-file", "stage.retries") > 0)
+    assert(bare.total("shuffle.write.memoryBytes") == 0)
+  }
 }

@@ -132,10 +132,11 @@ class InstallationSuite extends AnyFunSuite {
     assert(missing.get.isEmpty)
   }
 
-  test("another platform runs Spark's own shuffle, and says so") {
+  test("another platform has no arena, and says so") {
     Outcome.assumeFull()
     val log = smoke(installed(local("platform", "4.3", "-Dos.name=AIX"), "4.3")).driverLog
-    assert(log.contains(s"${Stock}shared memory needs Linux's memfd, and this is AIX"))
+    assert(log.contains("files, because shared memory needs Linux's memfd, and this is AIX"))
+    assert(log.contains("by files on the host"))
   }
 
   /** JNA prefers the user's cache. Spark's own zstd needs a folder too. */

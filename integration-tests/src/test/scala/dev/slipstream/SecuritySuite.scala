@@ -22,11 +22,12 @@ class SecuritySuite extends AnyFunSuite {
     authenticated("aes")
       .withExecutors("hosts")
       .set("spark.network.crypto.enabled", "true")
+      .set("spark.io.encryption.enabled", "true")
       .set("spark.driver.userClassPathFirst", "true")
       .set("spark.executor.userClassPathFirst", "true")
       .set("spark.io.compression.codec", classOf[DeflateCodec].getName)
       .set(Outcome.Memory, "24m"),
-    UsageJobs.all.map(_.name) :+ "intruder"
+    UsageJobs.all.map(_.name) ++ Seq("intruder", "plain-text")
   )
 
   private lazy val tls = {
@@ -74,6 +75,13 @@ class SecuritySuite extends AnyFunSuite {
       aes.executorLogs.contains("spark.network.crypto.enabled is set, and RDMA is not encrypted")
     )
     assert(aes.waysRead("shm"))
+  }
+
+  test("with IO encryption, neither an arena nor a file holds plain text") {
+    assert(aes.number("plain-text", "shuffle.write.memoryBytes") > 0)
+    assert(aes.number("plain-text", "shuffle.write.fileBytes") > 0)
+    assert(aes.number("plain-text", "searchedBytes") > aes.number("plain-text", "stage.bytesWritten"))
+    assert(aes.number("plain-text", "found") == 0)
   }
 
   test("a peer that has opened an arena can read it, and do no more") {

@@ -43,8 +43,9 @@ class ShuffleServiceSuite extends AnyFunSuite {
         .set("spark.serializer", "org.apache.spark.serializer.KryoSerializer")
         // Outside its own tests, Spark pushes only under YARN.
         .set("spark.testing", "true")
+        .set("spark.local.dir", application.folder.resolve("local").toString)
         .set("spark.test.home", application.folder.toString),
-      Seq("service-all-alive", "pushed-all-alive", "service-one-lost", "pushed-all-lost")
+      Seq("service-all-alive", "pushed-all-alive", "service-one-lost", "pushed-all-lost", "pushed-damaged")
     )
   }
 
@@ -75,5 +76,13 @@ class ShuffleServiceSuite extends AnyFunSuite {
     assertNoMapRunsAgain("pushed-all-lost")
     assert(ours.number("pushed-all-lost", "mergedBlocks") > 0)
     assert(ours.number("pushed-all-lost", "shuffle.read.mergedReaders") == 4)
+    assert(ours.number("pushed-all-lost", "shuffle.read.fallbacks") == 0)
+  }
+
+  test("a merged block that is damaged gives way to the original blocks") {
+    assertNoMapRunsAgain("pushed-damaged")
+    assert(ours.number("pushed-damaged", "damagedFiles") == 4)
+    assert(ours.number("pushed-damaged", "corruptChunks") == 4)
+    assert(ours.number("pushed-damaged", "stage.failedTasks") == 0)
   }
 }

@@ -11,9 +11,7 @@ import dev.slipstream.common.compat.BuildInfo
 
 /** The versions of Spark and Java that `bin/test` installs, and the application that runs on all. */
 object Sparks {
-  val Tools: Path = Path.of(
-    sys.env.getOrElse("SLIPSTREAM_TEST_TOOLS", sys.props("user.home") + "/.cache/slipstream/tools")
-  )
+  val Tools: Path = SparkApplication.TOOLS
   val Models: Path = SparkApplication.ROOT.resolve("gpu-exec/src/test/resources/models")
   val WithModel = s"models=${Models.getParent}"
   val QuickStart = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"

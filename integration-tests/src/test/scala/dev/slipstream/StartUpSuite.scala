@@ -47,9 +47,9 @@ class StartUpSuite extends AnyFunSuite {
   }
 
   test("a set-up that is not handled gets Spark's own shuffle, and the log says why") {
-    val ours = succeeding(local("encrypted").set("spark.io.encryption.enabled", "true"))
+    val ours = succeeding(local("old-protocol").set("spark.shuffle.useOldFetchProtocol", "true"))
     assert(ours(Sample, "manager") == "SortShuffleManager")
-    assert(ours.driverLog.contains("Spark's own shuffle runs: spark.io.encryption.enabled is set"))
+    assert(ours.driverLog.contains("Spark's own shuffle runs: spark.shuffle.useOldFetchProtocol"))
   }
 
   for (first <- Seq(true, false)) {
@@ -69,7 +69,7 @@ class StartUpSuite extends AnyFunSuite {
   }
 
   test("a cap under the minimum sends output to files, and the driver's log says why") {
-    val ours = succeeding(withPlugin("no-arena").set(Memory, "1m"))
+    val ours = succeeding(withPlugin("tiny-cap").set(Memory, "1m"))
     assert(ours.waysRead == Set("file"))
     assert(ours.driverLog.contains(s"$Memory is under the minimum of 4 MiB"))
     assert(ours.total("shuffle.write.fileBytes") == ours.total("stage.bytesWritten"))

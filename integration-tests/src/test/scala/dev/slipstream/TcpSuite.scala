@@ -9,8 +9,9 @@ class TcpSuite extends EqualToStock {
     assert(ours.total("stage.remoteBytes") == ours.total("shuffle.read.tcpBytes"))
   }
 
-  test("what crosses TCP is compressed") {
+  test("what crosses TCP was compressed by its writer, to about stock's size") {
     val written = ours.number("aqe-rebalance", "shuffle.write.memoryBytes")
-    assert(ours.number("aqe-rebalance", "shuffle.read.tcpBytes") < written / 4)
+    assert(written < stock.number("aqe-rebalance", "stage.bytesWritten") * 1.1)
+    assert(ours.number("aqe-rebalance", "shuffle.read.tcpBytes") < written)
   }
 }

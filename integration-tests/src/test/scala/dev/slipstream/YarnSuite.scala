@@ -15,7 +15,7 @@ import dev.slipstream.common.compat.BuildInfo
 class YarnSuite extends AnyFunSuite {
   private val Overhead = "spark.executor.memoryOverhead"
 
-  private final class Run(val driver: String, val executors: String)
+  private final class Run(val driver: String, val executors: String, val containers: String)
 
   private def conf(settings: String*): Seq[String] = settings.flatMap(Seq("--conf", _))
 
@@ -60,13 +60,29 @@ class YarnSuite extends AnyFunSuite {
     val containers = Using.resource(Files.walk(logs)) {
       _.toScala(Seq).filter(_.endsWith("stderr")).map(Files.readString).mkString
     }
-    new Run(job.out + job.err, containers)
+    new Run(job.out + job.err, containers, Files.readString(logs.resolve("memory.log")))
   }
 
   test("an executor's size does not grow with its neighbours' arenas") {
     val sizes = conf("spark.executor.memory=512m", s"$Overhead=1536m", s"${Outcome.Memory}=864m")
     val ours = run(3, Plugin ++ sizes)
     assert("cap of 864 MiB".r.findAllIn(ours.executors).size == 3)
+    assertReadByShm(ours.driver)
+  }
+
+  test("default containers with the shuffle service run our shuffle, and outlast a killed executor") {
+    val ours = run(2, Plugin ++ conf("spark.shuffle.service.enabled=true"), "--kill")
+    assert(ours.driver.contains("no map ran again"))
+    assert("wrote 0.0 B to memory and [1-9][0-9.]+ MiB to files, and read [1-9].* by files on the host, .* by TCP".r.unanchored.matches(ours.driver))
+    assert("Lost executor (\\d+)".r.findAllIn(ours.driver).toSet.size == 1)
+    assert(!ours.executors.contains("The arena has a cap"))
+    assert(!ours.driver.linesIterator.exists(_.matches(".*Slipstream: .*(service|--conf).*")))
+  }
+
+  test("one setting gives a container its arena, whole") {
+    val ours = run(2, Plugin ++ conf(s"${Outcome.Memory}=1g"))
+    assert("cap of 1024 MiB".r.findAllIn(ours.executors).size == 2)
+    assert("of 2.4 GB physical memory".r.findAllIn(ours.containers).nonEmpty)
     assertReadByShm(ours.driver)
   }
 

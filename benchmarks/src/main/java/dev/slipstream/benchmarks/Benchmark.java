@@ -61,11 +61,19 @@ public final class Benchmark {
             new JobSchedule(0, 0),
             List.of());
       }
-      int number = 0;
-      for (BenchmarkPart.ApplicationRun run : part.runs(tuned, options.peers, options.scale)) {
-        SparkApplication application =
-            application(part, run.contender(), Integer.toString(number++));
-        comparison.run(run.contender().name(), application, part.schedule, run.jobs());
+      try (ShuffleService service =
+          part == BenchmarkPart.SERVICE && options.isLocal()
+              ? ShuffleService.start(options.out)
+              : null) {
+        int number = 0;
+        for (BenchmarkPart.ApplicationRun run : part.runs(tuned, options.peers, options.scale)) {
+          SparkApplication application =
+              application(part, run.contender(), Integer.toString(number++));
+          if (service != null) {
+            application.set("spark.shuffle.service.port", Integer.toString(service.port()));
+          }
+          comparison.run(run.contender().name(), application, part.schedule, run.jobs());
+        }
       }
       results.add(part, comparison);
       // After each part, so that a later failure loses nothing.
@@ -89,7 +97,15 @@ public final class Benchmark {
     if (part == BenchmarkPart.TPCH) {
       application.set(JobTimer.TPCH_FOLDER, options.tpchFolder());
     }
-    application.set(options.settings).set(contender.settings());
+    if (part == BenchmarkPart.COMET) {
+      application.through(
+          List.of(
+              "env",
+              "SPARK_JARS=" + SparkApplication.TOOLS.resolve("spark-4.1/jars"),
+              "SPARK_DRIVER_CLASS_PATH="
+                  + contender.settings().getOrDefault("spark.driver.extraClassPath", "")));
+    }
+    application.set(part.settings()).set(options.settings).set(contender.settings());
     return contender.hasPlugin() ? application.withPlugin() : application;
   }
 

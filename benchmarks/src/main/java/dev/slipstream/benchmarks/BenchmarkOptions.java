@@ -48,7 +48,11 @@ final class BenchmarkOptions {
       }
     }
     if (options.parts.isEmpty()) {
-      options.parts.addAll(EnumSet.allOf(BenchmarkPart.class));
+      options.parts.addAll(EnumSet.complementOf(EnumSet.of(BenchmarkPart.COMET)));
+    }
+    if (options.parts.contains(BenchmarkPart.COMET) && !options.isLocal()) {
+      throw new IllegalArgumentException(
+          "comet runs on this host alone; on a cluster, give its settings to --peer");
     }
     if (options.parts.contains(BenchmarkPart.TPCH) && !options.isLocal() && options.data == null) {
       throw new IllegalArgumentException(

@@ -1,6 +1,7 @@
 package dev.slipstream.benchmarks;
 
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -8,6 +9,9 @@ import java.util.Map;
 /** The parts of the benchmark: who runs which jobs, and how often. */
 enum BenchmarkPart {
   JOBS(new JobSchedule(3, 5), BenchmarkJobs.SHUFFLES),
+  SERVICE(new JobSchedule(3, 5), BenchmarkJobs.SHUFFLES),
+  ENCRYPTED(new JobSchedule(3, 5), BenchmarkJobs.SHUFFLES),
+  COMET(new JobSchedule(3, 5), List.of(BenchmarkJobs.SQL_ROWS)),
   REPEATED(new JobSchedule(0, 30, false), BenchmarkJobs.SHUFFLES),
   TPCH(new JobSchedule(1, 3), BenchmarkJobs.TPCH),
   TERASORT(new JobSchedule(1, 3), List.of(BenchmarkJobs.TERASORT)),
@@ -45,19 +49,36 @@ enum BenchmarkPart {
     return name().toLowerCase(Locale.ROOT);
   }
 
+  /** What all contenders of this part have set, stock Spark too. */
+  Map<String, String> settings() {
+    return switch (this) {
+      case SERVICE -> Map.of("spark.shuffle.service.enabled", "true");
+      case ENCRYPTED -> Map.of("spark.io.encryption.enabled", "true");
+      default -> Map.of();
+    };
+  }
+
   List<ApplicationRun> runs(SparkSetup tuned, List<SparkSetup> peers, double scale) {
     List<ApplicationRun> heats = new ArrayList<>();
     List<String> stockJobs = new ArrayList<>(jobs);
-    if (this != TPCH && this != COLD && this != REPEATED) {
+    if (EnumSet.of(JOBS, COMET, TERASORT, WIDE, FAT).contains(this)) {
       jobs.forEach(job -> stockJobs.add(job + BenchmarkJobs.NO_SHUFFLE));
     }
     for (int start = 0; start < (this == COLD ? COLD_STARTS : 1); start++) {
       heats.add(new ApplicationRun(SparkSetup.STOCK, stockJobs));
-      heats.add(new ApplicationRun(SparkSetup.SLIPSTREAM, jobs));
+      if (this != COLD && this != REPEATED) {
+        heats.add(new ApplicationRun(SparkSetup.NO_ARENA, jobs));
+      }
+      if (this != SERVICE && this != ENCRYPTED) {
+        heats.add(new ApplicationRun(SparkSetup.SLIPSTREAM, jobs));
+      }
       peers.forEach(peer -> heats.add(new ApplicationRun(peer, jobs)));
     }
     if (this == JOBS || this == TPCH || this == TERASORT) {
       heats.add(new ApplicationRun(tuned, jobs));
+    }
+    if (this == COMET) {
+      heats.add(new ApplicationRun(SparkSetup.comet(), stockJobs));
     }
     if (this == JOBS) {
       heats.addAll(variants(tuned, scale));

@@ -15,6 +15,7 @@ import java.util.stream.Collectors;
 
 /** What the benchmark has measured: as a table, as JSON and as a chart. */
 final class BenchmarkResults {
+  static final String NO_SHUFFLE = "no shuffle";
   private static final String TPCH_TOTAL = "all 22 queries";
 
   /** One job's timings. Stock's comes first. */
@@ -59,7 +60,9 @@ final class BenchmarkResults {
     return timing.job().endsWith(BenchmarkJobs.NO_SHUFFLE)
         ? new JobTiming(
             timing.job().replace(BenchmarkJobs.NO_SHUFFLE, ""),
-            "no shuffle",
+            timing.contender().equals(SparkSetup.STOCK.name())
+                ? NO_SHUFFLE
+                : timing.contender() + ", " + NO_SHUFFLE,
             timing.seconds(),
             timing.metrics())
         : timing;
@@ -75,22 +78,24 @@ final class BenchmarkResults {
   void print() {
     for (JobResult result : jobResults) {
       System.out.printf(
-          "%n%-32s %8s %13s %9s %7s %8s%n",
+          "%n%-32s %8s %13s %9s %7s %9s %8s%n",
           result.part.label() + ": " + result.job,
           "median s",
           "range s",
           "speed-up",
           "CPU s",
+          "stored MB",
           "wire MB");
       for (JobTiming timing : result.timings) {
         System.out.printf(
             Locale.ROOT,
-            "  %-30s %8.2f %13s %8.2fx %7.2f %8.1f  %s%n",
+            "  %-30s %8.2f %13s %8.2fx %7.2f %9.1f %8.1f  %s%n",
             timing.contender(),
             timing.median(),
             String.format(Locale.ROOT, "%.2f-%.2f", timing.fastest(), timing.slowest()),
             result.stockSeconds() / timing.median(),
             timing.metric(TaskCosts.CPU_NANOS) / 1e9,
+            timing.metric(TaskCosts.WRITTEN_BYTES) / 1e6,
             Math.max(timing.metric(TaskCosts.LOOPBACK_BYTES), timing.metric("remoteBytes")) / 1e6,
             timing.bytesByTransport());
       }

@@ -1,5 +1,6 @@
 package dev.slipstream.benchmarks;
 
+import dev.slipstream.harness.SparkApplication;
 import java.util.HashMap;
 import java.util.Map;
 
@@ -7,6 +8,13 @@ import java.util.Map;
 record SparkSetup(String name, boolean hasPlugin, Map<String, String> settings) {
   static final SparkSetup STOCK = new SparkSetup("stock", false, Map.of());
   static final SparkSetup SLIPSTREAM = new SparkSetup("Slipstream", true, Map.of());
+
+  /** What a container of the default size has, on a cluster with no RDMA. */
+  static final SparkSetup NO_ARENA =
+      SLIPSTREAM
+          .variant("no arena, TCP")
+          .with("spark.slipstream.shuffle.memory", "0")
+          .with("spark.slipstream.shuffle.transport", "tcp");
 
   /** Stock Spark with large buffers, no codec, no checksums, and no bypass writer. */
   static final SparkSetup TUNED =
@@ -21,6 +29,24 @@ record SparkSetup(String name, boolean hasPlugin, Map<String, String> settings) 
               "spark.shuffle.sort.bypassMergeThreshold", "0",
               "spark.shuffle.file.buffer", "1m",
               "spark.shuffle.localDisk.file.output.buffer", "1m"));
+
+  /** Comet with its own shuffle, set up as its guide says. */
+  static SparkSetup comet() {
+    String jar = SparkApplication.COMET_JAR.toString();
+    return new SparkSetup(
+        "Comet",
+        false,
+        Map.of(
+            "spark.driver.extraClassPath", jar,
+            "spark.executor.extraClassPath", jar,
+            "spark.plugins", "org.apache.spark.CometPlugin",
+            "spark.shuffle.manager",
+                "org.apache.spark.sql.comet.execution.shuffle.CometShuffleManager",
+            "spark.memory.offHeap.enabled", "true",
+            "spark.memory.offHeap.size", "2g",
+            // The rows come from range(), which is none of Comet's own sources.
+            "spark.comet.sparkToColumnar.enabled", "true"));
+  }
 
   SparkSetup with(String key, String value) {
     Map<String, String> changed = new HashMap<>(settings);

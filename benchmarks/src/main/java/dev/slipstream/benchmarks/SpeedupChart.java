@@ -36,7 +36,7 @@ final class SpeedupChart {
     List<JobTiming> drawn =
         result.timings().stream()
             .skip(1)
-            .filter(timing -> !timing.contender().equals("no shuffle"))
+            .filter(timing -> !timing.contender().endsWith(BenchmarkResults.NO_SHUFFLE))
             .toList();
     int height = drawn.size() * LANE + GAP;
     marks.append(line(8, bottom, RIGHT, bottom, "#eee"));

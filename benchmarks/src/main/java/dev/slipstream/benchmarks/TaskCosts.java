@@ -18,6 +18,7 @@ import org.apache.spark.scheduler.SparkListenerTaskEnd;
 final class TaskCosts extends SparkListener {
   static final String CPU_NANOS = "taskCpuNanos";
   static final String LOOPBACK_BYTES = "loopbackBytes";
+  static final String WRITTEN_BYTES = "writtenBytes";
   private static final String TOTAL = "total.";
 
   private final SparkContext context;
@@ -38,6 +39,7 @@ final class TaskCosts extends SparkListener {
     TaskMetrics task = end.taskMetrics();
     if (task != null) {
       totals.merge(CPU_NANOS, task.executorCpuTime(), Long::sum);
+      totals.merge(WRITTEN_BYTES, task.shuffleWriteMetrics().bytesWritten(), Long::sum);
       totals.merge("blocks", task.shuffleReadMetrics().totalBlocksFetched(), Long::sum);
       totals.merge("records", task.shuffleReadMetrics().recordsRead(), Long::sum);
       totals.merge("remoteBytes", task.shuffleReadMetrics().remoteBytesRead(), Long::sum);

@@ -27,7 +27,9 @@ class BenchmarkOptionsTest {
     assertThat(options.settings).isEqualTo(Map.of("a", "b=c"));
     assertThat(options.isLocal()).isFalse();
     assertThat(options.tpchFolder()).isEqualTo("hdfs:///t/tpch-0.5");
-    assertThat(BenchmarkOptions.parse(List.of()).parts).containsExactly(BenchmarkPart.values());
+    assertThat(BenchmarkOptions.parse(List.of()).parts)
+        .hasSize(BenchmarkPart.values().length - 1)
+        .doesNotContain(BenchmarkPart.COMET);
   }
 
   @ParameterizedTest

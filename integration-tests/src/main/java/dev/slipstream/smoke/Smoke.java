@@ -11,6 +11,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import scala.Tuple2;
@@ -18,8 +19,9 @@ import scala.Tuple2;
 /**
  * A short tour of both halves. Each job prints the facts {@code rows} and {@code expected}, as
  * {@code RunJobs} does. The argument {@code models=FOLDER} adds a model and an encoder from the
- * tests' resources, {@code cases=FILE} runs the statements of that file, and {@code then=COMMAND}
- * runs a command on the live UI's address.
+ * tests' resources, {@code parquet=FOLDER} that model over a Parquet file and a shuffle, {@code
+ * cases=FILE} runs the statements of that file, and {@code then=COMMAND} runs a command on the live
+ * UI's address.
  */
 public final class Smoke {
   private static final int ROWS = 200_000;
@@ -39,6 +41,8 @@ public final class Smoke {
         if (argument.startsWith("models=")) {
           model(spark, value + "/models/linear-regression/model.onnx");
           encoder(spark, value + "/encoders/bert");
+        } else if (argument.startsWith("parquet=")) {
+          parquet(spark, value + "/models/linear-regression/model.onnx");
         } else if (argument.startsWith("cases=")) {
           result("cases", wrongCases(spark, Path.of(value)), List.of());
         } else {
@@ -93,17 +97,25 @@ public final class Smoke {
   }
 
   /** The first recorded case of the linear regression, in a form that Spark cannot fold. */
+  private static String countRightPredictions(String path, String table) {
+    String features =
+        "array(-0.27548108 + id % 1, 1.1390533, 1.7642496, 0.007560395, 0.2947395, -0.16866228)";
+    return "SELECT count_if(abs(onnx_predict('%s', %s) - 0.10908227) < 1e-5) FROM (SELECT /*+ REPARTITION(4) */ id FROM %s)"
+        .formatted(path, features, table);
+  }
+
   private static void model(SparkSession spark, String path) {
-    String call =
-        "onnx_predict('%s', array(-0.27548108 + id %% 1, 1.1390533, 1.7642496, 0.007560395, 0.2947395, -0.16866228))"
-            .formatted(path);
-    Row row =
-        spark
-            .sql(
-                "SELECT count_if(abs(%s - 0.10908227) < 1e-5) FROM (SELECT /*+ REPARTITION(4) */ id FROM range(5000))"
-                    .formatted(call))
-            .first();
-    result("model", row.get(0), 5000);
+    result("model", spark.sql(countRightPredictions(path, "range(5000)")).first().get(0), 5000);
+  }
+
+  private static void parquet(SparkSession spark, String path) {
+    String folder = Path.of("numbers").toAbsolutePath().toString();
+    spark.range(0, ROWS, 1, 4).write().parquet(folder);
+    spark.read().parquet(folder).createTempView("numbers");
+    Dataset<Row> query = spark.sql(countRightPredictions(path, "numbers WHERE id % 4 = 1"));
+    result("parquet", query.collectAsList().get(0).get(0), ROWS / 4);
+    String plans = query.queryExecution().executedPlan().toString();
+    fact("parquet", "plan", plans.split("Initial Plan", -1)[0].replaceAll("\\s+", " "));
   }
 
   /** The first recorded text, with white space that is stripped. */

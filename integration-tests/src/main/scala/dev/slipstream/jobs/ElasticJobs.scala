@@ -1,6 +1,11 @@
 package dev.slipstream.jobs
 
+import java.io.RandomAccessFile
+import java.nio.file.{Files, Path}
+
 import scala.concurrent.duration._
+import scala.jdk.StreamConverters._
+import scala.util.{Random, Using}
 
 import org.apache.spark.SparkContext
 import org.apache.spark.rdd.RDD
@@ -8,6 +13,7 @@ import org.apache.spark.slipstream.SparkInternals
 
 import dev.slipstream.jobs.RddJobs.shuffle
 import dev.slipstream.jobs.Workload.Record
+import dev.slipstream.jobs.faults.Storage
 
 /** Jobs whose executors leave between a shuffle's write and its read. */
 object ElasticJobs {
@@ -31,6 +37,7 @@ object ElasticJobs {
     shuffled.cleanShuffleDependencies(blocking = true)
     found ++ rows ++ Map(
       "mapsRunAgain" -> (later.map(_.numCompleteTasks).sum - workload.reducers),
+      "corruptChunks" -> later.map(_.shuffleCorruptMergedBlockChunks).sum,
       "mergedBlocks" -> later
         .map(s => s.shuffleMergedLocalBlocksFetched + s.shuffleMergedRemoteBlocksFetched)
         .sum
@@ -40,6 +47,17 @@ object ElasticJobs {
   private def replacing(count: Int)(spark: SparkContext): Job.Facts = {
     Cluster.replace(spark, SparkInternals.executorIds(spark).take(count))
     Map.empty
+  }
+
+  private def damageNewestMergedFiles(spark: SparkContext): Int = {
+    val all = Using.resource(Files.walk(Path.of(spark.getConf.get("spark.local.dir"))))(_.toScala(Seq))
+    val merged = all.filter(_.getFileName.toString.matches("shuffleMerged_.*\\.data"))
+    // The name ends in the shuffle, the merge and the partition.
+    val (_, newest) = merged.groupBy(_.toString.split("_").takeRight(3).head.toInt).maxBy(_._1)
+    for (file <- newest) {
+      Using.resource(new RandomAccessFile(file.toFile, "rw"))(Storage.flipIn(new Random(1)))
+    }
+    newest.size
   }
 
   private def decommissioning(count: Int)(spark: SparkContext): Job.Facts = {
@@ -56,6 +74,9 @@ object ElasticJobs {
     writeThenRead("service-one-lost")(replacing(1)),
     writeThenRead("pushed-all-alive", pushed = true)(_ => Map.empty),
     writeThenRead("pushed-all-lost", pushed = true)(replacing(2)),
+    writeThenRead("pushed-damaged", pushed = true) { spark =>
+      replacing(2)(spark) + ("damagedFiles" -> damageNewestMergedFiles(spark))
+    },
     writeThenRead("decommissioned")(decommissioning(1)),
     writeThenRead("all-decommissioned")(decommissioning(2)),
     writeThenRead("tracked") { spark =>

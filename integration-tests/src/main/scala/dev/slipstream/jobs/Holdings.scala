@@ -16,6 +16,12 @@ object Holdings {
       Try(Files.readSymbolicLink(link.toPath).toString).toOption
     }
 
+  /** An arena has one such memfd, and further ones as it fills. */
+  def isFirstSegment(name: String): Boolean =
+    name.contains("memfd:slipstream") && !isLaterSegment(name)
+
+  def isLaterSegment(name: String): Boolean = name.contains("memfd:slipstream") && name.contains("@")
+
   /** Those of files and shared memory. */
   def mappings: Seq[String] =
     Files.readAllLines(Path.of("/proc/self/maps")).asScala.toSeq.filter(_.contains(" /"))

@@ -43,7 +43,7 @@ object IsolationJobs {
     workload.check(Cluster.onTwoExecutors(shuffled)) ++ Map(
       "processIds" -> Cluster.onEach(spark)(() => ProcessHandle.current.pid).values.toList.sorted,
       "arenasOpen" -> Cluster
-        .onEach(spark)(() => Holdings.descriptors.count(_.contains("memfd:slipstream")))
+        .onEach(spark)(() => Holdings.descriptors.count(Holdings.isFirstSegment))
         .values
         .max,
       "users" -> Cluster.onEach(spark)(() => sys.props("user.name")).values.toSet.size

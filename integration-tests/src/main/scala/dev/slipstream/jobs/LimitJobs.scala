@@ -45,7 +45,7 @@ object LimitJobs {
     (0 until count).forall { index =>
       val workload = Workload("kryo", maps = 2, recordsPerMap = 10)
       val size = if (index % 25 == 0) 1000000 else 10000
-      val records = workload.input(spark).mapValues(_ => new Array[Byte](size))
+      val records = workload.input(spark).mapValues(_ => RddJobs.randomBytes(1, size))
       val limit = if (index % 3 == 0) Int.MaxValue else 1
       val read = shuffle(records, 2).mapPartitions(all => Iterator(all.take(limit).size))
       read.collect().sum == (if (limit == 1) 2 else 20)

@@ -1,12 +1,9 @@
 package dev.slipstream.jobs
 
-import java.io.File
-import java.nio.file.Files
 
 import scala.concurrent.duration._
 import scala.jdk.CollectionConverters._
 import scala.sys.process.Process
-import scala.util.Try
 
 import org.apache.spark.{SparkContext, SparkEnv}
 import org.apache.spark.rdd.RDD
@@ -20,6 +17,9 @@ import dev.slipstream.jobs.RddJobs.{randomBytes, shuffle}
 object LinkJobs {
   private val VerbsBytes = "shuffle.read.verbsBytes"
   private val RecordBytes = 16 << 10
+
+  /** With less, a record would compress so well that the arena would hold it compressed. */
+  private val NoiseBytes = 2560
   private val SegmentBytes = 4 << 20
 
   private def run(command: String): String = {
@@ -52,7 +52,7 @@ object LinkJobs {
       .range(0, 2 * bytesEach / RecordBytes, 1, 2)
       .barrier()
       .mapPartitions(
-        _.map(id => (id, randomBytes(id, 1024) ++ new Array[Byte](RecordBytes - 1024)))
+        _.map(id => (id, randomBytes(id, NoiseBytes) ++ new Array[Byte](RecordBytes - NoiseBytes)))
       )
 
   private def checked(input: RDD[_], output: RDD[_]): Job.Facts =
@@ -85,14 +85,9 @@ object LinkJobs {
     }
   }
 
-  private def descriptors(): Seq[String] = new File("/proc/self/fd")
-    .listFiles()
-    .toSeq
-    .flatMap(link => Try(Files.readSymbolicLink(link.toPath).toString).toOption)
-
-  /** Regions are counted apart from the arenas' segments, which come with the data. */
+  /** Regions and descriptors are counted apart from the arenas' segments, which come with the data. */
   private def holdings(spark: SparkContext): Job.Facts = {
-    val open = ExecutorProbe.onEach(spark, () => descriptors()).asScala.flatten
+    val open = ExecutorProbe.onEach(spark, () => Holdings.descriptors).asScala.flatten.filterNot(Holdings.isLaterSegment)
     Map(
       "queuePairs" -> inKernel("qp"),
       "completionQueues" -> inKernel("cq"),

@@ -1,6 +1,7 @@
 package dev.slipstream.jobs
 
 import java.io.{File, RandomAccessFile}
+import java.nio.charset.StandardCharsets.ISO_8859_1
 import java.nio.file.Files
 
 import scala.util.{Try, Using}
@@ -35,22 +36,38 @@ object SecurityJobs {
       use(clients.createClient(owner.host, owner.port)).sendRpcSync(request.toByteBuffer, 20000)
     }.get: Unit
 
-  private def arenaOf(process: Long): File =
-    new File(s"/proc/$process/fd")
-      .listFiles()
-      .find { link =>
-        Try(Files.readSymbolicLink(link.toPath).toString).toOption
-          .exists(_.contains("memfd:slipstream"))
-      }
-      .get
+  private def segmentsOf(process: Long): Seq[File] = new File(s"/proc/$process/fd")
+    .listFiles()
+    .toSeq
+    .filter { link =>
+      Try(Files.readSymbolicLink(link.toPath).toString).toOption
+        .exists(_.contains("memfd:slipstream"))
+    }
 
-  val all: Seq[Job] = Seq(Job("intruder") { session =>
+  /** The values do not compress, so with no encryption each would lie there as it is. */
+  private val plainText = Job("plain-text") { session =>
+    val shuffles = Seq(20, 400).map(Workload("kryo", 2, 2, _, valueBytes = 70000).run(session))
+    shuffles.foreach(_.count())
+    val searched = Cluster.onEach(session.sparkContext) { () =>
+      val value = new String(RddJobs.randomBytes(0, 70000), 0, 40, ISO_8859_1)
+      val files = SparkEnv.get.blockManager.diskBlockManager.getAllFiles()
+      (files ++ segmentsOf(Signals.self)).map { file =>
+        val text = Try(Files.readString(file.toPath, ISO_8859_1)).getOrElse("")
+        (text.length.toLong, text.contains(value))
+      }
+    }
+    shuffles.foreach(_.cleanShuffleDependencies(blocking = true))
+    val all = searched.values.flatten
+    Map("searchedBytes" -> all.map(_._1).sum, "found" -> all.count(_._2))
+  }
+
+  val all: Seq[Job] = plainText +: Seq(Job("intruder") { session =>
     val spark = session.sparkContext
     val (owner, process) =
       Cluster.onEach(spark)(() => (SparkEnv.get.blockManager.blockManagerId, Signals.self)).head._2
     val hello = ShuffleDataBlockId(Int.MaxValue, 1, 0)
     val service = SparkEnv.get.blockManager.blockTransferService
-    Using.resource(new RandomAccessFile(arenaOf(process), "rw")) { arena =>
+    Using.resource(new RandomAccessFile(segmentsOf(process).head, "rw")) { arena =>
       Map(
         "descriptorWithSecret" -> outcome(SparkInternals.fetch(owner, DescriptorId)),
         "descriptorWithNoSecret" -> outcome(askWithNoSecret(spark.applicationId, owner)),

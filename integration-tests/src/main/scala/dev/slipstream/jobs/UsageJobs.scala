@@ -115,7 +115,7 @@ object UsageJobs {
   private def plain(name: String, workload: Workload) =
     Job(name)(session => workload.check(Cluster.onTwoExecutors(workload.run(session))))
 
-  /** Small blocks, and some of 17 MB: more than a staging buffer or a reply on the heap holds. */
+  /** Small blocks, and some of 17 MB: more than a staging buffer holds. */
   val sizes: Seq[Job] = Seq(
     plain("small-blocks", Workload("sql")),
     plain("large-blocks", Workload("kryo", maps = 2, reducers = 2, 34, valueBytes = 1 << 20))

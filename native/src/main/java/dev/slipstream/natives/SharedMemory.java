@@ -7,13 +7,15 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
  * A mapping of a sealed {@code memfd}, which other processes read with a {@link
- * SharedMemoryReader}.
+ * SharedMemoryReader}. Its range of addresses may have room for further ones, which come and go.
  *
  * <p>Touching unmapped memory crashes the JVM, so {@link #address} may be used only between a
  * {@link #retain} that returned true and its {@link #release}. {@link #close} refuses new holders,
@@ -26,6 +28,11 @@ public final class SharedMemory implements AutoCloseable {
    * @param name unique, so that a later process with the same id is not taken for the owner
    */
   public record Location(long processId, int descriptor, String name) {
+    /** Where the part is that {@link #attach} made at this offset. */
+    public Location part(long offset, int partDescriptor) {
+      return new Location(processId, partDescriptor, partName(name, offset));
+    }
+
     Path path() {
       return Path.of("/proc/" + processId + "/fd/" + descriptor);
     }
@@ -43,6 +50,7 @@ public final class SharedMemory implements AutoCloseable {
   private final Location location;
   private final long address;
   private final long size;
+  private final Map<Long, Integer> descriptorsOfParts = new ConcurrentHashMap<>();
   private final AtomicInteger holders = new AtomicInteger(1);
   private final AtomicBoolean closed = new AtomicBoolean();
 
@@ -54,26 +62,78 @@ public final class SharedMemory implements AutoCloseable {
 
   /** Makes writable memory, whose pages cost nothing until they are committed. */
   public static SharedMemory create(String name, long size) throws IOException {
+    return create(name, size, size);
+  }
+
+  /**
+   * Only the first {@code headBytes} are writable. The rest reads as zeros until it is attached.
+   */
+  public static SharedMemory create(String name, long size, long headBytes) throws IOException {
     requireSupport();
+    long address = mapZeros(0, size, 0);
+    Errno.check(address, "map " + size + " bytes");
+    try {
+      int descriptor = mapMemfd(name, address, headBytes);
+      return new SharedMemory(
+          new Location(ProcessHandle.current().pid(), descriptor, name), address, size);
+    } catch (IOException e) {
+      Libc.munmap(address, size);
+      throw e;
+    }
+  }
+
+  private static long mapZeros(long address, long length, int flags) {
+    return Libc.mmap(
+        address, length, Libc.PROT_READ, Libc.MAP_PRIVATE | Libc.MAP_ANONYMOUS | flags, -1, 0);
+  }
+
+  private static int mapMemfd(String name, long address, long length) throws IOException {
     int descriptor = Libc.memfdCreate(name, Libc.MFD_CLOEXEC | Libc.MFD_ALLOW_SEALING);
     Errno.check(descriptor, "create a memfd");
     try {
-      Errno.check(Libc.ftruncate(descriptor, size), "size a memfd to " + size + " bytes");
+      Errno.check(Libc.ftruncate(descriptor, length), "size a memfd to " + length + " bytes");
       int seals = Libc.F_SEAL_SHRINK | Libc.F_SEAL_GROW;
       Errno.check(Libc.fcntl(descriptor, Libc.F_ADD_SEALS, seals), "seal a memfd");
-      long address =
-          Libc.mmap(0, size, Libc.PROT_READ | Libc.PROT_WRITE, Libc.MAP_SHARED, descriptor, 0);
-      Errno.check(address, "map " + size + " bytes");
-      // A core dump would touch every page, used or not.
-      Libc.madvise(address, size, Libc.MADV_DONTDUMP);
-      // Leaves this mapping the only way to write. Kernels before 5.1 refuse.
-      Libc.fcntl(descriptor, Libc.F_ADD_SEALS, Libc.F_SEAL_FUTURE_WRITE);
-      Libc.fcntl(descriptor, Libc.F_ADD_SEALS, Libc.F_SEAL_SEAL);
-      Location location = new Location(ProcessHandle.current().pid(), descriptor, name);
-      return new SharedMemory(location, address, size);
+      int access = Libc.PROT_READ | Libc.PROT_WRITE;
+      Errno.check(
+          Libc.mmap(address, length, access, Libc.MAP_SHARED | Libc.MAP_FIXED, descriptor, 0),
+          "map " + length + " bytes");
     } catch (IOException e) {
       Libc.close(descriptor);
       throw e;
+    }
+    // A core dump would touch every page, used or not.
+    Libc.madvise(address, length, Libc.MADV_DONTDUMP);
+    // Leaves this mapping the only way to write. Kernels before 5.1 refuse.
+    Libc.fcntl(descriptor, Libc.F_ADD_SEALS, Libc.F_SEAL_FUTURE_WRITE);
+    Libc.fcntl(descriptor, Libc.F_ADD_SEALS, Libc.F_SEAL_SEAL);
+    return descriptor;
+  }
+
+  private static String partName(String name, long offset) {
+    return name + "@" + offset;
+  }
+
+  /** Commits a range beyond the head as a {@code memfd} of its own, and returns its descriptor. */
+  public int attach(long offset, long length) throws IOException {
+    Objects.checkFromIndexSize(offset, length, size);
+    int descriptor = mapMemfd(partName(location.name, offset), address + offset, length);
+    descriptorsOfParts.put(offset, descriptor);
+    try {
+      commit(descriptor, 0, offset, length);
+    } catch (IOException e) {
+      detach(offset, length);
+      throw e;
+    }
+    return descriptor;
+  }
+
+  /** Undoes {@link #attach}. The pages are freed once no reader has the part open. */
+  public void detach(long offset, long length) {
+    Integer descriptor = descriptorsOfParts.remove(offset);
+    if (descriptor != null) {
+      mapZeros(address + offset, length, Libc.MAP_FIXED);
+      Libc.close(descriptor);
     }
   }
 
@@ -95,11 +155,19 @@ public final class SharedMemory implements AutoCloseable {
     }
   }
 
-  /** Backs a range with pages now, so that a shortage is an exception and not a later SIGBUS. */
+  /**
+   * Backs a range of the head with pages now, so that a shortage is an exception and not a later
+   * SIGBUS.
+   */
   public void commit(long offset, long length) throws IOException {
+    commit(location.descriptor, offset, offset, length);
+  }
+
+  private void commit(int descriptor, long offsetInFile, long offset, long length)
+      throws IOException {
     int result;
     do {
-      result = Libc.fallocate(location.descriptor, 0, offset, length);
+      result = Libc.fallocate(descriptor, 0, offsetInFile, length);
     } while (result != 0 && Native.getLastError() == Libc.EINTR);
     Errno.check(result, "commit " + length + " bytes of shared memory");
     // Saves a fault for each page. Kernels before 5.14 refuse, and fault as usual.
@@ -133,6 +201,7 @@ public final class SharedMemory implements AutoCloseable {
     if (holders.decrementAndGet() == 0) {
       Libc.munmap(address, size);
       Libc.close(location.descriptor);
+      descriptorsOfParts.values().forEach(Libc::close);
     }
   }
 

@@ -1,5 +1,6 @@
 package dev.slipstream.report;
 
+import dev.slipstream.common.compat.SparkVersionCheck;
 import dev.slipstream.common.conf.GpuSettings;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.conf.TransportType;
@@ -19,7 +20,7 @@ final class TuningAdvice {
   /** A named size also turns RDMA on in a container, and its buffers come out of the budget. */
   private static final long RDMA_BUFFER_BYTES = 96 * MIB;
 
-  /** The arena holds raw bytes, and of files only the compressed size is known. */
+  /** The arena mostly holds uncompressed bytes, and of files only the compressed size is known. */
   private static final int ASSUMED_COMPRESSION = 3;
 
   private final ReportAggregator aggregator;
@@ -63,7 +64,7 @@ final class TuningAdvice {
     }
 
     Optional<String> limited = overview.whyFellBack(FallbackKinds.SMALL_ARENA);
-    if (limited.isPresent() && !OffHeapHeadroom.withholdsArena(conf)) {
+    if (limited.isPresent() && !OffHeapHeadroom.wantsNoArena(conf)) {
       // That reason has the remedy, and a higher cap would only be lowered again.
       return Optional.of("more room for the arena: " + limited.get());
     }
@@ -74,7 +75,8 @@ final class TuningAdvice {
       budget = settings.memoryBytes().getAsLong() + cap - aggregator.largestCapBytes();
       options += " " + option(Settings.MEMORY, budget);
     }
-    if (OffHeapHeadroom.isInContainer(conf)) {
+    if (OffHeapHeadroom.isInContainer(conf)
+        && !OffHeapHeadroom.canRequestArena(conf, SparkVersionCheck.current())) {
       options += " " + OffHeapHeadroom.overheadOption(conf, budget, aggregator.largestCapBytes());
     }
     return Optional.of(options + ", since map output had no room in memory");

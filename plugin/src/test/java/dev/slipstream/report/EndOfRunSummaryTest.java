@@ -2,6 +2,7 @@ package dev.slipstream.report;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.slipstream.common.compat.SparkVersionCheck;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.memory.OffHeapHeadroom;
 import dev.slipstream.common.metrics.Counter;
@@ -32,6 +33,7 @@ class EndOfRunSummaryTest {
   private long budgetAfterFollowing() {
     Matcher options = Pattern.compile("--conf (\\S+)=(\\w+)").matcher(summary());
     options.results().forEach(option -> conf.set(option.group(1), option.group(2)));
+    OffHeapHeadroom.requestArena(conf, SparkVersionCheck.current());
     long heap = OffHeapHeadroom.executorMemory(conf);
     return OffHeapHeadroom.budget(conf, new OffHeapHeadroom.Host(1L << 40, 4, heap)).limitBytes();
   }
@@ -57,10 +59,11 @@ class EndOfRunSummaryTest {
   @CsvSource({
     "spark://host:7077, spark.app.name, any, 2560,",
     "spark://host:7077, spark.slipstream.memory, 150m, 2560,",
-    "yarn, spark.yarn.isPython, true, 2560, 3926",
-    "yarn, spark.executor.memory, 1g, 1024, 1878",
+    "yarn, spark.yarn.isPython, true, 2560,",
+    "yarn, spark.executor.memory, 1g, 1024,",
+    "yarn, spark.executor.memoryOverhead, 384m, 2560, 3926",
     "yarn, spark.executor.memoryOverhead, 4g, 2560, 6652",
-    "k8s://cluster, spark.kubernetes.memoryOverheadFactor, 0.4, 2560, 5932"
+    "k8s://cluster, spark.kubernetes.memoryOverheadFactor, 0.4, 2560,"
   })
   void theAdvisedArenaFitsAndTakesNothingThatTheUserHad(
       String master, String key, String value, long capMib, Long overheadMib) {

@@ -14,9 +14,6 @@ import org.jspecify.annotations.Nullable;
  * @param warning what to tell the user, if the cap is lower than asked for or too low to use
  */
 record ArenaCap(long bytes, @Nullable String warning) {
-  static final String WITHHELD =
-      "a container holds no shuffle memory until " + Settings.SHUFFLE_MEMORY + " is set";
-
   private static final long MIB = 1 << 20;
 
   boolean isUsable() {
@@ -25,8 +22,8 @@ record ArenaCap(long bytes, @Nullable String warning) {
 
   /** Unless the user names a cap, a third of the budget is left for buffers and models. */
   static ArenaCap of(SparkConf conf, MemoryBudget budget, long heapBytes) {
-    if (OffHeapHeadroom.withholdsArena(conf)) {
-      return new ArenaCap(0, WITHHELD);
+    if (OffHeapHeadroom.wantsNoArena(conf)) {
+      return new ArenaCap(0, null);
     }
     OptionalLong requested = Settings.from(conf).shuffleMemoryBytes();
     long wanted = Math.min(requested.orElse(heapBytes), ArenaLayout.MAX_SIZE);

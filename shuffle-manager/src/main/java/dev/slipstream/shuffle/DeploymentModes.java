@@ -2,8 +2,6 @@ package dev.slipstream.shuffle;
 
 import dev.slipstream.common.compat.BuildInfo;
 import dev.slipstream.common.memory.OffHeapHeadroom;
-import dev.slipstream.natives.SharedMemory;
-import java.io.IOException;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -46,21 +44,11 @@ public final class DeploymentModes {
     return plugin.equals(standard) ? Optional.empty() : Optional.of(IO_PLUGIN + " is " + plugin);
   }
 
-  /** Says why map output cannot be kept in executors' memory in this application. */
+  /** Says why Slipstream's shuffle cannot run in this application. */
   static Optional<String> unsupported(SparkConf conf) {
-    if (isOn(conf, "spark.io.encryption.enabled")) {
-      return Optional.of("spark.io.encryption.enabled is set, and the arena would hold plain text");
-    }
     if (isOn(conf, "spark.shuffle.useOldFetchProtocol")) {
       return Optional.of(
           "spark.shuffle.useOldFetchProtocol is set, and with it a map's attempts share one id");
-    }
-    if (isLocal(conf)) {
-      try {
-        SharedMemory.requireSupport();
-      } catch (IOException e) {
-        return Optional.of(String.valueOf(e.getMessage()));
-      }
     }
     return Optional.empty();
   }

@@ -4,6 +4,7 @@ import dev.slipstream.common.compat.BuildInfo;
 import dev.slipstream.common.compat.SparkVersionCheck;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.conf.TransportType;
+import dev.slipstream.common.memory.OffHeapHeadroom;
 import dev.slipstream.shuffle.store.eviction.IdleShuffleTracker;
 import java.time.Duration;
 import java.util.Optional;
@@ -62,6 +63,13 @@ public final class DriverShuffleCoordinator {
       SparkContext spark, SparkConf conf, Settings settings) {
     DriverShuffleCoordinator shuffle = new DriverShuffleCoordinator(conf, settings.transport());
     spark.addSparkListener(shuffle.liveness);
+    OffHeapHeadroom.requestArena(conf, SparkVersionCheck.current())
+        .ifPresent(
+            bytes ->
+                LOG.info(
+                    "Executors ask for an overhead of {} MiB, which includes {}",
+                    bytes >> 20,
+                    Settings.SHUFFLE_MEMORY));
     return shuffle;
   }
 

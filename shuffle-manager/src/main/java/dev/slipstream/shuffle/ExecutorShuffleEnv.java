@@ -1,14 +1,16 @@
 package dev.slipstream.shuffle;
 
 import dev.slipstream.common.compat.CompatBlockResolver;
+import dev.slipstream.common.compat.ReleasingManagedBuffer;
 import dev.slipstream.common.compat.SparkBlockTransfers;
 import dev.slipstream.common.conf.Settings;
+import dev.slipstream.common.conf.TransportType;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.common.metrics.FallbackKinds;
-import dev.slipstream.shuffle.format.BlockEncoding;
 import dev.slipstream.shuffle.format.BlockRange;
+import dev.slipstream.shuffle.format.FrameFormat;
 import dev.slipstream.shuffle.format.KryoSerializerCache;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
@@ -27,18 +29,21 @@ import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.StoredMapOutput;
 import dev.slipstream.shuffle.store.arena.Arena;
 import dev.slipstream.shuffle.store.eviction.ArenaEvictor;
+import dev.slipstream.shuffle.store.eviction.ArenaShrinker;
 import dev.slipstream.shuffle.store.files.ShuffleFileReader;
 import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleIndexCache;
 import dev.slipstream.shuffle.transport.shm.SharedMemoryArenaAccess;
 import dev.slipstream.shuffle.transport.tcp.ArenaBlockServer;
 import dev.slipstream.shuffle.write.SlipstreamWriter;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
@@ -53,15 +58,14 @@ import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.shuffle.ShuffleReader;
 import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
 import org.apache.spark.shuffle.ShuffleWriter;
-import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.apache.spark.storage.BlockId;
 import org.apache.spark.unsafe.Platform;
-import org.apache.spark.util.TaskCompletionListener;
 import org.apache.spark.util.ThreadUtils;
 import org.apache.spark.util.Utils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import scala.Option;
 
 /**
  * An executor's part: it owns the arena, the peers and the device, from plugin start to shutdown.
@@ -70,8 +74,6 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(ExecutorShuffleEnv.class);
   private static final long UPKEEP_MILLIS = 500;
   private static final long UPKEEP_EXIT_SECONDS = 5;
-  private static final int REPLY_BUDGET_BYTES =
-      (int) Math.min(Runtime.getRuntime().maxMemory() / 16, 256 << 20);
 
   /** Spark makes the plugin and the shuffle manager apart, in an order that depends on the mode. */
   private static final AtomicReference<ExecutorShuffleEnv> CURRENT = new AtomicReference<>();
@@ -80,9 +82,14 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
   private final boolean hasShuffleService;
   private final ExecutorCounters counters;
   private final KryoSerializerCache serializers = new KryoSerializerCache();
+  private final ShuffleIndexCache indexes =
+      new ShuffleIndexCache(Runtime.getRuntime().maxMemory() / 64);
   private final HandshakeServer handshakeServer;
   private final SlipstreamReader.Origin origin;
-  private final SlipstreamWriter.@Nullable Destination destination;
+  private final SlipstreamWriter.Destination destination;
+  private final @Nullable MapOutputStore store;
+  private final ArenaCompressionPolicy compression;
+  private final AtomicBoolean overflowed = new AtomicBoolean();
   private final @Nullable ArenaBlockServer server;
   private final ScheduledExecutorService upkeep =
       ThreadUtils.newDaemonThreadPoolScheduledExecutor("slipstream-upkeep", 2);
@@ -99,29 +106,37 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     hasShuffleService = host.hasShuffleService();
     String applicationId = conf.get("spark.app.id", "");
     this.counters = counters;
-    BlockEncoding encoding = new BlockEncoding(conf, env.serializerManager());
+    FrameFormat format =
+        new FrameFormat(conf, env.serializerManager(), env.securityManager().getIOEncryptionKey());
     IndexShuffleBlockResolver files = new CompatBlockResolver(conf);
     List<String> dirs = List.of(env.blockManager().getLocalDiskDirs());
 
     // Within the share that Spark grants each task without making any of it spill.
     long taskHeapLimit = Runtime.getRuntime().maxMemory() / 8 / DeploymentModes.executorCores(conf);
     Arena arena = resources.arena();
-    if (arena == null) {
-      destination = null;
-      server = null;
-    } else {
-      MapOutputStore store = new MapOutputStore(arena);
-      ShuffleFileWriter writer = new ShuffleFileWriter(conf, files, encoding);
-      destination =
-          new SlipstreamWriter.Destination(
-              store, writer, hasShuffleService, taskHeapLimit, counters);
-      server =
-          new ArenaBlockServer(
-              store, writer, SparkBlockTransfers.settings(conf), counters, REPLY_BUDGET_BYTES);
-      counters.gauge(Counter.ARENA_CAP, () -> arena.layout().size());
-      counters.gauge(Counter.ARENA_USED, arena::usedBytes);
-      counters.gauge(Counter.ARENA_COMMITTED, arena::committedBytes);
-    }
+    store = arena == null ? null : new MapOutputStore(arena);
+    server = store == null ? null : new ArenaBlockServer(store);
+    compression =
+        new ArenaCompressionPolicy(
+            arena != null
+                && format.canCompressLater()
+                && !hasShuffleService
+                && settings.transport() != TransportType.TCP,
+            resources.rdma() != null,
+            () -> ArenaCompressionPolicy.hasPeerOnAnotherHost(env.blockManager()),
+            System::nanoTime);
+    // Files are no fallback where the user has asked for no arena, or a service must have them.
+    boolean expectsFiles =
+        hasShuffleService || settings.shuffleMemoryBytes().equals(OptionalLong.of(0));
+    destination =
+        new SlipstreamWriter.Destination(
+            store,
+            new ShuffleFileWriter(files, indexes, format),
+            compression::storesRaw,
+            hasShuffleService,
+            taskHeapLimit,
+            counters,
+            expectsFiles ? id -> {} : this::reportOverflow);
     ExecutorDescriptor descriptor =
         new ExecutorDescriptor(
             applicationId, context.executorID(), dirs, resources.describeArena());
@@ -146,8 +161,9 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     origin =
         new SlipstreamReader.Origin(
             new PeerTable(negotiator, own, settings.peerTimeout()),
-            new ShuffleFileReader(conf, files, encoding),
-            encoding,
+            new ShuffleFileReader(files, indexes, SparkBlockTransfers.settings(conf)),
+            format,
+            compression::peersMayStoreRaw,
             counters,
             new ReaderBudget(taskHeapLimit / 2),
             Runtime.getRuntime().maxMemory() / 8);
@@ -165,14 +181,8 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
       shuffle.repeat(resources.rdma()::sweep);
       resources.rdma().publish(shuffle.counters::gauge);
     }
-    if (shuffle.destination != null) {
-      shuffle.repeat(new ArenaEvictor(shuffle.destination, driver::idleAmong)::makeRoom);
-      LOG.info(
-          "The arena has a cap of {} MiB; RDMA: {}",
-          shuffle.destination.store().arena().layout().size() >> 20,
-          resources.rdma() != null
-              ? resources.rdma()
-              : "none, because " + resources.whyNoRdma().orElseThrow());
+    if (shuffle.store != null) {
+      shuffle.startArenaUpkeep(shuffle.store, driver);
     }
     resources.rdmaObstacles().forEach(cause -> LOG.debug("Passed over an RDMA provider", cause));
     Optional<String> warning = resources.warning().map(Throwable::getMessage);
@@ -186,6 +196,30 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     Optional<String> failure = resources.failure().map(Throwable::getMessage);
     driver.send(new DriverRpcClient.StartReport(context.executorID(), warning, failure));
     return shuffle;
+  }
+
+  private void startArenaUpkeep(MapOutputStore outputs, DriverRpcClient driver) {
+    Arena arena = outputs.arena();
+    counters.gauge(Counter.ARENA_CAP, () -> arena.layout().size());
+    counters.gauge(Counter.ARENA_USED, arena::usedBytes);
+    counters.gauge(Counter.ARENA_COMMITTED, arena::committedBytes);
+    ArenaEvictor evictor =
+        new ArenaEvictor(
+            outputs, destination.files(), counters, driver::idleAmong, System::nanoTime);
+    ArenaShrinker shrinker =
+        new ArenaShrinker(
+            outputs, evictor, counters.events(), Arena::memoryShortage, System::nanoTime);
+    repeat(
+        () -> {
+          shrinker.shrink();
+          evictor.makeRoom();
+        });
+    LOG.info(
+        "The arena has a cap of {} MiB; RDMA: {}",
+        arena.layout().size() >> 20,
+        resources.rdma() != null
+            ? resources.rdma()
+            : "none, because " + resources.whyNoRdma().orElseThrow());
   }
 
   private void repeat(Runnable task) {
@@ -203,39 +237,41 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
             surviving, UPKEEP_MILLIS, UPKEEP_MILLIS, TimeUnit.MILLISECONDS);
   }
 
-  /** Null where Spark's own shuffle runs, and on a driver that is no executor. */
+  /** Null where Spark's own shuffle runs, after shutdown, and on a driver that is no executor. */
   static @Nullable ExecutorShuffleEnv current() {
     return CURRENT.get();
   }
 
-  /** Null if Spark's own writer is to be used. */
-  <K, V, C> @Nullable ShuffleWriter<K, V> writer(
+  <K, V, C> ShuffleWriter<K, V> writer(
       BaseShuffleHandle<K, V, C> handle,
       long mapId,
       TaskContext context,
       ShuffleWriteMetricsReporter metrics) {
     requireNamedTransport();
-    int numPartitions = handle.dependency().partitioner().numPartitions();
-    // Past this, Spark's own sorter is the only writer that does not keep arrays by partition.
-    if (destination == null
-        || numPartitions > SortShuffleManager.MAX_SHUFFLE_OUTPUT_PARTITIONS_FOR_SERIALIZED_MODE()) {
-      context.addTaskCompletionListener((TaskCompletionListener) this::countSparksWriter);
-      return null;
-    }
     return new SlipstreamWriter<>(
         destination, handle, serializers.forTask(handle.dependency()), mapId, context, metrics);
   }
 
-  private void countSparksWriter(TaskContext ended) {
-    long bytes = ended.taskMetrics().shuffleWriteMetrics().bytesWritten();
-    counters.add(Counter.WRITTEN_TO_FILES, bytes);
-    if (bytes > 0 && destination == null) {
+  private void reportOverflow(MapOutputId id) {
+    if (store == null) {
       counters.events().fellBack(FallbackKinds.WRITTEN_TO_FILES, "its executor had no arena");
+      return;
+    }
+    counters.events().fellBack(FallbackKinds.WRITTEN_TO_FILES, "the arena had no room for it");
+    store
+        .arena()
+        .commitFailure()
+        .ifPresent(why -> counters.events().fellBack(FallbackKinds.SMALL_ARENA, why));
+    if (!overflowed.getAndSet(true)) {
+      LOG.info(
+          "The arena has no room for {}. What does not fit goes to Spark's shuffle files; to keep"
+              + " more in memory, raise {}",
+          id,
+          Settings.SHUFFLE_MEMORY);
     }
   }
 
   <K, C> ShuffleReader<K, C> reader(
-      Supplier<ShuffleReader<K, C>> sparksReader,
       ShuffleDependency<K, Object, C> dependency,
       SlipstreamReader.BlockRanges ranges,
       TaskContext context,
@@ -246,8 +282,7 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
       SparkBlockTransfers.askOwnersOnThisHost(SparkEnv.get().blockManager());
     }
     ShuffleSerializer serializer = serializers.forTask(dependency);
-    return new SlipstreamReader<>(
-        origin, sparksReader, dependency, serializer, ranges, context, metrics);
+    return new SlipstreamReader<>(origin, dependency, serializer, ranges, context, metrics);
   }
 
   private void requireNamedTransport() {
@@ -263,7 +298,14 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     try {
       ManagedBuffer answer = handshakeServer.answer(block);
       BlockRange blocks = BlockRange.of(block);
-      return answer != null || blocks == null ? answer : serveOwn(blocks);
+      if (answer == null && blocks != null) {
+        answer = serveOwn(blocks);
+        // This executor's own tasks fetch on their threads, and use no wire.
+        if (answer instanceof ReleasingManagedBuffer && TaskContext.get() == null) {
+          compression.noteFetch();
+        }
+      }
+      return answer;
     } catch (IOException e) {
       // As it is: for a missing file, Spark turns to its fallback storage.
       Platform.throwException(e);
@@ -273,7 +315,7 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
 
   private ManagedBuffer serveOwn(BlockRange blocks) throws IOException {
     ManagedBuffer fromArena = server == null ? null : server.serve(blocks);
-    return fromArena != null ? fromArena : origin.files().serve(blocks);
+    return fromArena != null ? fromArena : origin.files().locate(blocks, Option.empty());
   }
 
   @Nullable StreamCallbackWithID receive(BlockId block) {
@@ -281,10 +323,10 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
   }
 
   List<MapOutputId> outputsInMemory() {
-    if (destination == null) {
+    if (store == null) {
       return List.of();
     }
-    MapOutputStore store = destination.store();
+
     return IntStream.of(store.shuffleIds())
         .mapToObj(store::outputsOf)
         .flatMap(List::stream)
@@ -293,10 +335,10 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
 
   /** Gives an output files for Spark to move. It stays in the arena, for readers under way. */
   void prepareMigration(MapOutputId id) {
-    if (destination == null) {
+    if (store == null) {
       return;
     }
-    try (StoredMapOutput output = destination.store().acquire(id)) {
+    try (StoredMapOutput output = store.acquire(id)) {
       if (output != null) {
         counters.add(Counter.EVICTED, output.writeFiles(destination.files()));
       }
@@ -306,11 +348,12 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
   }
 
   void remove(int shuffleId) {
-    if (destination != null) {
-      destination.store().removeShuffle(shuffleId);
+    if (store != null) {
+      store.removeShuffle(shuffleId);
     }
     origin.peers().forget(shuffleId);
     serializers.forget(shuffleId);
+    indexes.forget(shuffleId);
   }
 
   @Override
@@ -322,8 +365,8 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     if (resources.rdma() != null) {
       resources.rdma().close();
     }
-    if (destination != null) {
-      destination.store().close();
+    if (store != null) {
+      store.close();
     }
     SlipstreamWriter.releaseIdleMemory();
     LOG.info("Shuffle totals: {}", counters);

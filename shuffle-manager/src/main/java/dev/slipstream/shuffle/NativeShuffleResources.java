@@ -11,7 +11,7 @@ import dev.slipstream.rdma.fabric.FabricProvider;
 import dev.slipstream.rdma.verbs.VerbsProvider;
 import dev.slipstream.shuffle.store.arena.Arena;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.transport.ArenaDescriptor;
+import dev.slipstream.shuffle.transport.arena.ArenaDescriptor;
 import dev.slipstream.shuffle.transport.rdma.RdmaService;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -99,8 +99,9 @@ record NativeShuffleResources(
       reasons.add(new IOException("the transport is " + transport));
     } else if (transport == TransportType.AUTO && DeploymentModes.isLocal(conf)) {
       reasons.add(new IOException("there are no other executors"));
-    } else if (transport == TransportType.AUTO && OffHeapHeadroom.withholdsArena(conf)) {
-      reasons.add(new IOException(ArenaCap.WITHHELD));
+    } else if (transport == TransportType.AUTO && OffHeapHeadroom.wantsNoArena(conf)) {
+      reasons.add(
+          new IOException("it needs an arena, and " + Settings.SHUFFLE_MEMORY + " names none"));
     } else {
       DeploymentModes.rdmaForbidden(conf).map(IOException::new).ifPresent(reasons::add);
     }

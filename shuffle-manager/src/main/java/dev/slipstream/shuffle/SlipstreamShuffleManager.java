@@ -3,7 +3,6 @@ package dev.slipstream.shuffle;
 import dev.slipstream.common.compat.BuildInfo;
 import dev.slipstream.shuffle.read.SlipstreamReader;
 import java.util.Objects;
-import java.util.function.Supplier;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
@@ -33,8 +32,11 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
    */
   private final @Nullable SlipstreamBlockResolver resolver;
 
+  private final SparkConf conf;
+
   public SlipstreamShuffleManager(SparkConf conf, boolean isDriver) {
     super(conf);
+    this.conf = conf;
     resolver = newResolver(conf);
     String plugins = conf.get("spark.plugins", "") + conf.get("spark.plugins.defaultList", "");
     if (isDriver && !plugins.contains(BuildInfo.PLUGIN)) {
@@ -63,20 +65,46 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
       int shuffleId, ShuffleDependency<K, V, C> dependency) {
     // Kryo builds an instance to answer this. Asked here, the answer travels with every task.
     dependency.serializer().supportsRelocationOfSerializedObjects();
+    if (isSelected() && !usesFrames(dependency)) {
+      LOG.warn(
+          "Shuffle {} has so many partitions that Spark's own writer and reader take it",
+          shuffleId);
+    }
     return super.registerShuffle(shuffleId, dependency);
+  }
+
+  /** The driver names another manager wherever the plugin does not start the shuffle. */
+  private boolean isSelected() {
+    return conf.get(DeploymentModes.MANAGER, "").equals(BuildInfo.SHUFFLE_MANAGER);
+  }
+
+  /**
+   * Depends only on what the driver has decided, so no shuffle mixes frames with Spark's encoding.
+   * Past the limit, Spark's own sorter is the only writer that keeps no arrays by partition.
+   */
+  private boolean usesFrames(ShuffleDependency<?, ?, ?> dependency) {
+    return isSelected()
+        && dependency.partitioner().numPartitions()
+            <= MAX_SHUFFLE_OUTPUT_PARTITIONS_FOR_SERIALIZED_MODE();
+  }
+
+  private static ExecutorShuffleEnv running() {
+    ExecutorShuffleEnv shuffle = ExecutorShuffleEnv.current();
+    if (shuffle == null) {
+      throw new IllegalStateException(
+          "Slipstream's plugin has not started on this executor, or has stopped");
+    }
+    return shuffle;
   }
 
   @Override
   public <K, V> ShuffleWriter<K, V> getWriter(
       ShuffleHandle handle, long mapId, TaskContext context, ShuffleWriteMetricsReporter metrics) {
-    ExecutorShuffleEnv shuffle = ExecutorShuffleEnv.current();
-    ShuffleWriter<K, V> writer =
-        shuffle == null
-            ? null
-            : shuffle.<K, V, Object>writer(typed(handle), mapId, context, metrics);
-    if (writer == null) {
+    BaseShuffleHandle<K, V, Object> typed = typed(handle);
+    if (!usesFrames(typed.dependency())) {
       return super.getWriter(handle, mapId, context, metrics);
     }
+    ShuffleWriter<K, V> writer = running().writer(typed, mapId, context, metrics);
     Objects.requireNonNull(resolver).track(handle.shuffleId(), mapId);
     return writer;
   }
@@ -90,20 +118,18 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
       int endPartition,
       TaskContext context,
       ShuffleReadMetricsReporter metrics) {
-    ExecutorShuffleEnv shuffle = ExecutorShuffleEnv.current();
-    Supplier<ShuffleReader<K, C>> sparksReader =
-        () ->
-            super.getReader(
-                handle, startMapIndex, endMapIndex, startPartition, endPartition, context, metrics);
-    if (shuffle == null) {
-      return sparksReader.get();
+    BaseShuffleHandle<K, Object, C> typed = typed(handle);
+    if (!usesFrames(typed.dependency())) {
+      return super.getReader(
+          handle, startMapIndex, endMapIndex, startPartition, endPartition, context, metrics);
     }
-    return shuffle.reader(
-        sparksReader,
-        SlipstreamShuffleManager.<K, Object, C>typed(handle).dependency(),
-        new SlipstreamReader.BlockRanges(startMapIndex, endMapIndex, startPartition, endPartition),
-        context,
-        metrics);
+    return running()
+        .reader(
+            typed.dependency(),
+            new SlipstreamReader.BlockRanges(
+                startMapIndex, endMapIndex, startPartition, endPartition),
+            context,
+            metrics);
   }
 
   @SuppressWarnings("unchecked")

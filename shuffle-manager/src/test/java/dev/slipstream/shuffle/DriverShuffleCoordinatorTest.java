@@ -22,7 +22,10 @@ class DriverShuffleCoordinatorTest {
 
   @ParameterizedTest
   @ValueSource(
-      strings = {"spark.io.encryption.enabled=TRUE", "spark.shuffle.useOldFetchProtocol=true"})
+      strings = {
+        "spark.shuffle.useOldFetchProtocol=TRUE",
+        "spark.shuffle.useOldFetchProtocol=true"
+      })
   void anUnhandledSetUpRunsStockUnlessATransportWasNamed(String settings) {
     String key = settings.split("=")[0];
     assertThat(whyNot("auto", settings)).get().asString().startsWith(key);

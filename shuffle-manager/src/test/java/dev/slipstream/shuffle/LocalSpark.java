@@ -1,14 +1,15 @@
 package dev.slipstream.shuffle;
 
 import com.codahale.metrics.MetricRegistry;
+import dev.slipstream.common.compat.SparkBlockTransfers;
 import dev.slipstream.common.metrics.ExecutorCounters;
-import dev.slipstream.shuffle.format.BlockEncoding;
+import dev.slipstream.shuffle.format.Frames;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.files.ShuffleFileReader;
 import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleIndexCache;
 import java.io.File;
 import java.io.IOException;
-import java.io.InputStream;
 import java.util.List;
 import java.util.Properties;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -20,8 +21,6 @@ import org.apache.spark.executor.TaskMetrics;
 import org.apache.spark.memory.MemoryConsumer;
 import org.apache.spark.memory.MemoryMode;
 import org.apache.spark.memory.TaskMemoryManager;
-import org.apache.spark.network.buffer.ManagedBuffer;
-import org.apache.spark.serializer.SerializerManager;
 import org.apache.spark.shuffle.IndexShuffleBlockResolver;
 import org.apache.spark.storage.ShuffleBlockId;
 import scala.Option;
@@ -41,6 +40,9 @@ public final class LocalSpark {
   public static final IndexShuffleBlockResolver RESOLVER =
       new IndexShuffleBlockResolver(CONTEXT.getConf());
 
+  public static final ShuffleFileReader FILES =
+      new ShuffleFileReader(
+          RESOLVER, new ShuffleIndexCache(0), SparkBlockTransfers.settings(CONTEXT.getConf()));
   private static final AtomicInteger IDS = new AtomicInteger(1_000_000);
 
   private LocalSpark() {}
@@ -91,37 +93,17 @@ public final class LocalSpark {
     return new ExecutorCounters(new MetricRegistry());
   }
 
-  /** Takes one of Spark's codecs, or "none". */
+  /** Takes what {@link Frames#format} does. */
   public static ShuffleFileWriter files(String codec) {
-    SparkConf conf = CONTEXT.getConf();
-    conf.set(
-        codec.equals("none") ? "spark.shuffle.compress" : "spark.io.compression.codec",
-        codec.equals("none") ? "false" : codec);
-    SerializerManager streams =
-        new SerializerManager(CONTEXT.env().serializer(), conf, Option.empty());
-    return new ShuffleFileWriter(conf, RESOLVER, new BlockEncoding(conf, streams));
+    return new ShuffleFileWriter(RESOLVER, new ShuffleIndexCache(0), Frames.format(codec));
   }
 
-  public static ShuffleFileReader checkedFiles(ShuffleFileWriter files) {
-    return new ShuffleFileReader(CONTEXT.getConf(), RESOLVER, files.encoding());
-  }
-
-  /** A block as Spark's own resolver finds it in the files. */
+  /** A block's records, from where Spark's own resolver finds it in the files. */
   public static byte[] readFile(ShuffleFileWriter files, MapOutputId id, int partition)
       throws IOException {
-    return decode(
-        files,
-        RESOLVER.getBlockData(
-            new ShuffleBlockId(id.shuffleId(), id.mapId(), partition), Option.empty()));
-  }
-
-  public static byte[] decode(ShuffleFileWriter files, ManagedBuffer block) throws IOException {
-    if (block.size() == 0) {
-      return new byte[0];
-    }
-    try (InputStream in = files.encoding().decode(block.createInputStream())) {
-      return in.readAllBytes();
-    }
+    ShuffleBlockId block = new ShuffleBlockId(id.shuffleId(), id.mapId(), partition);
+    return Frames.records(
+        files.format(), id, RESOLVER.getBlockData(block, Option.empty()).createInputStream());
   }
 
   /** Scratch files too. */

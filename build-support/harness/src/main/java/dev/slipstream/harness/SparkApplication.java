@@ -26,6 +26,16 @@ public final class SparkApplication {
       Path.of(System.getProperty("slipstream.root", ".")).toAbsolutePath();
   public static final Path HARNESS_JAR = ROOT.resolve("build-support/harness/target/harness.jar");
   public static final Path SPARK_JARS = HARNESS_JAR.resolveSibling("spark-home/jars");
+
+  /** Where {@code build-support/setup.sh} installs other versions of Spark, and Comet. */
+  public static final Path TOOLS =
+      Path.of(
+          System.getenv()
+              .getOrDefault(
+                  "SLIPSTREAM_TEST_TOOLS",
+                  System.getProperty("user.home") + "/.cache/slipstream/tools"));
+
+  public static final Path COMET_JAR = TOOLS.resolve("comet/comet-spark-spark4.1_2.13.jar");
   public static final String LOCAL_CLUSTER = "local-cluster[2,1,2048]";
 
   /** Emulation is some twenty times slower, and gains nothing from the optimizing compiler. */

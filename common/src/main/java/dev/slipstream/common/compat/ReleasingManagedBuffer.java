@@ -1,20 +1,20 @@
 package dev.slipstream.common.compat;
 
 import io.netty.handler.stream.ChunkedStream;
-import java.io.IOException;
 import java.io.InputStream;
 import java.lang.ref.Cleaner;
 import java.nio.ByteBuffer;
 import org.apache.spark.network.buffer.ManagedBuffer;
+import org.apache.spark.util.io.ChunkedByteBuffer;
 
 /** A reply that holds something, which it lets go when Spark releases it or drops it. */
 public final class ReleasingManagedBuffer extends ManagedBuffer {
   private static final int TLS_CHUNK_BYTES = 64 * 1024;
 
-  private final ManagedBuffer bytes;
+  private final ChunkedByteBuffer bytes;
   private final Cleaner.Cleanable held;
 
-  public ReleasingManagedBuffer(ManagedBuffer bytes, Cleaner cleaner, Runnable letGo) {
+  public ReleasingManagedBuffer(ChunkedByteBuffer bytes, Cleaner cleaner, Runnable letGo) {
     this.bytes = bytes;
     held = cleaner.register(this, letGo);
   }
@@ -25,24 +25,24 @@ public final class ReleasingManagedBuffer extends ManagedBuffer {
   }
 
   @Override
-  public ByteBuffer nioByteBuffer() throws IOException {
-    return bytes.nioByteBuffer();
+  public ByteBuffer nioByteBuffer() {
+    return bytes.toByteBuffer();
   }
 
   @Override
-  public InputStream createInputStream() throws IOException {
-    return bytes.createInputStream();
+  public InputStream createInputStream() {
+    return bytes.toInputStream(false);
   }
 
   @Override
-  public Object convertToNetty() throws IOException {
-    return bytes.convertToNetty();
+  public Object convertToNetty() {
+    return bytes.toNetty();
   }
 
   /** Under TLS, which came with Spark 4, Spark releases a reply only if it comes as a stream. */
   @SuppressWarnings("MissingOverride")
-  public Object convertToNettyForSsl() throws IOException {
-    return new ChunkedStream(bytes.createInputStream(), TLS_CHUNK_BYTES);
+  public Object convertToNettyForSsl() {
+    return new ChunkedStream(createInputStream(), TLS_CHUNK_BYTES);
   }
 
   /** Spark retains a local block once, and releases it once. */

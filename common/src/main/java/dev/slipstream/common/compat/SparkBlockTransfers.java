@@ -3,7 +3,7 @@ package dev.slipstream.common.compat;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
-import java.util.function.UnaryOperator;
+import java.util.function.BiFunction;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
@@ -44,15 +44,16 @@ public final class SparkBlockTransfers {
   private SparkBlockTransfers() {}
 
   /**
-   * Starts Spark's fetch, with the user's limits and retries. It cleans up when the task ends.
+   * Starts Spark's fetch, with the user's limits and retries. It cleans up when the task ends. Its
+   * own checks for damage are off, since frames have theirs.
    *
-   * @param decode turns a block's bytes, as they arrive, into its records' bytes
+   * @param wrapper gets each block's bytes as they arrive
    * @param inBatches whether a map's adjacent blocks may come as one stream
    */
   public static Iterator<Tuple2<BlockId, InputStream>> fetch(
       TaskContext context,
       Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> blocksByOwner,
-      UnaryOperator<InputStream> decode,
+      BiFunction<BlockId, InputStream, InputStream> wrapper,
       ShuffleReadMetricsReporter metrics,
       boolean inBatches) {
     SparkEnv env = SparkEnv.get();
@@ -63,15 +64,15 @@ public final class SparkBlockTransfers {
             env.blockManager(),
             env.mapOutputTracker(),
             blocksByOwner,
-            (block, bytes) -> decode.apply(bytes),
+            wrapper::apply,
             (Long) conf.get(CONFIG.REDUCER_MAX_SIZE_IN_FLIGHT()) << 20,
             (Integer) conf.get(CONFIG.REDUCER_MAX_REQS_IN_FLIGHT()),
             (Integer) conf.get(CONFIG.REDUCER_MAX_BLOCKS_IN_FLIGHT_PER_ADDRESS()),
             (Long) conf.get(CONFIG.MAX_REMOTE_BLOCK_SIZE_FETCH_TO_MEM()),
             (Integer) conf.get(CONFIG.SHUFFLE_MAX_ATTEMPTS_ON_NETTY_OOM()),
-            (Boolean) conf.get(CONFIG.SHUFFLE_DETECT_CORRUPT()),
-            (Boolean) conf.get(CONFIG.SHUFFLE_DETECT_CORRUPT_MEMORY()),
-            (Boolean) conf.get(CONFIG.SHUFFLE_CHECKSUM_ENABLED()),
+            /* detectCorrupt= */ false,
+            /* detectCorruptUseExtraMemory= */ false,
+            /* checksumEnabled= */ false,
             conf.get(CONFIG.SHUFFLE_CHECKSUM_ALGORITHM()),
             metrics,
             inBatches,

@@ -23,6 +23,11 @@ public record SparkVersionCheck(BuildInfo jar, String sparkVersion, String scala
     return series(sparkVersion).equals("3.5");
   }
 
+  /** From 4.1, a driver plugin starts before Spark works out the size of executors' containers. */
+  public boolean sizesContainersAfterPlugins() {
+    return !List.of("3.5", "4.0").contains(series(sparkVersion));
+  }
+
   /** A later Spark is refused though it may link: it can expect more of a shuffle. */
   public Optional<String> mismatch() {
     String scala = series(scalaVersion);

@@ -45,7 +45,7 @@ final class SettingDefinitions {
       SHUFFLE.add(
           Setting.size(Settings.SHUFFLE_MEMORY),
           "see [Memory](#memory)",
-          "The cap on each executor's arena. At least 4 MiB, at most 1 TiB.");
+          "The cap on each executor's arena. At least 4 MiB, at most 1 TiB. `0` asks for no arena.");
   static final Setting<Duration> PEER_TIMEOUT =
       SHUFFLE.add(
           Setting.time(Settings.PEER_TIMEOUT, Duration.ofSeconds(10)),

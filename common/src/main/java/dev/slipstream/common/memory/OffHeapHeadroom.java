@@ -1,5 +1,6 @@
 package dev.slipstream.common.memory;
 
+import dev.slipstream.common.compat.SparkVersionCheck;
 import dev.slipstream.common.conf.Settings;
 import java.lang.management.ManagementFactory;
 import java.util.OptionalLong;
@@ -17,6 +18,9 @@ import org.apache.spark.SparkConf;
 public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
   private static final long MIB = 1 << 20;
   private static final String OVERHEAD = "spark.executor.memoryOverhead";
+  private static final String MIN_OVERHEAD = "spark.executor.minMemoryOverhead";
+  private static final String USERS_MIN_OVERHEAD = MIN_OVERHEAD + ".beforeSlipstream";
+  private static final String SPARKS_MIN_OVERHEAD = "384m";
 
   /** What a JVM needs beyond its heap: the least overhead that Spark gives. */
   private static final long JVM_RESERVE = 384 * MIB;
@@ -34,14 +38,18 @@ public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
     }
   }
 
-  /** An executor's budget: what the user asks for, within three quarters of what is spare. */
+  /**
+   * An executor's budget: what the user asks for, within what was requested for the arena and three
+   * quarters of what is spare beyond that.
+   */
   public static MemoryBudget budget(SparkConf conf, Host host) {
     Settings settings = Settings.from(conf);
     OptionalLong asked = settings.memoryBytes();
     boolean sizeIsNamed = asked.isPresent() || settings.shuffleMemoryBytes().isPresent();
     OffHeapHeadroom spare =
         isInContainer(conf) ? inContainer(conf, host) : onSharedHost(conf, sizeIsNamed, host);
-    long most = spare.bytes / 4 * 3;
+    long requested = Math.min(requestedBytes(conf), spare.bytes);
+    long most = requested + (spare.bytes - requested) / 4 * 3;
     boolean askedFits = asked.isPresent() && asked.getAsLong() <= most;
     LongFunction<String> remedy = askedFits ? wanted -> "raise " + Settings.MEMORY : spare.remedy;
     return new MemoryBudget(Math.min(most, asked.orElse(most)), asked.isPresent(), remedy);
@@ -56,8 +64,37 @@ public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
   }
 
   /** A container's overhead belongs to the user's native code and Python, until some is given. */
-  public static boolean withholdsArena(SparkConf conf) {
-    return isInContainer(conf) && Settings.from(conf).shuffleMemoryBytes().isEmpty();
+  public static boolean wantsNoArena(SparkConf conf) {
+    return Settings.from(conf).shuffleMemoryBytes().orElse(isInContainer(conf) ? 0 : 1) == 0;
+  }
+
+  /** Whether {@link #requestArena} can make a container larger. */
+  public static boolean canRequestArena(SparkConf conf, SparkVersionCheck versions) {
+    return isInContainer(conf)
+        && !conf.contains(OVERHEAD)
+        && versions.sizesContainersAfterPlugins();
+  }
+
+  /**
+   * Adds a named arena to what the driver will ask for each container, and returns the new
+   * overhead. It raises the least overhead, so that no resource profile gets less than Spark would
+   * give it.
+   */
+  public static OptionalLong requestArena(SparkConf conf, SparkVersionCheck versions) {
+    long arena = Settings.from(conf).shuffleMemoryBytes().orElse(0);
+    if (arena == 0 || !canRequestArena(conf, versions)) {
+      return OptionalLong.empty();
+    }
+    conf.setIfMissing(USERS_MIN_OVERHEAD, conf.get(MIN_OVERHEAD, SPARKS_MIN_OVERHEAD));
+    conf.set(MIN_OVERHEAD, (defaultOverhead(conf) + arena + MIB - 1) / MIB + "m");
+    return OptionalLong.of(overhead(conf));
+  }
+
+  /** What {@link #requestArena} has added to this executor's container. */
+  private static long requestedBytes(SparkConf conf) {
+    return isInContainer(conf) && !conf.contains(OVERHEAD)
+        ? overhead(conf) - defaultOverhead(conf)
+        : 0;
   }
 
   /**
@@ -121,16 +158,19 @@ public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
   }
 
   private static long overhead(SparkConf conf) {
-    return conf.contains(OVERHEAD) ? mebibytes(conf, OVERHEAD, "0") : defaultOverhead(conf);
+    return conf.contains(OVERHEAD)
+        ? mebibytes(conf, OVERHEAD, "0")
+        : Math.max(defaultOverhead(conf), mebibytes(conf, MIN_OVERHEAD, "0"));
   }
 
+  /** What Spark would give with no plugin. */
   private static long defaultOverhead(SparkConf conf) {
     double factor =
         conf.getDouble(
             OVERHEAD + "Factor", conf.getDouble("spark.kubernetes.memoryOverheadFactor", 0.1));
     return Math.max(
         (long) (executorMemory(conf) * factor) & -MIB,
-        mebibytes(conf, "spark.executor.minMemoryOverhead", "384m"));
+        mebibytes(conf, USERS_MIN_OVERHEAD, conf.get(MIN_OVERHEAD, SPARKS_MIN_OVERHEAD)));
   }
 
   private static long offHeap(SparkConf conf) {

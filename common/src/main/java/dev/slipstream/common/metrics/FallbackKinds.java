@@ -10,7 +10,9 @@ public final class FallbackKinds {
   public static final String LEFT_ARENA = "A read left an arena for files or the owner";
   public static final String LEFT_FILES = "A read left this host's files for the owner";
   public static final String LEFT_RENDEZVOUS = "A read left RDMA messages for TCP";
-  public static final String STOCK_READER = "Spark's own reader read a partition";
+  public static final String LEFT_MERGED = "A read left merged blocks for the original ones";
+  public static final String FETCHED_AGAIN = "A damaged block was fetched again";
+  public static final String FETCH_ONLY = "A partition was read by Spark's fetch alone";
   public static final String MODEL_ON_CPU = "A task ran a model on the CPU";
   public static final String OTHER_VERSION = "An executor had another version of Slipstream";
 

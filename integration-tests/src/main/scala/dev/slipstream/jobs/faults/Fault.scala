@@ -9,7 +9,7 @@ import scala.concurrent.Future
 import scala.concurrent.duration._
 import scala.util.{Random, Try, Using}
 
-import org.apache.spark.{SparkContext, TaskContext}
+import org.apache.spark.{SparkContext, SparkEnv, TaskContext}
 
 import dev.slipstream.jobs.{Cluster, Workload}
 import dev.slipstream.jobs.Workload.Moment.{Reading, Writing, Written}
@@ -32,6 +32,8 @@ final case class Fault(
     repair: () => Unit = () => ()
 )(val harm: Random => Boolean) {
   def kills: Boolean = name.startsWith("kill-")
+
+  def needsArena: Boolean = name.contains("arena") || name.contains("evict")
 }
 
 object Fault {
@@ -64,7 +66,7 @@ object Fault {
   private val damage =
     Seq("directory", "manifest", "index", "data").map { part =>
       Fault(s"flip-in-arena-$part", Written)(Storage.flipInArena(part, _))
-    } ++ Seq("index", "checksum", "data").map { kind =>
+    } ++ Seq("index", "data").map { kind =>
       Fault(s"flip-in-$kind-file", Written)(random =>
         Storage.changeFile(kind)(Storage.flipIn(random))
       )
@@ -109,5 +111,8 @@ object Fault {
     ) ++ signals("kill", Signals.send("KILL", _))
 
   /** Those that can be caused in this application. */
-  def available: Seq[Fault] = all.filter(_ != fullDisk || sys.env.contains(DiskVariable))
+  def available: Seq[Fault] = {
+    val hasArena = SparkEnv.get.conf.get("spark.slipstream.shuffle.memory", "") != "0"
+    all.filter(_ != fullDisk || sys.env.contains(DiskVariable)).filter(hasArena || !_.needsArena)
+  }
 }

@@ -8,17 +8,12 @@ import scala.util.{Random, Try, Using}
 
 import org.apache.spark.{SparkEnv, TaskContext}
 import org.apache.spark.slipstream.SparkInternals
+import org.apache.spark.storage.ShuffleDataBlockId
 
 import dev.slipstream.jobs.Cluster
 import dev.slipstream.shuffle.ExecutorShuffleEnv
 import dev.slipstream.shuffle.format.MapOutputId
-import dev.slipstream.shuffle.store.arena.{
-  ArenaLayout,
-  MapOutputManifest,
-  ChecksummedPiece,
-  PartitionedRun,
-  DirectoryEntry
-}
+import dev.slipstream.shuffle.store.arena.{ArenaLayout, DirectoryEntry, MapOutputManifest}
 import dev.slipstream.shuffle.write.SlipstreamWriter
 
 /** Harm to what the calling executor stores. Each returns false if there is nothing to harm. */
@@ -37,11 +32,13 @@ object Storage {
 
   private def store = destination.store
 
+  private def shuffleIds: Seq[Int] = Option(store).toSeq.flatMap(_.shuffleIds)
+
   private def newestShuffle: Seq[MapOutputId] =
-    store.shuffleIds.lastOption.toSeq.flatMap(store.outputsOf(_).asScala)
+    shuffleIds.lastOption.toSeq.flatMap(store.outputsOf(_).asScala)
 
   private def ownOutput: Option[MapOutputId] =
-    store.shuffleIds.toSeq
+    shuffleIds
       .flatMap(store.outputsOf(_).asScala)
       .find(_.mapId == TaskContext.get().taskAttemptId())
 
@@ -55,14 +52,14 @@ object Storage {
     val manifest = new Array[Byte](slot.manifestBytes)
     view(slot.manifestOffset, manifest.length).get(manifest)
     MapOutputManifest.decode(layout, slot, manifest, 0).asScala.headOption.exists { run =>
-      val entry = run.entryOffset(run.firstPartition)
-      val pieces = new java.util.ArrayList[ChecksummedPiece]
-      run.addPieces(id, run.firstPartition, view(entry, 2 * PartitionedRun.ENTRY_BYTES), 0, pieces)
+      val index = run.index(run.firstPartition, run.firstPartition).get(0)
+      val entries = view(index.offset, index.length.toInt)
+      val data = run.slice(entries, 0).get(0)
       val target = part match {
         case "directory" => view(slot.offset, 32)
         case "manifest"  => view(slot.manifestOffset, manifest.length)
-        case "index"     => view(entry, PartitionedRun.ENTRY_BYTES)
-        case "data"      => view(pieces.get(0).offset, pieces.get(0).length)
+        case "index"     => entries
+        case "data"      => view(data.offset, data.length.toInt)
       }
       val at = random.nextInt(target.limit)
       target.put(at, (target.get(at) ^ (1 << random.nextInt(8))).toByte)
@@ -73,7 +70,7 @@ object Storage {
   /** Moves the output that this task has just written to files, and changes the one of a kind. */
   def changeFile(kind: String)(change: RandomAccessFile => Unit): Boolean = {
     ownOutput.foreach(store.evict(_, destination.files))
-    val name = s"shuffle_\\d+_${TaskContext.get().taskAttemptId()}_0\\.$kind(\\.[A-Z0-9]+)?"
+    val name = s"shuffle_\\d+_${TaskContext.get().taskAttemptId()}_0\\.$kind"
     SparkEnv.get.blockManager.diskBlockManager
       .getAllFiles()
       .find(file => file.getName.matches(name) && file.length > 0)
@@ -91,8 +88,12 @@ object Storage {
 
   def evictNewest(): Boolean = newestShuffle.map(store.evict(_, destination.files)).nonEmpty
 
-  def freeNewest(): Boolean =
-    newestShuffle.headOption.map(id => SparkInternals.unregisterHere(id.shuffleId)).isDefined
+  def freeNewest(): Boolean = {
+    val inFiles = SparkEnv.get.blockManager.diskBlockManager.getAllBlocks().collect {
+      case data: ShuffleDataBlockId => data.shuffleId
+    }
+    (shuffleIds ++ inFiles).maxOption.map(SparkInternals.unregisterHere).isDefined
+  }
 
   /** Acts while an eviction has written its data, and waits to commit it. */
   def whileEvicting(act: => Boolean): Boolean = newestShuffle.nonEmpty && {

@@ -1,2 +1,2 @@
-/** Internal. How map output is named, serialized and encoded. */
+/** Frames, the one encoding of map output, and how that output is named and serialized. */
 package dev.slipstream.shuffle.format;

@@ -2,8 +2,8 @@ package dev.slipstream.shuffle.peer;
 
 import dev.slipstream.natives.SharedMemory;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.transport.ArenaDescriptor;
-import dev.slipstream.shuffle.transport.RdmaLocation;
+import dev.slipstream.shuffle.transport.arena.ArenaDescriptor;
+import dev.slipstream.shuffle.transport.arena.RdmaLocation;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;

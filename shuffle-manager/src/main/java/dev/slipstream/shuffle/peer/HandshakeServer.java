@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.peer;
 
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.transport.ArenaDescriptor;
+import dev.slipstream.shuffle.transport.arena.ArenaDescriptor;
 import dev.slipstream.shuffle.transport.rdma.RdmaService;
 import dev.slipstream.shuffle.transport.rendezvous.LocalBlockProvider;
 import java.io.ByteArrayInputStream;

@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.peer;
 
-import dev.slipstream.shuffle.transport.ArenaAccess;
-import dev.slipstream.shuffle.transport.PeerArena;
+import dev.slipstream.shuffle.transport.arena.ArenaAccess;
+import dev.slipstream.shuffle.transport.arena.PeerArena;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import java.time.Duration;
 import java.util.List;

@@ -5,22 +5,30 @@ import dev.slipstream.common.compat.UnsafeRowFormat;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.common.metrics.FallbackKinds;
-import dev.slipstream.shuffle.format.BlockEncoding;
+import dev.slipstream.shuffle.format.FrameFormat;
+import dev.slipstream.shuffle.format.FrameReader;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
+import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.peer.PeerTable;
 import dev.slipstream.shuffle.read.sort.Presorter;
 import dev.slipstream.shuffle.read.sort.SpillableSortedIterator;
 import dev.slipstream.shuffle.store.files.ShuffleFileReader;
+import dev.slipstream.shuffle.transport.Block;
+import dev.slipstream.shuffle.transport.BlockTransport;
+import dev.slipstream.shuffle.transport.ReadContext;
+import dev.slipstream.shuffle.transport.rendezvous.RendezvousTransport;
+import dev.slipstream.shuffle.transport.tcp.SparkFetchTransport;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.TimeUnit;
-import java.util.function.Supplier;
+import java.util.function.BooleanSupplier;
 import org.apache.spark.Aggregator;
 import org.apache.spark.InterruptibleIterator;
+import org.apache.spark.MapSizesByExecutorId;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
@@ -39,15 +47,20 @@ import scala.collection.Iterator;
 
 /** The reader that Spark calls for a range of partitions from a range of maps. */
 public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
+  /** A batch of an arena with room to grow, and a frame at each step of its decoding. */
+  private static final long BUFFER_BYTES = 6 << 18;
+
   /**
    * What the readers of one executor share.
    *
+   * @param mayBeRaw whether owners may hold frames uncompressed
    * @param heapLimit the most that a task sorts at a time before Spark's sorter takes over
    */
   public record Origin(
       PeerTable peers,
       ShuffleFileReader files,
-      BlockEncoding encoding,
+      FrameFormat format,
+      BooleanSupplier mayBeRaw,
       ExecutorCounters counters,
       ReaderBudget buffers,
       long heapLimit) {}
@@ -57,35 +70,24 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
       int startMapIndex, int endMapIndex, int startPartition, int endPartition) {}
 
   private final Origin origin;
-  private final Supplier<ShuffleReader<K, C>> sparksReader;
   private final ShuffleDependency<K, Object, C> dependency;
   private final ShuffleSerializer serializer;
-  private final ShuffleReadContext task;
+  private final BlockRanges ranges;
+  private final ReadContext task;
   private final Map<BlockManagerId, List<Block>> blocksByOwner;
 
-  /**
-   * Hands over to {@code sparksReader} where blocks that were pushed and merged serve better, and
-   * where the task has too many unfinished readers.
-   */
   public SlipstreamReader(
       Origin origin,
-      Supplier<ShuffleReader<K, C>> sparksReader,
       ShuffleDependency<K, Object, C> dependency,
       ShuffleSerializer serializer,
       BlockRanges ranges,
       TaskContext context,
       ShuffleReadMetricsReporter metrics) {
+    this.origin = origin;
     this.dependency = dependency;
     this.serializer = serializer;
-    this.sparksReader = sparksReader;
-    this.origin = origin;
-    boolean inBatches =
-        SortShuffleManager.canUseBatchFetch(ranges.startPartition, ranges.endPartition, context)
-            && serializer.relocates()
-            && origin.encoding.concatenates();
-    task =
-        new ShuffleReadContext(
-            context, metrics, origin.counters, origin.encoding, origin.files, inBatches);
+    this.ranges = ranges;
+    task = new ReadContext(context, metrics, origin.counters);
     blocksByOwner = askTracker(dependency.shuffleId(), ranges);
   }
 
@@ -122,37 +124,95 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
   @Override
   public Iterator<Product2<K, C>> read() {
     TaskContext context = task.context();
-    long startNanos = System.nanoTime();
-    BlockManagerId self = SparkEnv.get().blockManager().blockManagerId();
-    BlockReadRouter router =
-        new BlockReadRouter(
-            task, origin.peers.reach(self, blocksByOwner.keySet(), context::killTaskIfInterrupted));
-    // Each reducer starts with another owner, so that they do not all read the same one at once.
-    List<List<Block>> owners = new ArrayList<>(blocksByOwner.values());
-    Collections.rotate(owners, context.partitionId());
-    BlockSourceBuilder routes = router.route(owners);
-    task.metrics().incFetchWaitTime(TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos));
-    if (dependency.isShuffleMergeFinalizedMarked() && routes.areMostlyFetched()) {
-      task.counters().add(Counter.READ_MERGED, 1);
-      return sparksReader.get().read();
-    }
-    ReaderBudget buffers = origin.buffers;
-    long bufferBytes = routes.maxBufferBytes();
-    if (!buffers.tryAcquire(context, bufferBytes)) {
-      task.counters()
-          .events()
-          .fellBack(FallbackKinds.STOCK_READER, "its task had too many unfinished readers");
-      return sparksReader.get().read();
-    }
-    BlockCursor cursor =
-        new BlockCursor(
-            task, routes.open(0), router::reroute, () -> buffers.release(context, bufferBytes));
+    BlockCursor cursor = openCursor();
     context.addTaskCompletionListener((TaskCompletionListener) ended -> cursor.release());
     UnsafeRowFormat rows = serializer.rowFormat();
     return combineAndSort(
         rows != null
             ? new RowIterator(cursor, rows.numFields(), context)
             : new RecordIterator(cursor, serializer, context));
+  }
+
+  private BlockCursor openCursor() {
+    TaskContext context = task.context();
+    long startNanos = System.nanoTime();
+    Map<BlockManagerId, PeerAccess> peers = reachOwners();
+    boolean usesMessages = peers.values().stream().anyMatch(peer -> peer.files() != null);
+    long bufferBytes = BUFFER_BYTES + (usesMessages ? RendezvousTransport.MAX_BUFFER_BYTES : 0);
+    ReaderBudget buffers = origin.buffers;
+    boolean admitted = buffers.tryAcquire(context, bufferBytes);
+    if (!admitted) {
+      task.counters()
+          .events()
+          .fellBack(FallbackKinds.FETCH_ONLY, "its task had too many unfinished readers");
+    }
+    boolean inBatches =
+        SortShuffleManager.canUseBatchFetch(ranges.startPartition, ranges.endPartition, context);
+    BlockReadRouter router =
+        new BlockReadRouter(
+            task, origin.files, admitted ? peers : Map.of(), inBatches, origin.mayBeRaw);
+    // Each reducer starts with another owner, so that they do not all read the same one at once.
+    List<List<Block>> owners = new ArrayList<>(blocksByOwner.values());
+    Collections.rotate(owners, context.partitionId());
+    List<Block> blocks = owners.stream().flatMap(List::stream).toList();
+    List<BlockReadRouter.BlockGroup> groups = router.route(blocks, null);
+    task.countWait(System.nanoTime() - startNanos);
+    if (dependency.isShuffleMergeFinalizedMarked() && areMostlyAskedFor(groups)) {
+      groups =
+          List.of(
+              new BlockReadRouter.BlockGroup(Route.MERGED, blocks, all -> fetchMerged(inBatches)));
+    }
+    FrameReader frames = origin.format.reader(dependency.shuffleId());
+    return new BlockCursor(
+        task,
+        new FallbackFrameReader(router, frames, groups),
+        () -> buffers.release(context, admitted ? bufferBytes : 0));
+  }
+
+  private Map<BlockManagerId, PeerAccess> reachOwners() {
+    BlockManagerId self = SparkEnv.get().blockManager().blockManagerId();
+    Map<BlockManagerId, PeerAccess> peers =
+        origin.peers.reach(self, blocksByOwner.keySet(), task.context()::killTaskIfInterrupted);
+    blocksByOwner.forEach(
+        (owner, blocks) -> {
+          String successor = peers.getOrDefault(owner, PeerAccess.UNKNOWN).successor();
+          if (successor != null) {
+            String why =
+                "executor "
+                    + owner.executorId()
+                    + " has ended, and "
+                    + successor
+                    + " has taken its port";
+            FallbackFrameReader.giveUp(blocks.get(0), new IOException(why));
+          }
+        });
+    return peers;
+  }
+
+  /** Whether owners would have to be asked for more than half of the bytes. */
+  private static boolean areMostlyAskedFor(List<BlockReadRouter.BlockGroup> groups) {
+    return groups.stream()
+            .mapToLong(
+                group ->
+                    Block.reportedSize(group.blocks())
+                        * (group.route().comesAfter(Route.FILES) ? 1 : -1))
+            .sum()
+        > 0;
+  }
+
+  private BlockTransport fetchMerged(boolean inBatches) {
+    int shuffleId = dependency.shuffleId();
+    MapSizesByExecutorId listed =
+        SparkEnv.get()
+            .mapOutputTracker()
+            .getPushBasedShuffleMapSizesByExecutorId(
+                shuffleId,
+                ranges.startMapIndex,
+                ranges.endMapIndex,
+                ranges.startPartition,
+                ranges.endPartition);
+    task.counters().add(Counter.READ_MERGED, 1);
+    return SparkFetchTransport.ofMerged(task, listed, inBatches, origin.format.reader(shuffleId));
   }
 
   private Iterator<Product2<K, C>> combineAndSort(Iterator<Tuple2<Object, Object>> records) {
@@ -193,7 +253,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
                   SpillableSortedIterator.MIN_BYTES,
                   context,
                   dependency.serializer(),
-                  task.encoding())
+                  SparkEnv.get().serializerManager())
               : null;
       return sorted != null
           ? cast(sorted)

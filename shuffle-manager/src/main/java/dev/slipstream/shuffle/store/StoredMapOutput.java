@@ -4,7 +4,6 @@ import dev.slipstream.shuffle.store.arena.DirectoryEntry;
 import dev.slipstream.shuffle.store.arena.MapOutputRuns;
 import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.IOException;
-import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.LongStream;
 
@@ -50,9 +49,12 @@ public final class StoredMapOutput implements AutoCloseable {
     if (files != Files.NONE) {
       return 0;
     }
-    long[] lengths = target.write(runs.id(), runs.numPartitions(), List.of(runs.reader()));
-    files = Files.WRITTEN;
-    return LongStream.of(lengths).sum();
+    try (ShuffleFileWriter.DataFile file = target.create(runs.id(), runs.numPartitions())) {
+      file.append(runs.compressed(target.format()));
+      long[] lengths = file.commit();
+      files = Files.WRITTEN;
+      return LongStream.of(lengths).sum();
+    }
   }
 
   /** Waits for files that are being written, and lets no more be. */
@@ -60,7 +62,8 @@ public final class StoredMapOutput implements AutoCloseable {
     files = Files.UNWANTED;
   }
 
-  void retain() {
+  /** Takes one more reference. The caller must have one. */
+  public void retain() {
     references.incrementAndGet();
   }
 

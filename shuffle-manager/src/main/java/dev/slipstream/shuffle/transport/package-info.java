@@ -1,6 +1,4 @@
 /**
- * Internal. The interface for reading another executor's arena. Each transport has a package below,
- * and the handshake in {@code shuffle.peer} picks one. Nothing that a read returns is trusted
- * before it is verified.
+ * The one interface through which a reader gets frames. Each way to get them is a package below.
  */
 package dev.slipstream.shuffle.transport;

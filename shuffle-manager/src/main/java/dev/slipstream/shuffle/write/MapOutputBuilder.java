@@ -1,68 +1,74 @@
 package dev.slipstream.shuffle.write;
 
+import dev.slipstream.shuffle.format.FrameFormat;
+import dev.slipstream.shuffle.format.FramedBlocks;
 import dev.slipstream.shuffle.format.MapOutputId;
-import dev.slipstream.shuffle.format.PartitionedBytes;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.StoredMapOutput;
-import dev.slipstream.shuffle.store.arena.Arena;
 import dev.slipstream.shuffle.store.arena.MapOutputRuns;
 import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.Objects;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.executor.TaskMetrics;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Turns what one task stages into its map output: runs in the arena while there is room, and from
- * the first that does not fit, Spark's files. What goes to those waits on the heap if it can, since
- * a spill writes it twice. Closing the builder frees whatever was not committed.
+ * Turns what one task stages into its map output: runs in the arena if there is one with room for
+ * them all, else Spark's files. Records wait on the heap while the task has memory to spare, so
+ * most outputs are framed and written in one pass. Closing the builder frees whatever was not
+ * committed.
  */
 final class MapOutputBuilder implements AutoCloseable {
-  private static final int MAX_SLICES_PER_BLOCK = 4;
-
-  /** Slices this long are read at full speed, however many a block has. */
-  private static final int EFFICIENT_SLICE_BYTES = 8 * 1024;
-
   /**
    * A committed output.
    *
-   * @param sizes each block's size in Spark's files: exact if it is there, else an estimate
-   * @param memoryBytes what it takes in the arena
-   * @param fileBytes what it takes in files
+   * @param lengths each block's exact size, in files if it is there
+   * @param sizes each block's size in files, which is an estimate if it is not there
    */
-  @SuppressWarnings("ArrayRecordComponent") // Spark takes the array as it is.
-  record Committed(long[] sizes, long memoryBytes, long fileBytes) {}
+  @SuppressWarnings("ArrayRecordComponent") // Spark takes the arrays as they are.
+  record Committed(long[] lengths, long[] sizes, long memoryBytes, long fileBytes) {}
 
-  private final MapOutputStore store;
-  private final ShuffleFileWriter files;
+  private final SlipstreamWriter.Destination destination;
   private final MapOutputId id;
+  private final int mapIndex;
   private final int numPartitions;
   private final StagingMemory memory;
   private final StagingBuffer staging;
-  private final List<HeapPartitionedBytes> heapRuns = new ArrayList<>();
-  private MapOutputRuns runs;
+  private final BlockFramer framer;
+  private final List<StagedPages> waiting = new ArrayList<>();
+
+  // Each block has its frames in this order: in the runs, in the spills, and still staged.
+  private final @Nullable MapOutputRuns runs;
   private @Nullable SpillFile spills;
+  private ShuffleFileWriter.@Nullable DataFile file;
+
+  /** By partition, about how much compressing the runs would save. */
+  private final long[] savings;
+
   private boolean published;
+  private long spilledRecordBytes;
   private long busyNanos;
 
-  /** Output waits on the heap only while all the task's memory is within {@code heapLimit}. */
   MapOutputBuilder(
-      MapOutputStore store,
-      ShuffleFileWriter files,
+      SlipstreamWriter.Destination destination,
       MapOutputId id,
       int numPartitions,
-      TaskContext task,
-      long heapLimit) {
-    this.store = store;
-    this.files = files;
+      TaskContext task) {
+    this.destination = destination;
     this.id = id;
     this.numPartitions = numPartitions;
-    runs = store.newRuns(id, numPartitions);
-    memory = new StagingMemory(task, numPartitions, heapLimit);
+    mapIndex = task.partitionId();
+    runs = destination.store() == null ? null : destination.store().newRuns(id, numPartitions);
+    savings = new long[runs == null ? 0 : numPartitions];
+    framer = new BlockFramer(destination.files().format(), id, mapIndex, numPartitions);
+    memory = new StagingMemory(task, numPartitions, destination.heapLimit());
     staging = new StagingBuffer(numPartitions, memory, this::drain);
   }
 
@@ -78,151 +84,141 @@ final class MapOutputBuilder implements AutoCloseable {
   void reportMemory(TaskMetrics metrics) {
     metrics.incPeakExecutionMemory(memory.peakBytes());
     if (spills != null) {
-      metrics.incMemoryBytesSpilled(spills.rawBytes());
+      metrics.incMemoryBytesSpilled(spilledRecordBytes);
       metrics.incDiskBytesSpilled(spills.size());
     }
   }
 
-  private void drain(StagingBuffer full) throws IOException {
-    long startNanos = System.nanoTime();
+  private byte @Nullable [] drain(StagedPages full, int endedBelow) throws IOException {
     synchronized (memory.lock()) {
-      if (hasOverflowed() || !runs.add(full)) {
-        if (memory.reserve(HeapPartitionedBytes.sizeOf(full), () -> spill(allRuns()))) {
-          heapRuns.add(new HeapPartitionedBytes(full));
-        } else {
-          spill(unspilled());
-        }
+      byte[] next = memory.lendAnother(full.indexBytes(), () -> store(framer.batch(waiting, 0)));
+      if (next != null) {
+        waiting.add(full);
+      } else {
+        store(waitingAnd(full, endedBelow));
+      }
+      return next;
+    }
+  }
+
+  private BlockFramer.Batch waitingAnd(StagedPages last, int endedBelow) {
+    return framer.batch(Stream.concat(waiting.stream(), Stream.of(last)).toList(), endedBelow);
+  }
+
+  private void store(BlockFramer.Batch batch) throws IOException {
+    long startNanos = System.nanoTime();
+    if (!addRun(batch)) {
+      if (staging.isInPartitionOrder()) {
+        appendToFile(batch.frames(true));
+        freeRuns();
+      } else {
+        spill(batch);
       }
     }
+    batch.stored();
+    waiting.clear();
+    memory.freeReserved();
     busyNanos += System.nanoTime() - startNanos;
   }
 
-  private boolean hasOverflowed() {
-    return spills != null || !heapRuns.isEmpty();
-  }
-
-  /** The parts begin with all runs. */
-  private void spill(List<PartitionedBytes> parts) throws IOException {
-    if (spills == null) {
-      spills = new SpillFile(files.scratchFile(id), files.encoding(), numPartitions);
+  /** False if there is no arena, or it has no room, or it had none before. */
+  private boolean addRun(BlockFramer.Batch batch) throws IOException {
+    MapOutputRuns.RunWriter run =
+        runs == null || spills != null || file != null ? null : runs.begin(batch::maxBytes);
+    if (run == null) {
+      return false;
     }
-    spills.add(parts);
-    runs.free();
-    dropHeapRuns();
+    try (run) {
+      long[] estimates =
+          destination.storesRaw().getAsBoolean()
+              ? CompressedSizeEstimator.of(batch, mapIndex)
+              : null;
+      if (estimates == null
+          || IntStream.range(0, numPartitions)
+              .anyMatch(
+                  each -> batch.maxBytes(each) > FrameFormat.MAX_RAW_RATIO * estimates[each])) {
+        run.fill(batch.frames(true));
+      } else {
+        run.fill(batch.frames(false));
+        Arrays.setAll(savings, each -> savings[each] + batch.maxBytes(each) - estimates[each]);
+      }
+    }
+    return true;
   }
 
-  private void dropHeapRuns() {
-    heapRuns.clear();
-    memory.freeReserved();
+  private void spill(BlockFramer.Batch batch) throws IOException {
+    if (spills == null) {
+      spills = new SpillFile(destination.files().scratchFile(id), numPartitions);
+    }
+    spills.add(batch.frames(true));
+    spilledRecordBytes += IntStream.range(0, numPartitions).mapToLong(batch::recordBytes).sum();
   }
 
-  private List<PartitionedBytes> allRuns() {
-    List<PartitionedBytes> parts = new ArrayList<>(List.of(runs.reader()));
-    parts.addAll(heapRuns);
-    return parts;
+  /** Writes what is in the runs and the spills, and then the rest. */
+  private ShuffleFileWriter.DataFile appendToFile(FramedBlocks rest) throws IOException {
+    if (file == null) {
+      file = destination.files().create(id, numPartitions);
+    }
+    FramedBlocks earlier =
+        runs == null ? FramedBlocks.NONE : runs.compressed(destination.files().format());
+    file.append((spills == null ? earlier : earlier.followedBy(spills)).followedBy(rest));
+    return file;
   }
 
-  private List<PartitionedBytes> unspilled() {
-    List<PartitionedBytes> parts = allRuns();
-    parts.add(staging.grouped());
-    return parts;
-  }
-
-  /** With {@code alsoAsFiles}, the arena is only a cache in front of the files. */
-  Committed commit(int mapIndex, boolean alsoAsFiles) throws IOException {
+  Committed commit() throws IOException {
     long startNanos = System.nanoTime();
     synchronized (memory.lock()) {
-      Committed committed =
-          hasOverflowed() || !finishRuns() ? commitToFiles() : commitRuns(mapIndex, alsoAsFiles);
-      dropHeapRuns();
+      BlockFramer.Batch last = waitingAnd(staging.pages(), numPartitions);
+      Committed committed = addRun(last) ? publish() : commitToFiles(last.frames(true));
+      waiting.clear();
+      memory.freeReserved();
       busyNanos += System.nanoTime() - startNanos;
       return committed;
     }
   }
 
-  private Committed commitRuns(int mapIndex, boolean alsoAsFiles) throws IOException {
-    long bytes = runs.dataBytes();
-    if (alsoAsFiles) {
-      long[] lengths = files.write(id, numPartitions, unspilled());
+  /** An empty output too: decommissioning must move it, or Spark would run its map again. */
+  private Committed publish() throws IOException {
+    MapOutputStore store = Objects.requireNonNull(destination.store());
+    long[] lengths = Objects.requireNonNull(runs).lengths();
+    long bytes = LongStream.of(lengths).sum();
+    if (destination.alwaysFiles()) {
+      Committed files = commitToFiles(FramedBlocks.NONE);
       published = store.publish(runs, true);
-      return new Committed(lengths, published ? bytes : 0, LongStream.of(lengths).sum());
+      return new Committed(files.lengths, files.sizes, published ? bytes : 0, files.fileBytes);
     }
-    long[] sizes = CompressedSizeEstimator.of(runs, files.encoding(), mapIndex);
-    // An empty output too: decommissioning must move it, or Spark would run its map again.
     published = store.publish(runs, false);
-    return published ? new Committed(sizes, bytes, 0) : commitUnpublished(mapIndex);
-  }
-
-  /** Returns whether the whole output is in runs now. */
-  private boolean finishRuns() throws IOException {
-    if (!staging.isEmpty() && !runs.add(staging)) {
-      return false;
+    if (published) {
+      long[] sizes =
+          IntStream.range(0, numPartitions).mapToLong(p -> lengths[p] - savings[p]).toArray();
+      return new Committed(lengths, sizes, bytes, 0);
     }
-    staging.clear();
-    if (isWorthMerging(runs.dataBytes())) {
-      merge();
-    }
-    return true;
-  }
-
-  private boolean isWorthMerging(long bytes) {
-    long slices = runs.slices();
-    Arena arena = store.arena();
-    return slices > (long) MAX_SLICES_PER_BLOCK * numPartitions
-        && bytes / slices < EFFICIENT_SLICE_BYTES
-        && arena.usedBytes() + bytes < arena.layout().size();
-  }
-
-  /** Rewrites the runs in partition order, or leaves them as they are if room runs out. */
-  private void merge() throws IOException {
-    MapOutputRuns merged = store.newRuns(id, numPartitions);
-    MapOutputRuns superseded = merged;
-    try {
-      AtomicBoolean fits = new AtomicBoolean(true);
-      staging.drainTo(full -> fits.set(fits.get() && merged.add(full)));
-      MapOutputRuns.Reader reader = runs.reader();
-      for (int partition = 0; partition < numPartitions && fits.get(); partition++) {
-        reader.writeTo(partition, new StagingOutputStream(staging, partition));
-      }
-      staging.flush();
-      if (fits.get()) {
-        superseded = runs;
-        runs = merged;
-      }
-    } finally {
-      superseded.free();
-    }
-  }
-
-  /** Of two attempts with one map id the first stands, as in Spark's files (SPARK-8029). */
-  private Committed commitUnpublished(int mapIndex) throws IOException {
+    // Of two attempts with one map id the first stands, as in Spark's files (SPARK-8029).
     try (StoredMapOutput first = store.acquire(id)) {
       return first == null
-          ? commitToFiles()
-          : new Committed(
-              CompressedSizeEstimator.of(first.runs(), files.encoding(), mapIndex), 0, 0);
+          ? commitToFiles(FramedBlocks.NONE)
+          : new Committed(first.runs().lengths(), first.runs().lengths(), 0, 0);
     }
   }
 
-  private Committed commitToFiles() throws IOException {
-    List<PartitionedBytes> rest = unspilled();
-    SpillFile earlier = spills;
-    long[] lengths =
-        earlier == null
-            ? files.write(id, numPartitions, rest)
-            : files.write(
-                id, numPartitions, (partition, out) -> earlier.writeBlock(partition, rest, out));
-    return new Committed(lengths, 0, LongStream.of(lengths).sum());
+  private Committed commitToFiles(FramedBlocks rest) throws IOException {
+    long[] lengths = appendToFile(rest).commit();
+    return new Committed(lengths, lengths, 0, LongStream.of(lengths).sum());
+  }
+
+  private void freeRuns() {
+    if (runs != null && !published) {
+      runs.free();
+    }
   }
 
   @Override
   public void close() throws IOException {
     memory.close();
-    if (!published) {
-      runs.free();
-    }
-    if (spills != null) {
-      spills.close();
+    freeRuns();
+    try (SpillFile unusedSpills = spills;
+        ShuffleFileWriter.DataFile unusedFile = file) {
+      waiting.clear();
     }
   }
 }

@@ -131,8 +131,9 @@ final class RecordStager<K, V, C> {
   }
 
   private long throughSorter(Iterator<Product2<K, V>> records) {
-    // The sorter only estimates what it holds, so the heap may be full although memory seems free.
-    staging.keepSmall();
+    // This keeps the buffer small. The sorter only estimates what it holds, so the heap may be full
+    // although memory seems free.
+    staging.expectPartitionOrder();
     long count = 0;
     ExternalSorter<K, V, C> sorter = SparkSorters.forWrite(context, dependency);
     try {

@@ -3,19 +3,22 @@ package dev.slipstream.shuffle.write;
 import dev.slipstream.common.compat.OptionalTaskMemory;
 import java.io.IOException;
 import java.lang.ref.SoftReference;
+import java.util.ArrayList;
 import java.util.Deque;
+import java.util.List;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import org.apache.spark.TaskContext;
 import org.apache.spark.memory.MemoryConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Provides one task's staging buffer, and room for its {@link HeapPartitionedBytes}s. Both are on
- * the heap, and count as the task's execution memory where that is free. Where it is not, the
- * buffer has a small floor, which is not counted.
+ * Provides one task's staging buffer, and further ones while the full ones wait. They are on the
+ * heap, and count as the task's execution memory where that is free. Where it is not, the buffer
+ * has a small floor, which is not counted.
  *
- * <p>A script's feeder thread may ask for the runs' memory too. Spark asks under the monitor of the
- * {@code TaskMemoryManager}, so that is the {@link #lock}: a second one could deadlock with it.
+ * <p>A script's feeder thread may ask for the waiting buffers' memory too. Spark asks under the
+ * monitor of the {@code TaskMemoryManager}, so that is the {@link #lock}: a second one could
+ * deadlock with it.
  */
 final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
   /** With its header, the array fills whole regions of the collector's and no more. */
@@ -23,13 +26,15 @@ final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
 
   private static final int LEAST_FLOOR_BYTES = (1 << 20) - 64;
 
-  /** With less, each spill would start a codec for every few records. */
+  /** With less, each frame would hold only a few records. */
   private static final long FLOOR_BYTES_PER_PARTITION = 2048;
 
   /**
    * Full-sized buffers between tasks. Allocating one costs more than a small task's whole write.
    */
   private static final Deque<SoftReference<byte[]>> IDLE = new ConcurrentLinkedDeque<>();
+
+  private static final long MAX_IDLE = Runtime.getRuntime().maxMemory() / 16 / MAX_BYTES;
 
   /** Empties what has the memory, and stops using it. */
   @FunctionalInterface
@@ -40,6 +45,7 @@ final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
   private final Thread taskThread = Thread.currentThread();
   private final long taskLimit;
   private final int floorBytes;
+  private final List<byte[]> waiting = new ArrayList<>();
   private byte @Nullable [] lent;
   private @Nullable BufferRelease release;
   private BufferRelease releaseReserved = () -> {};
@@ -47,7 +53,7 @@ final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
   private long reservedBytes;
   private long peakBytes;
 
-  /** Runs wait on the heap only while all the task's memory is within {@code taskLimit}. */
+  /** Full buffers wait on the heap only while all the task's memory is within {@code taskLimit}. */
   StagingMemory(TaskContext task, int numPartitions, long taskLimit) {
     super(task);
     this.taskLimit = taskLimit;
@@ -58,6 +64,10 @@ final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
   /** From now on, takes nothing beyond the floor. */
   void keepToFloor() {
     mayGrow = false;
+  }
+
+  int floorBytes() {
+    return floorBytes;
   }
 
   Object lock() {
@@ -87,29 +97,42 @@ final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
   }
 
   /**
-   * Takes so much more memory if it is free and within the task's limit. Call this and {@link
-   * #freeReserved} under the {@link #lock}.
+   * Lets the full buffer wait, with so many bytes beside it, and returns a new one, if that much is
+   * free and within the task's limit. Call this and {@link #freeReserved} under the {@link #lock}.
    */
-  boolean reserve(long bytes, BufferRelease whenMemoryIsShort) {
-    if (!mayGrow
+  byte @Nullable [] lendAnother(long indexBytes, BufferRelease whenMemoryIsShort) {
+    long bytes = MAX_BYTES + indexBytes;
+    if (lent == null
+        || bufferGrant() < MAX_BYTES
         || release == null
         || taskMemoryManager.getMemoryConsumptionForThisTask() + bytes > taskLimit) {
-      return false;
+      return null;
     }
     long granted = acquireIfFree(bytes);
     if (granted < bytes) {
       release(granted);
-      return false;
+      return null;
     }
     reservedBytes += bytes;
     releaseReserved = whenMemoryIsShort;
     peakBytes = Math.max(peakBytes, getUsed());
-    return true;
+    waiting.add(lent);
+    lent = fullSized();
+    return lent;
   }
 
+  /** Takes back the buffers that waited. */
   void freeReserved() {
+    waiting.forEach(StagingMemory::recycle);
+    waiting.clear();
     release(reservedBytes);
     reservedBytes = 0;
+  }
+
+  private static void recycle(byte @Nullable [] buffer) {
+    if (buffer != null && buffer.length == MAX_BYTES && IDLE.size() <= MAX_IDLE) {
+      IDLE.push(new SoftReference<>(buffer));
+    }
   }
 
   long peakBytes() {
@@ -144,6 +167,10 @@ final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
         // Or what leaves the buffer would reserve more.
         release = null;
         due.run();
+        // An empty buffer is not drained, and leaves the full ones waiting.
+        if (reservedBytes > 0) {
+          releaseReserved.run();
+        }
         takeBufferBack();
       }
       return before - getUsed();
@@ -159,9 +186,7 @@ final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
   }
 
   private void takeBufferBack() {
-    if (lent != null && lent.length == MAX_BYTES) {
-      IDLE.push(new SoftReference<>(lent));
-    }
+    recycle(lent);
     lent = null;
     release = null;
     release(bufferGrant());

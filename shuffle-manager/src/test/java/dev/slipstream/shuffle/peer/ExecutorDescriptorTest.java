@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.natives.SharedMemory;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.transport.ArenaDescriptor;
-import dev.slipstream.shuffle.transport.RdmaLocation;
+import dev.slipstream.shuffle.transport.arena.ArenaDescriptor;
+import dev.slipstream.shuffle.transport.arena.RdmaLocation;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.Collections;

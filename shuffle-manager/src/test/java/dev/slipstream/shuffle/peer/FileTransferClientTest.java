@@ -13,7 +13,7 @@ import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.MapOutputId;
-import dev.slipstream.shuffle.transport.ArenaAccess;
+import dev.slipstream.shuffle.transport.arena.ArenaAccess;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferMessage;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferServer;
@@ -107,9 +107,9 @@ class FileTransferClientTest {
       throws IOException {
     for (long size : sizes) {
       assertThat(stream.nextRange()).isEqualTo(size);
-      // In one call, which a user's codec may count on.
+
       byte[] read = new byte[(int) size];
-      assertThat(stream.read(read)).isEqualTo(size);
+      assertThat(stream.readNBytes(read, 0, read.length)).isEqualTo(size);
       assertThat(stream.read()).isNegative();
       assertThat(ByteBuffer.wrap(read)).isEqualTo(ByteBuffer.wrap(bytesOf(size)));
     }

@@ -16,10 +16,10 @@ import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.transport.ArenaAccess;
-import dev.slipstream.shuffle.transport.ArenaDescriptor;
-import dev.slipstream.shuffle.transport.PeerArena;
-import dev.slipstream.shuffle.transport.ReadList;
+import dev.slipstream.shuffle.transport.arena.ArenaAccess;
+import dev.slipstream.shuffle.transport.arena.ArenaDescriptor;
+import dev.slipstream.shuffle.transport.arena.PeerArena;
+import dev.slipstream.shuffle.transport.arena.ReadList;
 import dev.slipstream.shuffle.transport.rendezvous.LocalBlockProvider;
 import dev.slipstream.shuffle.transport.shm.SharedMemoryArenaAccess;
 import java.io.IOException;
@@ -37,6 +37,8 @@ import org.apache.spark.storage.BlockManagerId;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A handshake and its reads, in one process. A subclass runs the same on a real verbs stack. */
 class RdmaTransportTest {
@@ -238,5 +240,21 @@ class RdmaTransportTest {
       peers.sweep();
       assertThatThrownBy(() -> access.read(range(0, 16))).hasMessageContaining("no longer open");
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void readsSegmentsThatWereGivenBackAndCommittedAgain(boolean byRdma) throws IOException {
+    PeerArena arena = (byRdma ? two.connect() : connect(TransportType.SHM)).arena();
+    for (int shuffle = 0; shuffle < 3; shuffle++) {
+      MapOutputId id = new MapOutputId(shuffle, 2);
+      Outputs.put(store, id, Outputs.blocks(random, 9 << 20), 1);
+      assertThat(arena.find(shuffle, List.of(id))).containsOnlyKeys(2L);
+      assertArenaBytes(arena.access().read(range((8 << 20) - 500, 1000)), (8 << 20) - 500);
+      store.removeShuffle(shuffle);
+      store.arena().shrink();
+      assertThat(store.arena().committedBytes()).isEqualTo(4 << 20);
+    }
+    arena.access().close();
   }
 }

@@ -7,7 +7,7 @@ import dev.slipstream.common.metrics.ExecutorEventBuffer;
 import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
-import dev.slipstream.shuffle.transport.ArenaDescriptor;
+import dev.slipstream.shuffle.transport.arena.ArenaDescriptor;
 import dev.slipstream.shuffle.transport.rdma.RdmaService;
 import dev.slipstream.shuffle.transport.rendezvous.LocalBlockProvider;
 import java.io.IOException;
@@ -17,7 +17,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.OptionalLong;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
@@ -53,9 +52,7 @@ public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
         Outputs.newStore(
             12,
             (address, length) ->
-                segmentsAllowed.getAndDecrement() > 0
-                    ? owner.register(address, length)
-                    : OptionalLong.empty());
+                segmentsAllowed.getAndDecrement() > 0 ? owner.register(address, length) : null);
     offer = ArenaDescriptor.of(store.arena(), owner.locate(store.arena()));
     handshakeServer =
         new HandshakeServer(

@@ -12,6 +12,7 @@ import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.StoredMapOutput;
 import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.transport.Block;
 import dev.slipstream.shuffle.transport.shm.SharedMemoryArenaAccess;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
@@ -21,12 +22,10 @@ import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Random;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
-import org.apache.spark.storage.BlockManagerId;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -35,16 +34,14 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Reads through the router and the cursor while the owner evicts, reuses and damages. */
 class BlockReadRouterTest {
-  private static final BlockManagerId OWNER =
-      LocalSpark.CONTEXT.env().blockManager().blockManagerId();
-  private static final List<String> DIRS =
-      List.of(LocalSpark.CONTEXT.env().blockManager().getLocalDiskDirs());
+  private static final List<String> DIRS = Cursors.DIRS;
 
   private final Random random = new Random(1);
   @AutoClose private final MapOutputStore store = Outputs.newStore(32);
-  private final ShuffleFileWriter files = LocalSpark.files("none");
-  private final ExecutorCounters counters = LocalSpark.newCounters();
-  private final TaskContext context = org.apache.spark.TaskContext$.MODULE$.empty();
+  private final ShuffleFileWriter files = LocalSpark.files("lz4");
+  private final Cursors cursors = new Cursors();
+  private final ExecutorCounters counters = cursors.counters;
+  private final TaskContext context = cursors.context;
   private final List<Block> listed = new ArrayList<>();
   private final List<byte[]> expected = new ArrayList<>();
 
@@ -53,7 +50,7 @@ class BlockReadRouterTest {
     assertThat(Outputs.put(store, id, blocks, runs)).isTrue();
     for (int partition = 0; partition < blocks.length; partition++) {
       if (blocks[partition].length > 0) {
-        listed.add(new Block(OWNER, id, map, partition, 1));
+        listed.add(new Block(Cursors.OWNER, id, map, partition, 1));
         expected.add(blocks[partition]);
       }
     }
@@ -62,20 +59,8 @@ class BlockReadRouterTest {
 
   /** With no folders, what has left the arena comes by Spark's own fetch. */
   private BlockCursor open(List<String> dirs) {
-    ShuffleReadContext task =
-        new ShuffleReadContext(
-            context,
-            context.taskMetrics().createTempShuffleReadMetrics(),
-            counters,
-            files.encoding(),
-            LocalSpark.checkedFiles(files),
-            false);
-    BlockReadRouter router =
-        new BlockReadRouter(
-            task,
-            Map.of(OWNER, PeerAccess.reached(SharedMemoryArenaAccess.own(store.arena()), dirs)));
-    return new BlockCursor(
-        task, router.route(List.of(List.copyOf(listed))).open(0), router::reroute, () -> {});
+    return cursors.open(
+        PeerAccess.reached(SharedMemoryArenaAccess.own(store.arena()), dirs), listed);
   }
 
   private interface Disturbance {
@@ -209,7 +194,7 @@ class BlockReadRouterTest {
 
   @ParameterizedTest
   @CsvSource({"false, true", "true, true", "true, false"})
-  void aSerializersStreamKnowsItsLengthAndIsNeverShort(boolean evicted, boolean filesAreLocal)
+  void aSerializersStreamHasBytesAvailableAndIsNeverShort(boolean evicted, boolean filesAreLocal)
       throws IOException {
     for (int round = 0; round < 20; round++) {
       MapOutputId id = put(LocalSpark.newId().shuffleId(), 0, Outputs.awkwardBlocks(random), 3);
@@ -229,7 +214,7 @@ class BlockReadRouterTest {
 
   private void assertBehavesAs(InputStream model, InputStream stream) throws IOException {
     while (model.available() > 0) {
-      assertThat(stream.available()).isEqualTo(model.available());
+      assertThat(stream.available()).isBetween(1, model.available());
       int length = 1 + random.nextInt(1 << random.nextInt(19));
       if (random.nextInt(3) == 0) {
         assertThat(stream.skip(length)).isEqualTo(model.skip(length));

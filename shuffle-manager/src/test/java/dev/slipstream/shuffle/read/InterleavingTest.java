@@ -5,38 +5,29 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.shuffle.LocalSpark;
+import dev.slipstream.shuffle.format.Frames;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.StoredMapOutput;
-import dev.slipstream.shuffle.store.arena.ChecksummedPiece;
 import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
-import dev.slipstream.shuffle.transport.ArenaAccess;
 import dev.slipstream.shuffle.transport.SteppedAccess;
+import dev.slipstream.shuffle.transport.arena.ArenaAccess;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Map;
 import java.util.Random;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
-import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.FetchFailedException;
-import org.apache.spark.storage.BlockManagerId;
 import org.junit.jupiter.api.Test;
 
 /** Lets the owner act between any two copies that a read is made of, and inside one. */
 class InterleavingTest {
-  private static final BlockManagerId OWNER =
-      LocalSpark.CONTEXT.env().blockManager().blockManagerId();
-  private static final List<String> DIRS =
-      List.of(LocalSpark.CONTEXT.env().blockManager().getLocalDiskDirs());
-
   private final Random random = new Random(1);
   private final ShuffleFileWriter files = LocalSpark.files("none");
-  private final ExecutorCounters counters = LocalSpark.newCounters();
+  private final Cursors cursors = new Cursors();
+  private final ExecutorCounters counters = cursors.counters;
 
   private interface Act {
     void on(MapOutputStore store, MapOutputId id) throws IOException;
@@ -44,24 +35,8 @@ class InterleavingTest {
 
   /** Returns the blocks' bytes, end to end. */
   private byte[] read(ArenaAccess access, MapOutputId id, byte[][] blocks) throws IOException {
-    TaskContext context = org.apache.spark.TaskContext$.MODULE$.empty();
-    ShuffleReadContext task =
-        new ShuffleReadContext(
-            context,
-            context.taskMetrics().createTempShuffleReadMetrics(),
-            counters,
-            files.encoding(),
-            LocalSpark.checkedFiles(files),
-            false);
-    List<Block> listed =
-        IntStream.range(0, blocks.length)
-            .filter(p -> blocks[p].length > 0)
-            .mapToObj(p -> new Block(OWNER, id, 0, p, 1))
-            .toList();
-    BlockReadRouter router =
-        new BlockReadRouter(task, Map.of(OWNER, PeerAccess.reached(access, DIRS)));
     BlockCursor cursor =
-        new BlockCursor(task, router.route(List.of(listed)).open(0), router::reroute, () -> {});
+        cursors.open(PeerAccess.reached(access, Cursors.DIRS), Cursors.listed(id, blocks));
     ByteArrayOutputStream all = new ByteArrayOutputStream();
     while (cursor.nextBlock()) {
       cursor.transferTo(all);
@@ -70,14 +45,12 @@ class InterleavingTest {
   }
 
   private static byte[] joined(byte[][] blocks) {
-    ByteArrayOutputStream all = new ByteArrayOutputStream();
-    Stream.of(blocks).forEach(all::writeBytes);
-    return all.toByteArray();
+    return Frames.joined(List.of(blocks));
   }
 
   /** Returns at how many of the steps the read ended in a fetch failure. */
   private int failuresAtEachStep(Act act) throws IOException {
-    int[] lengths = {100, 0, ChecksummedPiece.MAX_BYTES + 5, 70_000};
+    int[] lengths = {100, 0, 300_000, 70_000};
     byte[][] blocks = Outputs.blocks(random, lengths);
     int failures = 0;
     for (int step = 0; ; step++) {

@@ -9,6 +9,7 @@ import dev.slipstream.shuffle.store.arena.Arena;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.IOException;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.LongStream;
@@ -76,11 +77,13 @@ class MapOutputStoreTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"none", "lz4", "zstd", "snappy", "lzf"})
-  void evictionWritesFilesThatSparkReads(String codec) throws IOException {
+  void evictionWritesCompressedFilesThatSparksResolverFinds(String codec) throws IOException {
     ShuffleFileWriter files = LocalSpark.files(codec);
     byte[][] blocks = Outputs.blocks(random, 0, 700_000, 0, 3);
+    Arrays.fill(blocks[1], 0, 600_000, (byte) 0);
     Outputs.put(store, id, blocks, 3);
     assertThat(store.evict(id, files))
+        .isLessThan(codec.equals("none") ? 710_000 : 150_000)
         .isEqualTo(LocalSpark.RESOLVER.getDataFile(id.shuffleId(), id.mapId()).length());
     assertThat(store.arena().usedBytes()).isZero();
     for (int partition = 0; partition < blocks.length; partition++) {
@@ -111,5 +114,25 @@ class MapOutputStoreTest {
           .isEqualTo(small.arena().committedBytes());
     }
     assertThat(budget.freeBytes()).isEqualTo(10 << 20);
+  }
+
+  @Test
+  void aFailedWriteLeavesNoFile() throws IOException {
+    try (ShuffleFileWriter.DataFile file = LocalSpark.files("lz4").create(id, 2)) {
+      file.append((partition, out) -> out.write(new byte[1 << 20]));
+    }
+    assertThat(LocalSpark.filesOf(id)).isEmpty();
+  }
+
+  @Test
+  void aRunFitsTheGapsThatOthersLeave() {
+    for (int map = 0; map < 10; map++) {
+      assertThat(
+              Outputs.put(
+                  store, new MapOutputId(map % 2, map), Outputs.blocks(random, 1_100_000), 1))
+          .isTrue();
+    }
+    store.removeShuffle(0);
+    assertThat(Outputs.put(store, id, Outputs.blocks(random, 5_000_000), 1)).isTrue();
   }
 }

@@ -1,17 +1,19 @@
 package dev.slipstream.shuffle.store;
 
 import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.shuffle.format.FrameFormat;
+import dev.slipstream.shuffle.format.Frames;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.arena.Arena;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.store.arena.ChecksummedPiece;
 import dev.slipstream.shuffle.store.arena.MapOutputRuns;
-import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Random;
-import org.apache.spark.unsafe.Platform;
+import java.util.stream.IntStream;
 
 /** Puts made-up map outputs into a store, and reads them back. */
 public final class Outputs {
@@ -39,18 +41,9 @@ public final class Outputs {
     return blocks;
   }
 
-  /** Empty, tiny and long blocks, and some that end exactly at a line. The first is not empty. */
+  /** Empty and tiny blocks, and some longer than a batch or an extent. The first is not empty. */
   public static byte[][] awkwardBlocks(Random random) {
-    int[] choices = {
-      0,
-      0,
-      1,
-      100,
-      5000,
-      ChecksummedPiece.MAX_BYTES - 1,
-      ChecksummedPiece.MAX_BYTES,
-      2 * ChecksummedPiece.MAX_BYTES + 1
-    };
+    int[] choices = {0, 0, 1, 100, 5000, (64 << 10) - 1, 256 << 10, (1 << 20) + 1};
     int[] lengths =
         random
             .ints(1 + random.nextInt(6), 0, choices.length)
@@ -63,16 +56,26 @@ public final class Outputs {
   /** Spreads each block evenly over the runs; false if there is no room. */
   public static boolean put(MapOutputStore store, MapOutputId id, byte[][] blocks, int runCount) {
     MapOutputRuns runs = store.newRuns(id, blocks.length);
+    List<List<byte[]>> frames =
+        IntStream.range(0, blocks.length)
+            .mapToObj(each -> Frames.ofBlock(id, each, blocks[each], runCount))
+            .toList();
     boolean fits = true;
     for (int run = 0; run < runCount && fits; run++) {
-      int[] lengths = new int[blocks.length];
-      ByteArrayOutputStream grouped = new ByteArrayOutputStream();
-      for (int partition = 0; partition < blocks.length; partition++) {
-        int start = blocks[partition].length * run / runCount;
-        lengths[partition] = blocks[partition].length * (run + 1) / runCount - start;
-        grouped.write(blocks[partition], start, lengths[partition]);
+      List<byte[]> slices = new ArrayList<>();
+      for (List<byte[]> block : frames) {
+        slices.add(
+            Frames.joined(
+                block.subList(block.size() * run / runCount, block.size() * (run + 1) / runCount)));
       }
-      fits = grouped.size() == 0 || runs.add(new Slices(lengths, grouped.toByteArray()));
+      try (MapOutputRuns.RunWriter room = runs.begin(each -> slices.get(each).length)) {
+        fits = room != null;
+        if (fits) {
+          room.fill((each, out) -> out.write(slices.get(each)));
+        }
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
     }
     if (fits && store.publish(runs, false)) {
       return true;
@@ -82,9 +85,15 @@ public final class Outputs {
   }
 
   public static byte[] read(StoredMapOutput output, int partition) throws IOException {
-    ByteArrayOutputStream out = new ByteArrayOutputStream();
-    output.runs().reader().writeTo(partition, out);
-    return out.toByteArray();
+    return read(Frames.DEFAULT, output, partition);
+  }
+
+  public static byte[] read(FrameFormat format, StoredMapOutput output, int partition)
+      throws IOException {
+    return Frames.records(
+        format,
+        output.runs().id(),
+        output.runs().frames(partition, partition + 1).toInputStream(false));
   }
 
   /** Inverts one bit of the store's first output: in its index, its data or its manifest. */
@@ -93,12 +102,5 @@ public final class Outputs {
     long within = random.nextLong(random.nextBoolean() ? 64 : arena.usedBytes());
     ByteBuffer target = arena.memory().view(arena.layout().dataOffset() + within, 1);
     target.put(0, (byte) (target.get(0) ^ (1 << random.nextInt(8))));
-  }
-
-  private record Slices(int[] bytesByPartition, byte[] grouped) implements MapOutputRuns.RunSource {
-    @Override
-    public void copyGroupedTo(long address) {
-      Platform.copyMemory(grouped, Platform.BYTE_ARRAY_OFFSET, null, address, grouped.length);
-    }
   }
 }

@@ -3,6 +3,8 @@ package dev.slipstream.shuffle.transport;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.shuffle.store.arena.Arena;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.transport.arena.ArenaAccess;
+import dev.slipstream.shuffle.transport.arena.ReadList;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;

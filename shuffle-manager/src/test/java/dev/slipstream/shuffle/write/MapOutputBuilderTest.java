@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.shuffle.LocalSpark;
+import dev.slipstream.shuffle.format.FrameFormat;
+import dev.slipstream.shuffle.format.Frames;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
@@ -13,10 +15,12 @@ import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
@@ -40,6 +44,23 @@ class MapOutputBuilderTest {
   private final MapOutputId id = LocalSpark.newId();
   private final TaskContext task = LocalSpark.newTask();
   private final TaskMemoryManager memory = task.taskMemoryManager();
+
+  private boolean storesRaw = true;
+  private boolean alwaysFiles;
+
+  private MapOutputBuilder builder(
+      MapOutputStore store, ShuffleFileWriter files, int partitions, long heapLimit) {
+    var destination =
+        new SlipstreamWriter.Destination(
+            store,
+            files,
+            () -> storesRaw && files.format().canCompressLater(),
+            alwaysFiles,
+            heapLimit,
+            LocalSpark.newCounters(),
+            any -> {});
+    return new MapOutputBuilder(destination, id, partitions, task);
+  }
 
   @AfterEach
   void leavesNoMemoryOrScratchFile() {
@@ -69,11 +90,11 @@ class MapOutputBuilderTest {
 
   private void assertStored(MapOutputStore store, ShuffleFileWriter files, byte[][] blocks)
       throws IOException {
-    try (StoredMapOutput output = store.acquire(id)) {
+    try (StoredMapOutput output = store == null ? null : store.acquire(id)) {
       for (int partition = 0; partition < blocks.length; partition++) {
         byte[] block =
             output != null
-                ? Outputs.read(output, partition)
+                ? Outputs.read(files.format(), output, partition)
                 : LocalSpark.readFile(files, id, partition);
         assertThat(Arrays.mismatch(block, blocks[partition])).isEqualTo(-1);
       }
@@ -85,6 +106,8 @@ class MapOutputBuilderTest {
     "lz4, 64, 5, 1000, 100, true",
     "lz4, 64, 3000, 20000, 10, true",
     "lz4, 128, 7, 40000000, 30000000, true",
+    "lz4+aes, 64, 50000, 20000000, 300, true",
+    "lz4+aes, 20, 9, 40000000, 5000, false",
     "lz4, 4, 9, 6000000, 500, false",
     "lz4, 20, 9, 40000000, 5000, false",
     "none, 4, 9, 20000000, 20000000, false",
@@ -99,9 +122,9 @@ class MapOutputBuilderTest {
     try (MapOutputStore store = Outputs.newStore(capMib)) {
       byte[][] blocks;
       MapOutputBuilder.Committed committed;
-      try (MapOutputBuilder builder = new MapOutputBuilder(store, files, id, partitions, task, 0)) {
+      try (MapOutputBuilder builder = builder(store, files, partitions, 0)) {
         blocks = stage(builder.staging(), partitions, bytes, maxRecord);
-        committed = builder.commit(0, false);
+        committed = builder.commit();
       }
       assertThat(committed.memoryBytes() > 0).isEqualTo(fits);
       assertThat(store.arena().usedBytes() > 0).isEqualTo(fits);
@@ -117,9 +140,9 @@ class MapOutputBuilderTest {
   void estimatesTheSizeOfSparksFile(String codec, int bytes) throws IOException {
     ShuffleFileWriter files = LocalSpark.files(codec);
     try (MapOutputStore store = Outputs.newStore(64);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 20, task, HEAP_LIMIT)) {
+        MapOutputBuilder builder = builder(store, files, 20, HEAP_LIMIT)) {
       stage(builder.staging(), 20, bytes, 200);
-      double estimate = LongStream.of(builder.commit(0, false).sizes()).sum();
+      double estimate = LongStream.of(builder.commit().sizes()).sum();
       assertThat(estimate / store.evict(id, files)).isBetween(0.9, 1.1);
     }
   }
@@ -127,30 +150,85 @@ class MapOutputBuilderTest {
   @Test
   void aTinyBlockBesideVeryCompressibleOnesReportsASize() throws IOException {
     try (MapOutputStore store = Outputs.newStore(64);
-        MapOutputBuilder builder =
-            new MapOutputBuilder(store, LocalSpark.files("zstd"), id, 2, task, HEAP_LIMIT)) {
+        MapOutputBuilder builder = builder(store, LocalSpark.files("zstd"), 2, HEAP_LIMIT)) {
       new StagingOutputStream(builder.staging(), 0).write(new byte[1 << 20]);
       new StagingOutputStream(builder.staging(), 1).write(1);
-      assertThat(builder.commit(0, false).sizes()[1]).isPositive();
+      assertThat(builder.commit().sizes()[1]).isPositive();
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"true, 1", "false, 0.6"})
+  void framesAreCompressedInTheArenaOnRequest(boolean raw, double share) throws IOException {
+    storesRaw = raw;
+    ShuffleFileWriter files = LocalSpark.files("lz4");
+    try (MapOutputStore store = Outputs.newStore(64);
+        MapOutputBuilder builder = builder(store, files, 5, HEAP_LIMIT)) {
+      byte[][] blocks = stage(builder.staging(), 5, 9_000_000, 500);
+      MapOutputBuilder.Committed committed = builder.commit();
+      assertThat(store.arena().usedBytes() / 9e6).isBetween(share - 0.1, share + 0.05);
+      assertThat(LongStream.of(committed.lengths()).sum()).isEqualTo(committed.memoryBytes());
+      assertThat(Arrays.equals(committed.sizes(), committed.lengths())).isEqualTo(!raw);
+      assertStored(store, files, blocks);
     }
   }
 
   @Test
-  void manyThinRunsAreMerged() throws IOException {
-    ShuffleFileWriter files = LocalSpark.files("lz4");
+  void noBlockIsFarLargerThanTheTrackerIsTold() throws IOException {
     try (MapOutputStore store = Outputs.newStore(64);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 50, task, HEAP_LIMIT)) {
-      for (int run = 0; run < 20; run++) {
-        for (int partition = 0; partition < 50; partition++) {
-          new StagingOutputStream(builder.staging(), partition).write(run);
+        MapOutputBuilder builder = builder(store, LocalSpark.files("lz4"), 1, HEAP_LIMIT)) {
+      new StagingOutputStream(builder.staging(), 0).write(new byte[20 << 20]);
+      MapOutputBuilder.Committed committed = builder.commit();
+      assertThat(committed.lengths()[0])
+          .isLessThanOrEqualTo(FrameFormat.MAX_RAW_RATIO * committed.sizes()[0]);
+    }
+  }
+
+  /** With an arena of so many MiB, or none, and flushes at random moments. */
+  @ParameterizedTest
+  @CsvSource({"0, false", "0, true", "4, false", "4, true", "64, false", "64, true"})
+  void everyBlockIsWholeWhereverItsBatchesEnd(int capMib, boolean inOrder) throws IOException {
+    ShuffleFileWriter files = LocalSpark.files("lz4");
+    int partitions = 40;
+    byte[][] blocks = new byte[partitions][0];
+    try (MapOutputStore store = capMib == 0 ? null : Outputs.newStore(capMib);
+        MapOutputBuilder builder = builder(store, files, partitions, 0)) {
+      IntStream picks = random.ints(60, 0, partitions);
+      if (inOrder) {
+        builder.staging().expectPartitionOrder();
+      }
+      for (int partition : (inOrder ? picks.sorted() : picks).toArray()) {
+        if (random.nextInt(4) == 0) {
+          builder.staging().flush(inOrder ? partition : 0);
         }
-        builder.staging().flush();
+        byte[] bytes = Outputs.blocks(random, random.nextInt(1 << (10 + random.nextInt(12))))[0];
+        new StagingOutputStream(builder.staging(), partition).write(bytes);
+        blocks[partition] = Frames.joined(List.of(blocks[partition], bytes));
       }
-      builder.commit(0, false);
-      try (StoredMapOutput output = store.acquire(id)) {
-        assertThat(output.runs().slices()).isEqualTo(50);
-        assertThat(Outputs.read(output, 49)).hasSize(20).isSorted();
-      }
+      assertThat(builder.commit().fileBytes() > 0).isEqualTo(capMib < 64);
+      assertStored(store, files, blocks);
+      TaskMetrics metrics = new TaskMetrics();
+      builder.reportMemory(metrics);
+      assertThat(metrics.diskBytesSpilled() > 0).isEqualTo(capMib < 64 && !inOrder);
+    }
+  }
+
+  @Test
+  void withIoEncryptionNoFileHoldsPlainTextNotEvenASpill() throws IOException {
+    byte[] secret = "a secret ".repeat(100).getBytes(StandardCharsets.UTF_8);
+    try (MapOutputBuilder builder = builder(null, LocalSpark.files("none+aes"), 1, 0)) {
+      new StagingOutputStream(builder.staging(), 0).write(secret);
+      builder.staging().flush(0);
+      builder.commit();
+      File data = LocalSpark.RESOLVER.getDataFile(id.shuffleId(), id.mapId());
+      assertThat(data.getParentFile().listFiles((folder, name) -> name.startsWith(data.getName())))
+          .hasSize(2)
+          .allSatisfy(
+              file ->
+                  assertThat(file)
+                      .content(StandardCharsets.ISO_8859_1)
+                      .hasSizeGreaterThan(900)
+                      .doesNotContain("secret"));
     }
   }
 
@@ -158,7 +236,7 @@ class MapOutputBuilderTest {
   void givesItsBufferUpWhileTheTaskNeedsTheMemory() throws IOException {
     ShuffleFileWriter files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(64);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
+        MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 3, 2_000_000, 100);
       assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
       squeeze();
@@ -166,7 +244,7 @@ class MapOutputBuilderTest {
       new StagingOutputStream(builder.staging(), 2).write(new byte[2_000_000]);
       blocks[2] = Arrays.copyOf(blocks[2], blocks[2].length + 2_000_000);
       assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
-      builder.commit(0, false);
+      builder.commit();
       assertStored(store, files, blocks);
     }
   }
@@ -174,7 +252,7 @@ class MapOutputBuilderTest {
   @ParameterizedTest
   @CsvSource({
     "lz4, 4, 45000000, false",
-    "lz4, 20, 62000000, false",
+    "lz4, 20, 47000000, false",
     "lz4, 20, 110000000, true",
     "dev.slipstream.shuffle.write.OneStreamCodec, 4, 75000000, true"
   })
@@ -182,9 +260,9 @@ class MapOutputBuilderTest {
       throws IOException {
     ShuffleFileWriter files = LocalSpark.files(codec);
     try (MapOutputStore store = Outputs.newStore(capMib);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 7, task, HEAP_LIMIT)) {
+        MapOutputBuilder builder = builder(store, files, 7, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 7, bytes, 5000);
-      assertThat(builder.commit(0, false).fileBytes()).isPositive();
+      assertThat(builder.commit().fileBytes()).isPositive();
       assertStored(store, files, blocks);
 
       TaskMetrics metrics = new TaskMetrics();
@@ -200,8 +278,8 @@ class MapOutputBuilderTest {
       throws IOException {
     ShuffleFileWriter files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(20);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
-      // One run fits the arena and the next does not, though the last would.
+        MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
+      // What waits does not fit the arena, though the last bytes would.
       byte[][] blocks = stage(builder.staging(), 3, 34_000_000, 5000);
       assertThat(memory.getMemoryConsumptionForThisTask()).isGreaterThan(31 << 20);
       if (taskNeedsMemory) {
@@ -210,7 +288,7 @@ class MapOutputBuilderTest {
       }
       new StagingOutputStream(builder.staging(), 2).write(new byte[100]);
       blocks[2] = Arrays.copyOf(blocks[2], blocks[2].length + 100);
-      builder.commit(0, false);
+      builder.commit();
       assertStored(store, files, blocks);
     }
   }
@@ -223,12 +301,12 @@ class MapOutputBuilderTest {
   void aFeederThreadGetsAllButTheBuffer() throws IOException {
     ShuffleFileWriter files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(20);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
-      byte[][] blocks = stage(builder.staging(), 3, 55_000_000, 5000);
+        MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
+      byte[][] blocks = stage(builder.staging(), 3, 45_000_000, 5000);
       assertThat(memory.getMemoryConsumptionForThisTask()).isGreaterThan(45 << 20);
       CompletableFuture.runAsync(this::squeeze).join();
       assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
-      builder.commit(0, false);
+      builder.commit();
       assertStored(store, files, blocks);
     }
   }
@@ -238,7 +316,7 @@ class MapOutputBuilderTest {
     ShuffleFileWriter files = LocalSpark.files("lz4");
     CompletableFuture<Void> written = new CompletableFuture<>();
     try (MapOutputStore store = Outputs.newStore(4);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
+        MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
       var feeder =
           CompletableFuture.runAsync(
               () -> {
@@ -251,7 +329,7 @@ class MapOutputBuilderTest {
               });
       try {
         byte[][] blocks = stage(builder.staging(), 3, 90_000_000, 5000);
-        builder.commit(0, false);
+        builder.commit();
         assertStored(store, files, blocks);
       } finally {
         written.complete(null);
@@ -264,13 +342,13 @@ class MapOutputBuilderTest {
   void aSecondAttemptWithTheSameIdReportsTheFirstOnesOutput() throws IOException {
     ShuffleFileWriter files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(64);
-        MapOutputBuilder first = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
+        MapOutputBuilder first = builder(store, files, 3, HEAP_LIMIT)) {
       byte[][] blocks = stage(first.staging(), 3, 100_000, 100);
-      long[] sizes = first.commit(0, false).sizes();
+      long[] lengths = first.commit().lengths();
       long usedBytes = store.arena().usedBytes();
-      try (MapOutputBuilder second = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
+      try (MapOutputBuilder second = builder(store, files, 3, HEAP_LIMIT)) {
         stage(second.staging(), 3, 1, 100);
-        assertThat(second.commit(0, false).sizes()).isEqualTo(sizes);
+        assertThat(second.commit().lengths()).isEqualTo(lengths);
       }
       assertStored(store, files, blocks);
       assertThat(store.arena().usedBytes()).isEqualTo(usedBytes);
@@ -281,8 +359,7 @@ class MapOutputBuilderTest {
   void aFailedTaskLeavesNothing() throws IOException {
     try (MapOutputStore store = Outputs.newStore(20)) {
       for (int bytes : new int[] {18_000_000, 36_000_000, 70_000_000}) {
-        try (MapOutputBuilder builder =
-            new MapOutputBuilder(store, LocalSpark.files("lz4"), id, 3, task, HEAP_LIMIT)) {
+        try (MapOutputBuilder builder = builder(store, LocalSpark.files("lz4"), 3, HEAP_LIMIT)) {
           stage(builder.staging(), 3, bytes, 9000);
           assertThatThrownBy(() -> new StagingOutputStream(builder.staging(), 3).write(1))
               .isInstanceOf(IndexOutOfBoundsException.class);
@@ -296,11 +373,12 @@ class MapOutputBuilderTest {
   @CsvSource({"0, true", "100000, true", "6000000, false"})
   void forAShuffleServiceTheFilesAreWholeAndTheirLengthsExact(int bytes, boolean fits)
       throws IOException {
+    alwaysFiles = true;
     ShuffleFileWriter files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(4);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 5, task, HEAP_LIMIT)) {
+        MapOutputBuilder builder = builder(store, files, 5, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 5, bytes, 500);
-      long[] sizes = builder.commit(0, true).sizes();
+      long[] sizes = builder.commit().sizes();
       assertStored(store, files, blocks);
       assertThat(store.outputsOf(id.shuffleId())).hasSize(fits ? 1 : 0);
       assertThat(store.evict(id, files)).as("bytes written again").isZero();
@@ -322,9 +400,9 @@ class MapOutputBuilderTest {
     ShuffleFileWriter files = LocalSpark.files("lz4");
     MemoryConsumer other = LocalSpark.takeAllMemory(LocalSpark.newTask());
     try (MapOutputStore store = Outputs.newStore(4);
-        MapOutputBuilder builder = new MapOutputBuilder(store, files, id, 3, task, HEAP_LIMIT)) {
+        MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 3, 8_000_000, 5000);
-      builder.commit(0, false);
+      builder.commit();
       assertStored(store, files, blocks);
     } finally {
       other.freeMemory(other.getUsed());

@@ -42,7 +42,7 @@ class RecordStagerTest {
     var handle = handleFor(serializer);
     Product2<Object, Object> record = new Tuple2<>(3, value);
     try (StagingMemory memory = new StagingMemory(LocalSpark.newTask(), 4, 0)) {
-      StagingBuffer staging = new StagingBuffer(4, memory, full -> {});
+      StagingBuffer staging = new StagingBuffer(4, memory, (full, endedBelow) -> null);
       var stager =
           new RecordStager<>(
               handle,

@@ -4,13 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.shuffle.LocalSpark;
-import dev.slipstream.shuffle.format.PartitionedBytes;
+import dev.slipstream.shuffle.format.FramedBlocks;
 import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.Arrays;
-import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class SpillFileTest {
@@ -22,11 +21,7 @@ class SpillFileTest {
     return block;
   }
 
-  private record ExpectedBlocks(int failingPartition) implements PartitionedBytes {
-    @Override
-    public long length(int partition) {
-      return BLOCK_BYTES;
-    }
+  private record ExpectedBlocks(int failingPartition) implements FramedBlocks {
 
     @Override
     public void writeTo(int partition, OutputStream out) throws IOException {
@@ -40,15 +35,13 @@ class SpillFileTest {
   @Test
   void aSpillThatFailedHalfWayCanBeTriedAgain() throws IOException {
     ShuffleFileWriter files = LocalSpark.files("none");
-    try (SpillFile spills =
-        new SpillFile(files.scratchFile(LocalSpark.newId()), files.encoding(), 3)) {
-      assertThatThrownBy(() -> spills.add(List.of(new ExpectedBlocks(2))))
-          .isInstanceOf(IOException.class);
-      spills.add(List.of(new ExpectedBlocks(-1)));
+    try (SpillFile spills = new SpillFile(files.scratchFile(LocalSpark.newId()), 3)) {
+      assertThatThrownBy(() -> spills.add(new ExpectedBlocks(2))).isInstanceOf(IOException.class);
+      spills.add(new ExpectedBlocks(-1));
 
       for (int partition = 0; partition < 3; partition++) {
         ByteArrayOutputStream out = new ByteArrayOutputStream();
-        spills.writeBlock(partition, List.of(), out);
+        spills.writeTo(partition, out);
         assertThat(Arrays.mismatch(out.toByteArray(), block(partition))).isEqualTo(-1);
       }
     }
@@ -58,10 +51,9 @@ class SpillFileTest {
   void blocksAreWholeWhenTheIndexesTakeManyWindows() throws IOException {
     int partitions = 5000;
     ShuffleFileWriter files = LocalSpark.files("none");
-    try (SpillFile spills =
-        new SpillFile(files.scratchFile(LocalSpark.newId()), files.encoding(), partitions)) {
+    try (SpillFile spills = new SpillFile(files.scratchFile(LocalSpark.newId()), partitions)) {
       for (int spill = 0; spill < 40; spill++) {
-        spills.add(List.of(new Sparse(spill)));
+        spills.add(new Sparse(spill));
       }
       for (int partition = 0; partition < partitions; partition++) {
         ByteArrayOutputStream expected = new ByteArrayOutputStream();
@@ -69,15 +61,14 @@ class SpillFileTest {
           new Sparse(spill).writeTo(partition, expected);
         }
         ByteArrayOutputStream out = new ByteArrayOutputStream();
-        spills.writeBlock(partition, List.of(), out);
+        spills.writeTo(partition, out);
         assertThat(out.toByteArray()).isEqualTo(expected.toByteArray());
       }
     }
   }
 
-  private record Sparse(int spill) implements PartitionedBytes {
-    @Override
-    public long length(int partition) {
+  private record Sparse(int spill) implements FramedBlocks {
+    private long length(int partition) {
       return (partition + spill) % 7 == 0 ? 2 : 0;
     }
 

@@ -2,9 +2,7 @@ package dev.slipstream.shuffle.read.sort;
 
 import dev.slipstream.common.compat.OptionalTaskMemory;
 import dev.slipstream.common.compat.ScalaCollections;
-import dev.slipstream.shuffle.format.BlockEncoding;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
 import java.io.BufferedInputStream;
 import java.io.BufferedOutputStream;
 import java.io.File;
@@ -23,6 +21,8 @@ import org.apache.spark.memory.MemoryMode;
 import org.apache.spark.network.util.JavaUtils;
 import org.apache.spark.serializer.SerializationStream;
 import org.apache.spark.serializer.Serializer;
+import org.apache.spark.serializer.SerializerManager;
+import org.apache.spark.storage.BlockId;
 import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -42,6 +42,7 @@ public final class SpillableSortedIterator<K, V> extends AbstractIterator<Produc
   public static final long MIN_BYTES = 5 << 20;
 
   private static final Logger LOG = LoggerFactory.getLogger(SpillableSortedIterator.class);
+  private static final int BUFFER_BYTES = 64 * 1024;
   private static final ClassTag<Object> ANY = ClassTag.Any();
 
   /** A user who sets one of these wants Spark's sorter to spill at another point. */
@@ -53,7 +54,7 @@ public final class SpillableSortedIterator<K, V> extends AbstractIterator<Produc
 
   private final TaskContext context;
   private final Serializer serializer;
-  private final BlockEncoding encoding;
+  private final SerializerManager streams;
   private final OptionalTaskMemory memory;
   private Iterator<? extends Product2<?, ?>> source = none();
 
@@ -65,10 +66,10 @@ public final class SpillableSortedIterator<K, V> extends AbstractIterator<Produc
   private @Nullable InputStream decoded;
 
   private SpillableSortedIterator(
-      TaskContext context, Serializer serializer, BlockEncoding encoding) {
+      TaskContext context, Serializer serializer, SerializerManager streams) {
     this.context = context;
     this.serializer = serializer;
-    this.encoding = encoding;
+    this.streams = streams;
     memory =
         new OptionalTaskMemory(context) {
           @Override
@@ -94,13 +95,13 @@ public final class SpillableSortedIterator<K, V> extends AbstractIterator<Produc
       long minBytes,
       TaskContext context,
       Serializer serializer,
-      BlockEncoding encoding) {
+      SerializerManager streams) {
     Presorter.Whole<K, V> whole = presorter.whole();
     if (whole == null || whole.bytes() < minBytes) {
       return null;
     }
     SpillableSortedIterator<K, V> sorted =
-        new SpillableSortedIterator<>(context, serializer, encoding);
+        new SpillableSortedIterator<>(context, serializer, streams);
     presorter.release();
     if (sorted.memory.acquireIfFree(whole.bytes()) < whole.bytes()) {
       sorted.close();
@@ -147,23 +148,23 @@ public final class SpillableSortedIterator<K, V> extends AbstractIterator<Produc
     Iterator<? extends Product2<?, ?>> records = source;
     // After a failure from here on, nothing may be read as if it were the next record.
     source = none();
-    File target = SparkEnv.get().blockManager().diskBlockManager().createTempShuffleBlock()._2();
+    var block = SparkEnv.get().blockManager().diskBlockManager().createTempShuffleBlock();
+    File target = block._2();
     file = target;
-    write(records, target);
-    fileBytes =
-        new BufferedInputStream(new FileInputStream(target), ShuffleFileWriter.BUFFER_BYTES);
-    decoded = encoding.decode(fileBytes);
+    write(records, block._1(), target);
+    fileBytes = new BufferedInputStream(new FileInputStream(target), BUFFER_BYTES);
+    decoded = streams.wrapStream(block._1(), fileBytes);
     source = serializer.newInstance().deserializeStream(decoded).asKeyValueIterator();
     context.taskMetrics().incMemoryBytesSpilled(memory.getUsed());
     context.taskMetrics().incDiskBytesSpilled(target.length());
     return memory.release(memory.getUsed());
   }
 
-  private void write(Iterator<? extends Product2<?, ?>> records, File target) throws IOException {
-    try (OutputStream out =
-            new BufferedOutputStream(new FileOutputStream(target), ShuffleFileWriter.BUFFER_BYTES);
+  private void write(Iterator<? extends Product2<?, ?>> records, BlockId id, File target)
+      throws IOException {
+    try (OutputStream out = new BufferedOutputStream(new FileOutputStream(target), BUFFER_BYTES);
         SerializationStream stream =
-            serializer.newInstance().serializeStream(encoding.encode(out))) {
+            serializer.newInstance().serializeStream(streams.wrapStream(id, out))) {
       while (records.hasNext()) {
         Product2<?, ?> record = records.next();
         stream.writeKey(record._1(), ANY);

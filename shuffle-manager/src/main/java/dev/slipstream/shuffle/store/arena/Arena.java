@@ -3,6 +3,7 @@ package dev.slipstream.shuffle.store.arena;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.natives.AvailableMemory;
 import dev.slipstream.natives.SharedMemory;
+import dev.slipstream.rdma.MemoryRegion;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -20,23 +21,29 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * An executor's memory for map output: one {@code memfd} the size of the cap, committed and
- * registered a segment at a time as it is first needed. Any thread may use it.
+ * An executor's memory for map output: one range of addresses the size of the cap, which gets its
+ * pages a segment at a time. Each segment is a {@code memfd} of its own, because a sealed one
+ * cannot give pages back in any other way than by being closed. Any thread may use it.
  */
 public final class Arena implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Arena.class);
   private static final int ALIGNMENT = 64;
-  private static final long HEADROOM_RESERVE_BYTES = 64 << 20;
 
-  /** Opens a new segment to RDMA reads, and returns the key to it, if it can. */
+  /** Beyond what the heap may still take, the arena grows only while this much is left. */
+  private static final long RESERVE_TO_GROW_BYTES = 96 << 20;
+
+  /** With less than this left beyond that, it should shrink. */
+  private static final long RESERVE_TO_STAY_BYTES = 64 << 20;
+
+  /** Opens a new segment to RDMA reads, if it can. */
   @FunctionalInterface
   public interface Registrar {
-    Registrar NONE = (address, length) -> OptionalLong.empty();
+    Registrar NONE = (address, length) -> null;
 
-    OptionalLong register(long address, long length);
+    @Nullable MemoryRegion register(long address, long length);
   }
 
-  /** An allocated range. It keeps the arena mapped until it is freed. */
+  /** A range of the arena. An allocated one keeps the arena mapped until it is freed. */
   public record Extent(long offset, long length) {}
 
   private final ArenaLayout layout;
@@ -60,7 +67,9 @@ public final class Arena implements AutoCloseable {
     free = new FreeList(layout.dataOffset(), layout.size() - layout.dataOffset());
     int lastSegment = layout.segmentOf(layout.size() - 1);
     segments = IntStream.rangeClosed(0, lastSegment).mapToObj(Segment::new).toList();
-    memory = SharedMemory.create("slipstream-" + UUID.randomUUID(), layout.size());
+    memory =
+        SharedMemory.create(
+            "slipstream-" + UUID.randomUUID(), layout.size(), layout.lengthOfSegment(0));
     try {
       commit(0, layout.dataOffset());
     } catch (IOException e) {
@@ -73,7 +82,7 @@ public final class Arena implements AutoCloseable {
 
   /** Returns null if there is no room. It never waits for any. */
   @Nullable Extent allocate(long bytes) {
-    long length = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    long length = aligned(bytes);
     Extent extent;
     synchronized (free) {
       long offset = free.take(length);
@@ -96,12 +105,47 @@ public final class Arena implements AutoCloseable {
     }
   }
 
-  void free(Extent extent) {
-    synchronized (free) {
-      free.giveBack(extent.offset, extent.length);
+  private static long aligned(long bytes) {
+    return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+  }
+
+  /** Frees what an extent has beyond so many bytes, and returns the rest. */
+  Extent shorten(Extent extent, long bytes) {
+    long kept = Math.min(extent.length, aligned(bytes));
+    if (kept < extent.length) {
+      giveBack(extent.offset + kept, extent.length - kept);
     }
-    usedBytes.addAndGet(-extent.length);
+    return new Extent(extent.offset, kept);
+  }
+
+  void free(Extent extent) {
+    giveBack(extent.offset, extent.length);
     memory.release();
+  }
+
+  private void giveBack(long offset, long length) {
+    synchronized (free) {
+      free.giveBack(offset, length);
+    }
+    usedBytes.addAndGet(-length);
+  }
+
+  /** Whether it has pages beyond those of the segments that hold its directory. */
+  public boolean canShrink() {
+    return committedBytes()
+        > (layout.segmentOf(layout.dataOffset() - 1) + 1) * layout.segmentBytes();
+  }
+
+  /** Gives the pages of all empty segments back to the kernel. Not after {@link #close}. */
+  public void shrink() {
+    for (Segment segment : segments) {
+      // An allocation has its range before it commits it, so this lock keeps the two apart.
+      synchronized (free) {
+        if (free.isFree(segment.offset, segment.length)) {
+          segment.release();
+        }
+      }
+    }
   }
 
   private void commit(long offset, long length) throws IOException {
@@ -111,14 +155,19 @@ public final class Arena implements AutoCloseable {
     }
   }
 
+  /** Says how short the host or container is of memory, if the arena should give some back. */
+  public static Optional<String> memoryShortage() {
+    return shortage(RESERVE_TO_STAY_BYTES);
+  }
+
   /** The budget cannot know what other processes, or this JVM's other native code, have taken. */
-  private static void requireHeadroom(long bytes) throws IOException {
-    long reserve = AvailableMemory.untouchedHeapBytes() + HEADROOM_RESERVE_BYTES;
+  private static Optional<String> shortage(long reserveBytes) {
+    long heap = AvailableMemory.untouchedHeapBytes();
     long headroom = AvailableMemory.ofThisProcess().bytes();
-    if (headroom - bytes < reserve) {
-      String left = "the host or container has " + (headroom >> 20) + " MiB left";
-      throw new IOException(left + ", and the heap may still need " + (reserve >> 20));
-    }
+    String why = "the host or container has %d MiB left, and the heap may still need %d";
+    return headroom - reserveBytes < heap
+        ? Optional.of(why.formatted(headroom >> 20, heap >> 20))
+        : Optional.empty();
   }
 
   /** Why the arena first stopped short of its cap, if it has. */
@@ -163,10 +212,15 @@ public final class Arena implements AutoCloseable {
   /** Each has its own lock, so that tasks touch fresh pages in parallel. */
   private final class Segment {
     private final int index;
+    private final long offset;
+    private final long length;
     private MemoryBudget.@Nullable Claim claim;
+    private @Nullable MemoryRegion region;
 
     Segment(int index) {
       this.index = index;
+      offset = index * layout.segmentBytes();
+      length = layout.lengthOfSegment(index);
     }
 
     synchronized void refund() {
@@ -179,28 +233,58 @@ public final class Arena implements AutoCloseable {
       if (claim != null) {
         return;
       }
-      long offset = index * layout.segmentBytes();
-      long length = Math.min(layout.segmentBytes(), layout.size() - offset);
-      requireHeadroom(length);
+      Optional<String> shortage = shortage(length + RESERVE_TO_GROW_BYTES);
+      if (shortage.isPresent()) {
+        throw new IOException(shortage.get());
+      }
       MemoryBudget.Claim granted = budget.tryClaim(MemoryBudget.Use.ARENA, length);
       if (granted == null) {
         throw new IOException(budget.describeShortfall(length, "a segment of the arena"));
       }
       try {
-        memory.commit(offset, length);
+        if (index == 0) {
+          memory.commit(0, length);
+        } else {
+          publishDescriptor(memory.attach(offset, length));
+        }
       } catch (IOException e) {
         granted.close();
         throw e;
       }
       claim = granted;
       committedBytes.addAndGet(length);
-      OptionalLong key = registrar.register(memory.address() + offset, length);
-      if (key.isPresent()) {
-        long table = memory.address() + ArenaLayout.KEY_TABLE_OFFSET;
-        long entry = table + (long) index * ArenaLayout.KEY_ENTRY_BYTES;
-        Platform.putLong(null, entry, key.getAsLong());
-        Platform.putLong(null, entry + Long.BYTES, ~key.getAsLong());
+      region = registrar.register(memory.address() + offset, length);
+      if (region != null) {
+        publishKey(region.remote().key(), ~region.remote().key());
       }
+    }
+
+    synchronized void release() {
+      if (claim == null) {
+        return;
+      }
+      if (region != null) {
+        publishKey(0, 0);
+        region.close();
+        region = null;
+      }
+      memory.detach(offset, length);
+      committedBytes.addAndGet(-length);
+      claim.close();
+      claim = null;
+    }
+
+    private void publishDescriptor(int descriptor) {
+      Platform.putInt(null, memory.address() + ArenaLayout.descriptorOffset(index), descriptor);
+    }
+
+    private void publishKey(long key, long complement) {
+      long entry =
+          memory.address()
+              + ArenaLayout.KEY_TABLE_OFFSET
+              + (long) index * ArenaLayout.KEY_ENTRY_BYTES;
+      Platform.putLong(null, entry, key);
+      Platform.putLong(null, entry + Long.BYTES, complement);
     }
   }
 }

@@ -12,6 +12,8 @@ import java.util.OptionalLong;
  * <pre>
  *  0          +--------------------------------------------------------------+
  *             | token, 16 bytes                                              |
+ *  1024       +--------------------------------------------------------------+
+ *             | for each segment, the owner's descriptor of its memfd (4)    |
  *  4096       +--------------------------------------------------------------+
  *             | segment table, 256 times: RDMA key (8), its complement (8)   |
  *  8192       +--------------------------------------------------------------+
@@ -21,11 +23,12 @@ import java.util.OptionalLong;
  *  size       +--------------------------------------------------------------+
  * </pre>
  *
- * A segment is the unit in which pages are committed and registered. Runs may cross segments.
+ * A segment is the unit in which pages are committed, registered and given back. Extents may cross
+ * segments.
  */
 public record ArenaLayout(long size) {
   /** Changes whenever anything that a peer reads does. */
-  public static final int VERSION = 2;
+  public static final int VERSION = 3;
 
   public static final long MIN_SIZE = 4L << 20;
   public static final long MAX_SIZE = 1L << 40;
@@ -37,6 +40,7 @@ public record ArenaLayout(long size) {
   public static final int KEY_TABLE_BYTES = MAX_SEGMENTS * KEY_ENTRY_BYTES;
   public static final int SLOTS_PER_BUCKET = 8;
   public static final int BUCKET_BYTES = SLOTS_PER_BUCKET * DirectoryEntry.BYTES;
+  private static final int DESCRIPTOR_TABLE_OFFSET = 1024;
   private static final int DIRECTORY_OFFSET = 8192;
 
   public ArenaLayout {
@@ -47,6 +51,15 @@ public record ArenaLayout(long size) {
 
   public long segmentBytes() {
     return Math.max(MIN_SIZE, Long.highestOneBit((size - 1) / MAX_SEGMENTS) << 1);
+  }
+
+  /** The last one may be short. */
+  public long lengthOfSegment(int segment) {
+    return Math.min(segmentBytes(), size - segment * segmentBytes());
+  }
+
+  public static int descriptorOffset(int segment) {
+    return DESCRIPTOR_TABLE_OFFSET + segment * Integer.BYTES;
   }
 
   public int segmentOf(long offset) {

@@ -54,6 +54,11 @@ final class FreeList {
     add(new FreeRange(start, end - start));
   }
 
+  boolean isFree(long offset, long length) {
+    Map.Entry<Long, FreeRange> around = byOffset.floorEntry(offset);
+    return around != null && around.getKey() + around.getValue().length >= offset + length;
+  }
+
   private void add(FreeRange range) {
     byOffset.put(range.offset, range);
     byLength.add(range);

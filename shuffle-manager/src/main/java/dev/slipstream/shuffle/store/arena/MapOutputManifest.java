@@ -1,10 +1,10 @@
 package dev.slipstream.shuffle.store.arena;
 
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.VerificationException;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.zip.CRC32C;
 
@@ -13,7 +13,7 @@ import java.util.zip.CRC32C;
  *
  * <pre>
  *  checksum (4), then for each run:
- *    offset (8) | first partition (4) | partition count (4) | data bytes (4) | line checksums (4 each)
+ *    first partition (4) | partition count (4) | size (8) | the offsets of its extents (8 each)
  * </pre>
  *
  * The checksum is salted with the slot's contents, so it also exposes a slot read half-written.
@@ -22,14 +22,14 @@ public final class MapOutputManifest {
   /** Enough for a map output of some hundred GiB. A longer one goes to files. */
   public static final int MAX_BYTES = 4 << 20;
 
-  private static final int RUN_BYTES = 20;
+  private static final int RUN_BYTES = 16;
 
   private MapOutputManifest() {}
 
   public static long size(List<PartitionedRun> runs) {
     return Integer.BYTES
         + runs.stream()
-            .mapToLong(run -> RUN_BYTES + (long) run.lineChecksums.length * Integer.BYTES)
+            .mapToLong(run -> RUN_BYTES + (long) run.extents().size() * Long.BYTES)
             .sum();
   }
 
@@ -37,13 +37,8 @@ public final class MapOutputManifest {
     byte[] bytes = new byte[slot.manifestBytes()];
     ByteBuffer out = ArenaLayout.wrap(bytes).position(Integer.BYTES);
     for (PartitionedRun run : runs) {
-      out.putLong(run.offset)
-          .putInt(run.firstPartition)
-          .putInt(run.partitionCount)
-          .putInt(run.dataBytes);
-      for (int checksum : run.lineChecksums) {
-        out.putInt(checksum);
-      }
+      out.putInt(run.firstPartition()).putInt(run.partitionCount()).putLong(run.size());
+      run.extents().forEach(out::putLong);
     }
     out.putInt(0, checksum(slot, bytes, 0));
     return bytes;
@@ -60,25 +55,30 @@ public final class MapOutputManifest {
     List<PartitionedRun> runs = new ArrayList<>();
     try {
       while (in.hasRemaining()) {
-        long offset = in.getLong();
-        int first = in.getInt();
-        int count = in.getInt();
-        int dataBytes = in.getInt();
-        if (first < 0
-            || count < 1
-            || count > Integer.MAX_VALUE - first
-            || dataBytes < 0
-            || !layout.contains(offset, PartitionedRun.size(count, dataBytes))) {
-          throw new VerificationException("a run of " + slot.id() + " lies outside the arena");
-        }
-        PartitionedRun run = new PartitionedRun(offset, first, count, dataBytes);
-        Arrays.setAll(run.lineChecksums, line -> in.getInt());
-        runs.add(run);
+        runs.add(decodeRun(layout, slot.id(), in));
       }
     } catch (BufferUnderflowException e) {
       throw new VerificationException("the manifest of " + slot.id() + " ends inside a run");
     }
     return runs;
+  }
+
+  private static PartitionedRun decodeRun(ArenaLayout layout, MapOutputId id, ByteBuffer in)
+      throws VerificationException {
+    int first = in.getInt();
+    int count = in.getInt();
+    long size = in.getLong();
+    boolean valid = first >= 0 && count > 0 && count < Integer.MAX_VALUE - first && size > 0;
+    List<Long> extents = new ArrayList<>();
+    for (long left = size; valid && left > 0; left -= PartitionedRun.EXTENT_BYTES) {
+      long offset = in.getLong();
+      valid = layout.contains(offset, Math.min(left, PartitionedRun.EXTENT_BYTES));
+      extents.add(offset);
+    }
+    if (!valid) {
+      throw new VerificationException("a run of " + id + " lies outside the arena");
+    }
+    return new PartitionedRun(first, count, size, extents);
   }
 
   static int checksum(DirectoryEntry slot, byte[] bytes, int start) {

@@ -1,29 +1,30 @@
 package dev.slipstream.shuffle.store.arena;
 
+import dev.slipstream.shuffle.format.FrameFormat;
+import dev.slipstream.shuffle.format.FrameReader;
+import dev.slipstream.shuffle.format.FrameWriter;
+import dev.slipstream.shuffle.format.FramedBlocks;
 import dev.slipstream.shuffle.format.MapOutputId;
-import dev.slipstream.shuffle.format.PartitionedBytes;
 import dev.slipstream.shuffle.format.VerificationException;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.IntSummaryStatistics;
 import java.util.List;
+import java.util.Objects;
+import java.util.function.IntToLongFunction;
+import java.util.stream.IntStream;
 import org.apache.spark.unsafe.Platform;
+import org.apache.spark.util.io.ChunkedByteBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The runs of one map output, and the owner of their memory. One thread adds to them; once that has
- * ended, any number may read, each through its own {@link #reader}.
+ * The runs of one map output, and the owner of their memory. One thread at a time adds to them;
+ * once that has ended, any number may read.
  */
 public final class MapOutputRuns {
-  /** Records that wait to become a run. */
-  public interface RunSource {
-    /** For each partition, how many bytes wait. At least one has some. */
-    int[] bytesByPartition();
-
-    /** Copies them to native memory, in the order of their partitions. */
-    void copyGroupedTo(long address);
-  }
-
   private final Arena arena;
   private final MapOutputId id;
   private final int numPartitions;
@@ -36,29 +37,34 @@ public final class MapOutputRuns {
     this.numPartitions = numPartitions;
   }
 
-  /** Makes a run of the source; false if the arena has no room for it. */
-  public boolean add(RunSource source) {
-    int[] bytes = source.bytesByPartition();
-    int first = -1;
-    int last = -1;
-    int dataBytes = 0;
-    for (int partition = 0; partition < numPartitions; partition++) {
-      if (bytes[partition] > 0) {
-        first = first < 0 ? partition : first;
-        last = partition;
-        dataBytes += bytes[partition];
+  /**
+   * Takes the room for a run whose slices are at most so long, or returns null if there is none.
+   */
+  public @Nullable RunWriter begin(IntToLongFunction maxBytes) {
+    IntSummaryStatistics filled =
+        IntStream.range(0, numPartitions)
+            .filter(each -> maxBytes.applyAsLong(each) > 0)
+            .summaryStatistics();
+    int first = filled.getCount() == 0 ? 0 : filled.getMin();
+    int count = filled.getCount() == 0 ? 0 : filled.getMax() - first + 1;
+    long size =
+        (count + 1L) * PartitionedRun.ENTRY_BYTES
+            + IntStream.range(first, first + count).mapToLong(maxBytes).sum();
+    if (size > arena.layout().size() - arena.usedBytes()) {
+      return null;
+    }
+    List<Arena.Extent> room = new ArrayList<>();
+    for (long left = size; left > 0; left -= PartitionedRun.EXTENT_BYTES) {
+      Arena.Extent extent = arena.allocate(Math.min(left, PartitionedRun.EXTENT_BYTES));
+      if (extent == null) {
+        room.forEach(arena::free);
+        return null;
       }
+      room.add(extent);
     }
-    int count = last - first + 1;
-    Arena.Extent extent = allocate(PartitionedRun.size(count, dataBytes));
-    if (extent == null) {
-      return false;
-    }
-    PartitionedRun run = new PartitionedRun(extent.offset(), first, count, dataBytes);
-    source.copyGroupedTo(arena.memory().address() + run.dataOffset());
-    run.seal(id, bytes, arena.memory());
-    runs.add(run);
-    return true;
+    return new RunWriter(
+        new PartitionedRun(first, count, size, room.stream().map(Arena.Extent::offset).toList()),
+        room);
   }
 
   /** Takes memory that is freed with the runs. */
@@ -82,17 +88,53 @@ public final class MapOutputRuns {
     return runs;
   }
 
-  public long dataBytes() {
-    return runs.stream().mapToLong(run -> run.dataBytes).sum();
+  /** The size of each block. */
+  public long[] lengths() {
+    long[] lengths = new long[numPartitions];
+    for (PartitionedRun run : runs) {
+      for (int partition = run.firstPartition(); partition <= run.lastPartition(); partition++) {
+        lengths[partition] += entry(run, partition + 1) - entry(run, partition);
+      }
+    }
+    return lengths;
   }
 
-  /** How many reads it takes to get every partition on its own. */
-  public long slices() {
-    return runs.stream().mapToLong(run -> run.partitionCount).sum();
+  private long entry(PartitionedRun run, int partition) {
+    return Platform.getLong(null, arena.memory().address() + run.entryOffset(partition));
   }
 
-  public Reader reader() {
-    return new Reader();
+  /** The frames of the partitions from {@code start} up to {@code end}, with no copy. */
+  public ChunkedByteBuffer frames(int start, int end) throws VerificationException {
+    List<ByteBuffer> views = new ArrayList<>();
+    // The slices of a single run are adjacent already.
+    int step = runs.size() == 1 ? end - start : 1;
+    for (int partition = start; partition < end; partition += step) {
+      for (PartitionedRun run : runs) {
+        int from = Math.max(partition, run.firstPartition());
+        int to = Math.min(partition + step, run.lastPartition() + 1);
+        if (from < to) {
+          for (Arena.Extent piece : run.locate(entry(run, from), entry(run, to))) {
+            views.add(arena.memory().view(piece.offset(), (int) piece.length()));
+          }
+        }
+      }
+    }
+    return new ChunkedByteBuffer(views.toArray(ByteBuffer[]::new));
+  }
+
+  /** The frames as files are to hold them. Each is verified first. Not thread-safe. */
+  public FramedBlocks compressed(FrameFormat format) {
+    if (runs.isEmpty()) {
+      return FramedBlocks.NONE;
+    }
+    FrameReader reader = format.reader(id.shuffleId());
+    FrameWriter writer = format.writer(id.shuffleId());
+    return (partition, out) -> {
+      InputStream block = frames(partition, partition + 1).toInputStream(false);
+      while (reader.next(block)) {
+        writer.rewrite(reader, out);
+      }
+    };
   }
 
   /** Frees the memory and leaves no runs. No reader may be at work. */
@@ -102,61 +144,69 @@ public final class MapOutputRuns {
     extents.clear();
   }
 
-  /** The owner's way to read. Not thread-safe. */
-  public final class Reader implements PartitionedBytes {
-    private final byte[] entry = new byte[PartitionedRun.indexBytes(0, 0)];
-    private byte[] buffer = new byte[0];
+  /** The room for one run. Closing it gives back what {@link #fill} has not used. */
+  public final class RunWriter extends OutputStream {
+    private final PartitionedRun largest;
+    private final List<Arena.Extent> room;
+    private long position;
+    private long keptBytes;
 
-    private Reader() {}
+    private RunWriter(PartitionedRun largest, List<Arena.Extent> room) {
+      this.largest = largest;
+      this.room = room;
+    }
+
+    public void fill(FramedBlocks blocks) throws IOException {
+      position = (largest.partitionCount() + 1L) * PartitionedRun.ENTRY_BYTES;
+      for (int partition = largest.firstPartition();
+          partition <= largest.lastPartition();
+          partition++) {
+        putEntry(partition);
+        blocks.writeTo(partition, this);
+      }
+      putEntry(largest.lastPartition() + 1);
+      if (largest.partitionCount() > 0) {
+        keptBytes = position;
+        List<Long> used = largest.extents().subList(0, (int) PartitionedRun.extentCount(position));
+        runs.add(
+            new PartitionedRun(
+                largest.firstPartition(), largest.partitionCount(), position, List.copyOf(used)));
+      }
+    }
+
+    private void putEntry(int partition) {
+      Platform.putLong(null, arena.memory().address() + largest.entryOffset(partition), position);
+    }
 
     @Override
-    public long length(int partition) throws VerificationException {
-      long length = 0;
-      for (ChecksummedPiece piece : pieces(partition)) {
-        length += piece.length();
-      }
-      return length;
+    public void write(int value) throws IOException {
+      write(new byte[] {(byte) value});
     }
 
     @Override
-    public void writeTo(int partition, OutputStream out) throws IOException {
-      writeTo(partition, 0, Long.MAX_VALUE, out);
-    }
-
-    /**
-     * Writes the part of a block from {@code start} to {@code end}, or to its own end, verified.
-     */
-    public void writeTo(int partition, long start, long end, OutputStream out) throws IOException {
-      long position = 0;
-      for (ChecksummedPiece piece : pieces(partition)) {
-        long from = Math.max(start - position, 0);
-        long to = Math.min(end - position, piece.length());
-        if (from < to) {
-          if (buffer.length < piece.length()) {
-            buffer = new byte[Math.min(ChecksummedPiece.MAX_BYTES, 2 * piece.length())];
-          }
-          copy(piece.offset(), buffer, piece.length());
-          piece.verify(buffer, 0, id);
-          out.write(buffer, (int) from, (int) (to - from));
-        }
-        position += piece.length();
+    public void write(byte[] bytes, int offset, int length) throws IOException {
+      Objects.checkFromIndexSize(offset, length, bytes.length);
+      long source = (long) Platform.BYTE_ARRAY_OFFSET + offset;
+      for (Arena.Extent piece : largest.locate(position, position + length)) {
+        Platform.copyMemory(
+            bytes, source, null, arena.memory().address() + piece.offset(), piece.length());
+        source += piece.length();
       }
+      position += length;
     }
 
-    private List<ChecksummedPiece> pieces(int partition) throws VerificationException {
-      List<ChecksummedPiece> pieces = new ArrayList<>();
-      for (PartitionedRun run : runs) {
-        if (run.covers(partition)) {
-          copy(run.entryOffset(partition), entry, entry.length);
-          run.addPieces(id, partition, ArenaLayout.wrap(entry), 0, pieces);
+    @Override
+    public void close() {
+      long left = keptBytes;
+      for (Arena.Extent extent : room) {
+        if (left > 0) {
+          extents.add(arena.shorten(extent, left));
+        } else {
+          arena.free(extent);
         }
+        left -= PartitionedRun.EXTENT_BYTES;
       }
-      return pieces;
-    }
-
-    private void copy(long offset, byte[] into, int length) {
-      Platform.copyMemory(
-          null, arena.memory().address() + offset, into, Platform.BYTE_ARRAY_OFFSET, length);
+      room.clear();
     }
   }
 }

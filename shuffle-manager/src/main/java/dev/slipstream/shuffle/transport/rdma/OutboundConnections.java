@@ -8,7 +8,7 @@ import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.RemoteRegion;
 import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.messages.BufferPoolFactory;
-import dev.slipstream.shuffle.transport.RdmaLocation;
+import dev.slipstream.shuffle.transport.arena.RdmaLocation;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.HashMap;

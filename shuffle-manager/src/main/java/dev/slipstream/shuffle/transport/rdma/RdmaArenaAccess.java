@@ -5,9 +5,9 @@ import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.ReadBatch;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.transport.ArenaAccess;
-import dev.slipstream.shuffle.transport.RdmaLocation;
-import dev.slipstream.shuffle.transport.ReadList;
+import dev.slipstream.shuffle.transport.arena.ArenaAccess;
+import dev.slipstream.shuffle.transport.arena.RdmaLocation;
+import dev.slipstream.shuffle.transport.arena.ReadList;
 import dev.slipstream.shuffle.transport.rendezvous.ConnectionKeepAlive;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import java.io.IOException;
@@ -23,6 +23,8 @@ import org.jspecify.annotations.Nullable;
 /** Reads a peer's arena through an RDMA endpoint, which it owns, of whichever provider. */
 final class RdmaArenaAccess implements ArenaAccess {
 
+  private static final ByteBuffer NO_KEYS = ByteBuffer.allocate(ArenaLayout.KEY_TABLE_BYTES);
+
   private final RdmaEndpoint endpoint;
   private final FileTransferClient files;
   private final ReadBufferPool pool;
@@ -31,7 +33,7 @@ final class RdmaArenaAccess implements ArenaAccess {
   private final Duration timeout;
   private final ConnectionKeepAlive keepAlive;
   private final Counter counter;
-  private volatile ByteBuffer keyTable = ByteBuffer.allocate(ArenaLayout.KEY_TABLE_BYTES);
+  private volatile ByteBuffer keyTable = NO_KEYS;
 
   RdmaArenaAccess(
       RdmaEndpoint endpoint,
@@ -122,7 +124,14 @@ final class RdmaArenaAccess implements ArenaAccess {
     return key.orElseThrow(
         () ->
             new IOException(
-                "the owner could not register segment " + segment + "; its log says why"));
+                "the owner could not register segment "
+                    + segment
+                    + ", or has given it back; its log says why"));
+  }
+
+  @Override
+  public void forgetSegments() {
+    keyTable = NO_KEYS;
   }
 
   @Override

@@ -15,9 +15,9 @@ import dev.slipstream.rdma.messages.MessageChannel;
 import dev.slipstream.rdma.messages.MessageLimits;
 import dev.slipstream.rdma.messages.MessageService;
 import dev.slipstream.shuffle.store.arena.Arena;
-import dev.slipstream.shuffle.transport.ArenaAccess;
-import dev.slipstream.shuffle.transport.ArenaDescriptor;
-import dev.slipstream.shuffle.transport.RdmaLocation;
+import dev.slipstream.shuffle.transport.arena.ArenaAccess;
+import dev.slipstream.shuffle.transport.arena.ArenaDescriptor;
+import dev.slipstream.shuffle.transport.arena.RdmaLocation;
 import dev.slipstream.shuffle.transport.rendezvous.ConnectionKeepAlive;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferMessage;
@@ -130,17 +130,16 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
   }
 
   @Override
-  public OptionalLong register(long address, long length) {
+  public @Nullable MemoryRegion register(long address, long length) {
     try {
-      return OptionalLong.of(
-          device.register(address, length, MemoryRegion.Access.REMOTE_READ).remote().key());
+      return device.register(address, length, MemoryRegion.Access.REMOTE_READ);
     } catch (RdmaException e) {
       if (registrationFailure.compareAndSet(null, e)) {
         LOG.warn(
             "Other hosts will have to ask for part of this executor's map output: {}",
             e.getMessage());
       }
-      return OptionalLong.empty();
+      return null;
     }
   }
 

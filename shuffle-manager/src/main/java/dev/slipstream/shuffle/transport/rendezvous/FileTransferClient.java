@@ -146,21 +146,12 @@ public final class FileTransferClient implements MessageChannel.Listener {
       if (length == 0 || leftBytes == 0) {
         return length == 0 ? 0 : -1;
       }
-      // A codec may rely on whole reads, which Spark's own streams give.
-      int count = (int) Math.min(leftBytes, length);
-      for (int done = 0; done < count; ) {
-        refill();
-        int part = Math.min(count - done, slice.remaining());
-        slice.get(into, offset + done, part);
-        done += part;
-        leftBytes -= part;
-      }
-      return count;
-    }
 
-    @Override
-    public int available() {
-      return (int) Math.min(leftBytes, Integer.MAX_VALUE);
+      refill();
+      int count = (int) Math.min(leftBytes, Math.min(length, slice.remaining()));
+      slice.get(into, offset, count);
+      leftBytes -= count;
+      return count;
     }
 
     private void refill() throws IOException {

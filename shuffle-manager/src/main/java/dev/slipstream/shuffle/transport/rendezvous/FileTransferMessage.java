@@ -12,7 +12,7 @@ import java.util.List;
 /**
  * What a reader and an owner say to move blocks that are not in the arena. The owner answers each
  * {@link Open} and {@link More} with one {@link Slice} or {@link Refusal}. A stream's slices, end
- * to end, hold for each range its length (8 bytes) and its blocks in Spark's encoding.
+ * to end, hold for each range its length (8 bytes) and its blocks' frames.
  *
  * <pre>
  *  kind (1), stream (8), then

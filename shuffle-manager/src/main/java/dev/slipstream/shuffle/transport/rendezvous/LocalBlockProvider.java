@@ -4,9 +4,7 @@ import dev.slipstream.shuffle.format.BlockRange;
 import java.io.IOException;
 import org.apache.spark.network.buffer.ManagedBuffer;
 
-/**
- * An executor's map output, as Spark's own fetch would get it: checked, and in Spark's encoding.
- */
+/** The frames of an executor's map output, wherever they are. */
 @FunctionalInterface
 public interface LocalBlockProvider {
   /** The caller releases the buffer. */

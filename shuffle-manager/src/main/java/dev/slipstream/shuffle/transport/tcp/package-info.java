@@ -1,2 +1,2 @@
-/** Internal. Serves the arena to Spark's own fetch. */
+/** Both ends of Spark's own fetch. */
 package dev.slipstream.shuffle.transport.tcp;

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.shuffle.LocalSpark;
+import dev.slipstream.shuffle.format.Frames;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
 import java.io.File;
 import java.io.InputStream;
@@ -76,8 +77,7 @@ class SpillableSortedIteratorTest {
     SparkConf conf = LocalSpark.CONTEXT.getConf();
     Serializer chosen =
         serializer.equals("kryo") ? new KryoSerializer(conf) : new JavaSerializer(conf);
-    return SpillableSortedIterator.takeOver(
-        presorter, 0, task, chosen, LocalSpark.files(codec).encoding());
+    return SpillableSortedIterator.takeOver(presorter, 0, task, chosen, Frames.streams(codec));
   }
 
   private static SpillableSortedIterator<Integer, Object> sort(
@@ -186,7 +186,7 @@ class SpillableSortedIteratorTest {
     inTask(
         task -> {
           var few = presorter(task, records(new Random(7), 1000), Long.MAX_VALUE);
-          var encoding = LocalSpark.files("lz4").encoding();
+          var encoding = Frames.streams("lz4");
           var serializer = LocalSpark.CONTEXT.env().serializer();
           assertThat(
                   SpillableSortedIterator.takeOver(

@@ -14,7 +14,9 @@ import org.junit.jupiter.api.Test;
 class MapOutputManifestTest {
   private final ArenaLayout layout = new ArenaLayout(64 << 20);
   private final List<PartitionedRun> runs =
-      List.of(new PartitionedRun(1 << 20, 2, 5, 600_000), new PartitionedRun(2 << 20, 0, 1, 9));
+      List.of(
+          new PartitionedRun(2, 5, 1_600_000, List.of(1L << 20, 9L << 20)),
+          new PartitionedRun(0, 1, 90, List.of(2L << 20)));
   private final DirectoryEntry slot =
       new DirectoryEntry(0, 1, new MapOutputId(3, 4), 4096, (int) MapOutputManifest.size(runs));
   private final byte[] encoded = MapOutputManifest.encode(slot, runs);
@@ -49,9 +51,8 @@ class MapOutputManifestTest {
       ArenaLayout.wrap(bytes).putInt(0, MapOutputManifest.checksum(sized, bytes, 0));
       try {
         for (PartitionedRun run : MapOutputManifest.decode(layout, sized, bytes, 0)) {
-          assertThat(run.offset)
-              .isBetween(
-                  0L, layout.size() - PartitionedRun.size(run.partitionCount, run.dataBytes));
+          assertThat(run.locate(0, run.size()))
+              .allMatch(piece -> layout.contains(piece.offset(), piece.length()));
         }
       } catch (VerificationException e) {
         refused++;

@@ -2,15 +2,15 @@ package dev.slipstream.shuffle.transport.tcp;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slipstream.common.compat.SparkBlockTransfers;
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.BlockRange;
+import dev.slipstream.shuffle.format.Frames;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
-import java.io.File;
+import dev.slipstream.shuffle.store.StoredMapOutput;
 import java.io.IOException;
+import java.util.List;
 import java.util.Random;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.junit.jupiter.api.AutoClose;
@@ -19,14 +19,7 @@ import org.junit.jupiter.api.Test;
 
 class ArenaBlockServerTest {
   @AutoClose private final MapOutputStore store = Outputs.newStore(32);
-  private final ShuffleFileWriter files = LocalSpark.files("lz4");
-  private final ArenaBlockServer server =
-      new ArenaBlockServer(
-          store,
-          files,
-          SparkBlockTransfers.settings(LocalSpark.CONTEXT.getConf()),
-          LocalSpark.newCounters(),
-          5000);
+  private final ArenaBlockServer server = new ArenaBlockServer(store);
   private final MapOutputId id = LocalSpark.newId();
   private final byte[][] blocks = Outputs.blocks(new Random(1), 3000, 0, 10);
   private final BlockRange first = new BlockRange(id, 0, 1);
@@ -36,37 +29,35 @@ class ArenaBlockServerTest {
     Outputs.put(store, id, blocks, 2);
   }
 
-  @Test
-  void servesBlocksAndBatchesInSparksEncoding() throws IOException {
-    assertThat(LocalSpark.decode(files, server.serve(first).release())).isEqualTo(blocks[0]);
-    ManagedBuffer batch = server.serve(new BlockRange(id, 0, 3));
-    assertThat(LocalSpark.decode(files, batch))
-        .hasSize(3010)
-        .startsWith(blocks[0])
-        .endsWith(blocks[2]);
+  private byte[] records(ManagedBuffer reply) throws IOException {
+    return Frames.records(Frames.DEFAULT, id, reply.createInputStream());
   }
 
   @Test
-  void pastItsBudgetAReplyWaitsInAFileThatGoesWithIt() throws IOException {
+  void servesBlocksAndBatchesWithNoFile() throws IOException {
+    assertThat(records(server.serve(first))).isEqualTo(blocks[0]);
+    assertThat(records(server.serve(new BlockRange(id, 0, 3))))
+        .isEqualTo(Frames.joined(List.of(blocks)));
+    assertThat(LocalSpark.filesOf(id)).isEmpty();
+  }
+
+  @Test
+  void aReplyKeepsItsMemoryUntilItIsSent() throws IOException {
     ManagedBuffer unsent = server.serve(first);
-    assertThat(LocalSpark.filesOf(id)).isEmpty();
-    ManagedBuffer second = server.serve(first);
-    assertThat(LocalSpark.filesOf(id))
-        .singleElement()
-        .extracting(File::length)
-        .isEqualTo(second.size());
-    assertThat(LocalSpark.decode(files, second)).isEqualTo(blocks[0]);
-    second.release();
+    store.removeShuffle(id.shuffleId());
+    Outputs.put(store, new MapOutputId(1, 1), Outputs.blocks(new Random(2), 3000, 0, 10), 2);
+    store.removeShuffle(1);
+    assertThat(records(unsent)).isEqualTo(blocks[0]);
+    assertThat(store.arena().usedBytes()).isPositive();
     unsent.release();
-    server.serve(first);
-    assertThat(LocalSpark.filesOf(id)).isEmpty();
+    assertThat(store.arena().usedBytes()).isZero();
   }
 
   @Test
-  void aLongBlockThatIsMostOfItsOutputIsEncodedOnce() throws IOException {
-    MapOutputId skewed = LocalSpark.newId();
-    Outputs.put(store, skewed, new byte[][] {new byte[17 << 20], new byte[5]}, 2);
-    assertThat(server.serve(new BlockRange(skewed, 0, 1))).isNull();
-    assertThat(LocalSpark.readFile(files, skewed, 0)).hasSize(17 << 20);
+  void leavesToTheFilesWhatIsThere() throws IOException {
+    try (StoredMapOutput output = store.acquire(id)) {
+      output.writeFiles(LocalSpark.files("lz4"));
+    }
+    assertThat(server.serve(first)).isNull();
   }
 }

@@ -1,0 +1,84 @@
+package dev.slipstream.shuffle.read;
+
+import dev.slipstream.shuffle.format.FrameHeader;
+import dev.slipstream.shuffle.format.VerificationException;
+import dev.slipstream.shuffle.transport.Block;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Checks that a transport brings each of its blocks whole and exactly once, and knows where another
+ * would have to take over.
+ */
+final class BlockLedger {
+  private record BlockKey(long map, int partition) {}
+
+  private final boolean anyAttempt;
+  private final Map<BlockKey, Block> unread = new LinkedHashMap<>();
+  private @Nullable FrameHeader last;
+  private @Nullable Block current;
+  private int delivered;
+
+  /**
+   * Expects these blocks, in any order.
+   *
+   * @param anyAttempt whether a block may be from another attempt at its map, as a merged one may
+   * @param delivered how many frames an earlier transport has delivered of a single block
+   */
+  BlockLedger(List<Block> blocks, boolean anyAttempt, int delivered) {
+    this.anyAttempt = anyAttempt;
+    this.delivered = delivered;
+    blocks.forEach(
+        block ->
+            unread.put(key(block.output().mapId(), block.mapIndex(), block.partition()), block));
+    current = delivered > 0 ? blocks.get(0) : null;
+  }
+
+  private BlockKey key(long mapId, int mapIndex, int partition) {
+    return new BlockKey(anyAttempt ? mapIndex : mapId, partition);
+  }
+
+  private BlockKey key(FrameHeader frame) {
+    return key(frame.mapId(), frame.mapIndex(), frame.partition());
+  }
+
+  /** Throws unless the frame is due. Returns false if an earlier transport has delivered it. */
+  boolean check(FrameHeader frame) throws VerificationException {
+    if (!frame.follows(last)
+        || !unread.containsKey(key(frame))
+        || (frame.last() && frame.sequence() < delivered)) {
+      throw new VerificationException(frame + " came out of turn");
+    }
+    last = frame;
+    return frame.sequence() >= delivered;
+  }
+
+  /** Notes that the records of a frame that was due are handed out. */
+  void deliver(FrameHeader frame) {
+    Block block = frame.last() ? unread.remove(key(frame)) : unread.get(key(frame));
+    current = frame.last() ? null : block;
+    delivered = frame.last() ? 0 : frame.sequence() + 1;
+  }
+
+  void requireComplete() throws VerificationException {
+    if (!unread.isEmpty()) {
+      throw new VerificationException(unread().get(0).id() + " did not come whole");
+    }
+  }
+
+  /** How many frames of the first unread block have been delivered. */
+  int deliveredFrames() {
+    return delivered;
+  }
+
+  /** In the order of the list, but for a block that has begun, which comes first. */
+  List<Block> unread() {
+    return Stream.concat(
+            Stream.ofNullable(current),
+            unread.values().stream().filter(block -> !block.equals(current)))
+        .toList();
+  }
+}

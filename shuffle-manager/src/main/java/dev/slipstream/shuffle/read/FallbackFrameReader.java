@@ -1,0 +1,166 @@
+package dev.slipstream.shuffle.read;
+
+import dev.slipstream.shuffle.format.BlockRange;
+import dev.slipstream.shuffle.format.FrameHeader;
+import dev.slipstream.shuffle.format.FrameReader;
+import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.transport.Block;
+import dev.slipstream.shuffle.transport.BlockTransport;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.ConcurrentLinkedDeque;
+import org.apache.spark.shuffle.FetchFailedException;
+import org.apache.spark.unsafe.Platform;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Yields the verified frames of all of a reader's blocks, each block in one piece. When a transport
+ * fails, or brings anything else, the next goes on from the first frame that was not handed out.
+ * Only when the last has failed does Spark run the map again.
+ */
+final class FallbackFrameReader implements AutoCloseable {
+  /** Counting each small frame by itself would cost as much as reading it. */
+  private static final int COUNTED_AT_ONCE_BYTES = 64 * 1024;
+
+  private record Source(Route route, BlockTransport transport, BlockLedger ledger) {}
+
+  private final BlockReadRouter router;
+  private final FrameReader frames;
+
+  /** The first is being read. */
+  private final Deque<Source> sources = new ConcurrentLinkedDeque<>();
+
+  private volatile boolean closed;
+  private @Nullable InputStream stream;
+  private boolean endsBlock = true;
+  private long uncountedBytes;
+  private long uncountedBlocks;
+
+  FallbackFrameReader(
+      BlockReadRouter router, FrameReader frames, List<BlockReadRouter.BlockGroup> groups) {
+    this.router = router;
+    this.frames = frames;
+    readFirst(groups, 0);
+  }
+
+  private void readFirst(List<BlockReadRouter.BlockGroup> groups, int deliveredFrames) {
+    for (int index = groups.size() - 1; index >= 0; index--) {
+      BlockReadRouter.BlockGroup group = groups.get(index);
+      BlockLedger ledger =
+          new BlockLedger(group.blocks(), group.route() == Route.MERGED, deliveredFrames);
+      sources.addFirst(new Source(group.route(), group.transport().apply(group.blocks()), ledger));
+    }
+  }
+
+  /** Returns the next frame's records, which last until the next call, or null at the end. */
+  @Nullable ByteBuffer next() {
+    for (Source source = sources.peek(); source != null; source = sources.peek()) {
+      if (closed) {
+        close();
+        throw new IllegalStateException("the shuffle is read after its task has ended");
+      }
+      try {
+        ByteBuffer records = read(source);
+        if (records != null) {
+          return records;
+        }
+        source.ledger.requireComplete();
+        drop(source);
+      } catch (IOException e) {
+        fallBack(source, e);
+      }
+    }
+    return null;
+  }
+
+  /** Whether the last frame was the last of its block. */
+  boolean endsBlock() {
+    return endsBlock;
+  }
+
+  private @Nullable ByteBuffer read(Source source) throws IOException {
+    while (true) {
+      while (stream == null || !frames.next(stream)) {
+        stream = source.transport.next();
+        if (stream == null) {
+          return null;
+        }
+      }
+      FrameHeader header = frames.header();
+      uncountedBytes += frames.size();
+      if (source.ledger.check(header)) {
+        ByteBuffer records = frames.records();
+        source.ledger.deliver(header);
+        endsBlock = header.last();
+        uncountedBlocks += endsBlock ? 1 : 0;
+        if (uncountedBytes >= COUNTED_AT_ONCE_BYTES) {
+          count(source);
+        }
+        return records;
+      }
+    }
+  }
+
+  private void fallBack(Source source, IOException cause) {
+    List<Block> unread = source.ledger.unread();
+    BlockRange damaged = source.transport.current();
+    drop(source);
+    if (unread.isEmpty()) {
+      // All that was wanted has come, and been verified.
+      return;
+    }
+    if (source.route == Route.REFETCH) {
+      router.task().context().killTaskIfInterrupted();
+      giveUp(
+          unread.stream()
+              .filter(block -> damaged != null && block.output().equals(damaged.output()))
+              .findFirst()
+              .orElse(unread.get(0)),
+          cause);
+    }
+    router.reportFailure(source.route, unread.get(0), cause);
+    // A block that has begun goes alone, since a transport may bring its blocks in any order.
+    int delivered = source.ledger.deliveredFrames();
+    int alone = delivered > 0 ? 1 : 0;
+    readFirst(router.route(unread.subList(alone, unread.size()), source.route), 0);
+    readFirst(router.route(unread.subList(0, alone), source.route), delivered);
+  }
+
+  /** Makes Spark run the block's map again. */
+  static void giveUp(Block block, IOException cause) {
+    MapOutputId output = block.output();
+    Platform.throwException(
+        new FetchFailedException(
+            block.owner(),
+            output.shuffleId(),
+            output.mapId(),
+            block.mapIndex(),
+            block.partition(),
+            "cannot read " + block.id() + ": " + cause.getMessage(),
+            cause));
+  }
+
+  private void drop(Source source) {
+    count(source);
+    source.transport.close();
+    sources.remove();
+    stream = null;
+  }
+
+  private void count(Source source) {
+    router.task().countRead(source.transport.counter(), uncountedBytes, uncountedBlocks);
+    uncountedBytes = 0;
+    uncountedBlocks = 0;
+  }
+
+  /** For the end of the task. A script's feeder thread may still be reading. */
+  @Override
+  public void close() {
+    closed = true;
+    sources.stream().findFirst().ifPresent(this::count);
+    sources.forEach(source -> source.transport.close());
+  }
+}

@@ -1,0 +1,31 @@
+package dev.slipstream.shuffle.transport;
+
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.shuffle.format.BlockRange;
+import java.io.IOException;
+import java.io.InputStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Brings the frames of the blocks that it was made for. It only carries bytes: the reader verifies
+ * them, and after any {@link IOException} gives the rest of the blocks to another transport.
+ */
+public interface BlockTransport extends AutoCloseable {
+  /**
+   * Returns the frames of some whole blocks, or null when there are no more. The last stream has
+   * been read to its end, and is the transport's to close.
+   */
+  @Nullable InputStream next() throws IOException;
+
+  /** What counts the bytes that come this way. */
+  Counter counter();
+
+  /** What the last stream was to hold, where blocks do not come in the order of their list. */
+  default @Nullable BlockRange current() {
+    return null;
+  }
+
+  /** Any thread may call this, at any time, and more than once. */
+  @Override
+  void close();
+}

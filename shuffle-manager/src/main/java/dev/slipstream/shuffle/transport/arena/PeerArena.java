@@ -1,0 +1,90 @@
+package dev.slipstream.shuffle.transport.arena;
+
+import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.store.arena.DirectoryEntry;
+import dev.slipstream.shuffle.store.arena.MapOutputManifest;
+import dev.slipstream.shuffle.store.arena.PartitionedRun;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** An arena as a reader sees it: a way in, and the directory entries that it has already read. */
+public final class PeerArena {
+  private static final int LOOKUPS_AT_ONCE = 1024;
+
+  /** An output as it was when it was looked up. It may have gone since. */
+  public record Output(DirectoryEntry slot, List<PartitionedRun> runs) {}
+
+  private final ArenaAccess access;
+  private final Map<Integer, Map<Long, Output>> known = new ConcurrentHashMap<>();
+
+  public PeerArena(ArenaAccess access) {
+    this.access = access;
+  }
+
+  public ArenaAccess access() {
+    return access;
+  }
+
+  /** Looks up outputs of one shuffle. Those that are not in memory are missing from the result. */
+  public Map<Long, Output> find(int shuffleId, List<MapOutputId> ids) throws IOException {
+    Map<Long, Output> outputs =
+        known.computeIfAbsent(shuffleId, shuffle -> new ConcurrentHashMap<>());
+    List<MapOutputId> unknown =
+        ids.stream().filter(id -> !outputs.containsKey(id.mapId())).toList();
+    for (int first = 0; first < unknown.size(); first += LOOKUPS_AT_ONCE) {
+      List<MapOutputId> some =
+          unknown.subList(first, Math.min(unknown.size(), first + LOOKUPS_AT_ONCE));
+      readManifests(readSlots(some), outputs);
+    }
+    return outputs;
+  }
+
+  private Deque<DirectoryEntry> readSlots(List<MapOutputId> ids) throws IOException {
+    ReadList buckets = new ReadList();
+    ids.forEach(id -> buckets.add(access.layout().bucketOffset(id), ArenaLayout.BUCKET_BYTES));
+    ByteBuffer copy = ArenaLayout.wrap(access.read(buckets));
+    Deque<DirectoryEntry> slots = new ArrayDeque<>();
+    for (int index = 0; index < ids.size(); index++) {
+      int start = index * ArenaLayout.BUCKET_BYTES;
+      DirectoryEntry slot = DirectoryEntry.find(access.layout(), ids.get(index), copy, start);
+      if (slot != null) {
+        slots.add(slot);
+      }
+    }
+    return slots;
+  }
+
+  private void readManifests(Deque<DirectoryEntry> slots, Map<Long, Output> outputs)
+      throws IOException {
+    if (!slots.isEmpty()) {
+      access.forgetSegments();
+    }
+    while (!slots.isEmpty()) {
+      ReadList manifests = new ReadList();
+      List<DirectoryEntry> batch = new ArrayList<>();
+      while (!slots.isEmpty() && manifests.bytes() < access.batchBytes()) {
+        DirectoryEntry slot = slots.remove();
+        manifests.add(slot.manifestOffset(), slot.manifestBytes());
+        batch.add(slot);
+      }
+      byte[] copy = access.read(manifests);
+      int start = 0;
+      for (DirectoryEntry slot : batch) {
+        List<PartitionedRun> runs = MapOutputManifest.decode(access.layout(), slot, copy, start);
+        outputs.put(slot.id().mapId(), new Output(slot, runs));
+        start += slot.manifestBytes();
+      }
+    }
+  }
+
+  public void forget(int shuffleId) {
+    known.remove(shuffleId);
+  }
+}

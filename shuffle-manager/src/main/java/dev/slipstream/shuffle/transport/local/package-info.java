@@ -1,0 +1,2 @@
+/** Reading the shuffle files of executors on this host. */
+package dev.slipstream.shuffle.transport.local;

@@ -1,0 +1,93 @@
+package dev.slipstream.shuffle.read;
+
+import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.common.metrics.ExecutorCounters;
+import dev.slipstream.shuffle.LocalSpark;
+import dev.slipstream.shuffle.format.FrameReader;
+import dev.slipstream.shuffle.format.Frames;
+import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.peer.PeerAccess;
+import dev.slipstream.shuffle.transport.Block;
+import dev.slipstream.shuffle.transport.BlockTransport;
+import dev.slipstream.shuffle.transport.ReadContext;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Deque;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.IntStream;
+import org.apache.spark.TaskContext;
+import org.apache.spark.storage.BlockManagerId;
+
+/** Opens cursors on the outputs of {@link LocalSpark}, whose own fetch reads its files. */
+final class Cursors {
+  static final BlockManagerId OWNER = LocalSpark.CONTEXT.env().blockManager().blockManagerId();
+  static final List<String> DIRS =
+      List.of(LocalSpark.CONTEXT.env().blockManager().getLocalDiskDirs());
+
+  final ExecutorCounters counters = LocalSpark.newCounters();
+  final TaskContext context = org.apache.spark.TaskContext$.MODULE$.empty();
+  private final ReadContext task =
+      new ReadContext(context, context.taskMetrics().createTempShuffleReadMetrics(), counters);
+
+  static List<Block> listed(MapOutputId id, byte[][] blocks) {
+    return IntStream.range(0, blocks.length)
+        .filter(partition -> blocks[partition].length > 0)
+        .mapToObj(
+            partition ->
+                new Block(OWNER, id, (int) id.mapId(), partition, blocks[partition].length))
+        .toList();
+  }
+
+  private BlockReadRouter router(PeerAccess owner) {
+    return new BlockReadRouter(task, LocalSpark.FILES, Map.of(OWNER, owner), true, () -> false);
+  }
+
+  BlockCursor open(PeerAccess owner, List<Block> listed) {
+    return open(owner, router(owner).route(List.copyOf(listed), null));
+  }
+
+  /** A cursor whose first transport brings these bytes. */
+  BlockCursor open(Route route, List<Block> listed, byte[] bytes) {
+    Deque<InputStream> streams = new ArrayDeque<>(List.of(new ByteArrayInputStream(bytes)));
+    BlockTransport transport =
+        new BlockTransport() {
+          @Override
+          public InputStream next() {
+            return streams.poll();
+          }
+
+          @Override
+          public Counter counter() {
+            return Counter.READ_RENDEZVOUS;
+          }
+
+          @Override
+          public void close() {}
+        };
+    return open(
+        PeerAccess.UNKNOWN,
+        Set.of(new BlockReadRouter.BlockGroup(route, listed, all -> transport)));
+  }
+
+  private BlockCursor open(PeerAccess owner, Collection<BlockReadRouter.BlockGroup> groups) {
+    FrameReader frames =
+        Frames.DEFAULT.reader(groups.iterator().next().blocks().get(0).output().shuffleId());
+    return new BlockCursor(
+        task, new FallbackFrameReader(router(owner), frames, List.copyOf(groups)), () -> {});
+  }
+
+  static List<ByteBuffer> readAll(BlockCursor cursor) throws IOException {
+    List<ByteBuffer> blocks = new ArrayList<>();
+    while (cursor.nextBlock()) {
+      blocks.add(ByteBuffer.wrap(cursor.readAllBytes()));
+    }
+    return blocks;
+  }
+}
