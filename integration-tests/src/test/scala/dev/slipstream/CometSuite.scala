@@ -15,7 +15,10 @@ class CometSuite extends AnyFunSuite {
   private def beside(name: String, settings: (String, String)*): Outcome = {
     Outcome.assumeFull()
     val comet = SparkApplication.COMET_JAR.toString
-    assume(Files.exists(SparkApplication.COMET_JAR), "it needs Comet, which bin/test --full installs")
+    assume(
+      Files.exists(SparkApplication.COMET_JAR),
+      "it needs Comet, which bin/test --full installs"
+    )
     val both = installed(application(name, "4.1"), "4.1")
       .through(Seq("env", s"SPARK_DRIVER_CLASS_PATH=$comet").asJava)
       .set("spark.executor.extraClassPath", comet)

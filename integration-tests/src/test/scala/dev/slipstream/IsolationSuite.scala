@@ -40,7 +40,7 @@ class IsolationSuite extends AnyFunSuite {
 
   test("an executor that takes the port of a dead one is not taken for it") {
     ours.assertExpectedRows("taken-port")
-    assert(ours.driverLog.contains("has taken its port"))
+    assert(ours.executorLogs.contains("has taken its port"))
   }
 
   test(

@@ -80,7 +80,9 @@ class SecuritySuite extends AnyFunSuite {
   test("with IO encryption, neither an arena nor a file holds plain text") {
     assert(aes.number("plain-text", "shuffle.write.memoryBytes") > 0)
     assert(aes.number("plain-text", "shuffle.write.fileBytes") > 0)
-    assert(aes.number("plain-text", "searchedBytes") > aes.number("plain-text", "stage.bytesWritten"))
+    assert(
+      aes.number("plain-text", "searchedBytes") > aes.number("plain-text", "stage.bytesWritten")
+    )
     assert(aes.number("plain-text", "found") == 0)
   }
 

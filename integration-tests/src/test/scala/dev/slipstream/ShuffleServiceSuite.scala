@@ -45,7 +45,13 @@ class ShuffleServiceSuite extends AnyFunSuite {
         .set("spark.testing", "true")
         .set("spark.local.dir", application.folder.resolve("local").toString)
         .set("spark.test.home", application.folder.toString),
-      Seq("service-all-alive", "pushed-all-alive", "service-one-lost", "pushed-all-lost", "pushed-damaged")
+      Seq(
+        "service-all-alive",
+        "pushed-all-alive",
+        "service-one-lost",
+        "pushed-all-lost",
+        "pushed-damaged"
+      )
     )
   }
 

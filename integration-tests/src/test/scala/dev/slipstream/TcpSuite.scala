@@ -11,7 +11,7 @@ class TcpSuite extends EqualToStock {
 
   test("what crosses TCP was compressed by its writer, to about stock's size") {
     val written = ours.number("aqe-rebalance", "shuffle.write.memoryBytes")
-    assert(written < stock.number("aqe-rebalance", "stage.bytesWritten") * 1.1)
+    assert(written < Outcome.stock.number("aqe-rebalance", "stage.bytesWritten") * 1.1)
     assert(ours.number("aqe-rebalance", "shuffle.read.tcpBytes") < written)
   }
 }

@@ -70,10 +70,15 @@ class YarnSuite extends AnyFunSuite {
     assertReadByShm(ours.driver)
   }
 
-  test("default containers with the shuffle service run our shuffle, and outlast a killed executor") {
+  test(
+    "default containers with the shuffle service run our shuffle, and outlast a killed executor"
+  ) {
     val ours = run(2, Plugin ++ conf("spark.shuffle.service.enabled=true"), "--kill")
     assert(ours.driver.contains("no map ran again"))
-    assert("wrote 0.0 B to memory and [1-9][0-9.]+ MiB to files, and read [1-9].* by files on the host, .* by TCP".r.unanchored.matches(ours.driver))
+    assert(
+      "wrote 0.0 B to memory and [1-9][0-9.]+ MiB to files, and read [1-9].* by files on the host, .* by TCP".r.unanchored
+        .matches(ours.driver)
+    )
     assert("Lost executor (\\d+)".r.findAllIn(ours.driver).toSet.size == 1)
     assert(!ours.executors.contains("The arena has a cap"))
     assert(!ours.driver.linesIterator.exists(_.matches(".*Slipstream: .*(service|--conf).*")))

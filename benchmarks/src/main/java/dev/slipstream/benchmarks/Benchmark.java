@@ -67,6 +67,9 @@ public final class Benchmark {
               : null) {
         int number = 0;
         for (BenchmarkPart.ApplicationRun run : part.runs(tuned, options.peers, options.scale)) {
+          if (!options.includes(run.contender())) {
+            continue;
+          }
           SparkApplication application =
               application(part, run.contender(), Integer.toString(number++));
           if (service != null) {

@@ -24,6 +24,7 @@ final class BenchmarkOptions {
 
   final Set<BenchmarkPart> parts = EnumSet.noneOf(BenchmarkPart.class);
   final Map<String, String> settings = new LinkedHashMap<>();
+  final List<String> leftOut = new ArrayList<>();
   final List<SparkSetup> peers = new ArrayList<>();
   String master = SparkApplication.LOCAL_CLUSTER;
   double scale = 1;
@@ -78,6 +79,7 @@ final class BenchmarkOptions {
     switch (option) {
       case "--master" -> master = value;
       case "--scale" -> scale = scaleOf(value);
+      case "--without" -> leftOut.add(value);
       case "--data" -> data = value;
       case "--out" -> out = Path.of(value).toAbsolutePath();
       case "--peer" -> peers.add(peerOf(Path.of(value)));
@@ -116,6 +118,12 @@ final class BenchmarkOptions {
     read.stringPropertyNames().forEach(key -> settings.put(key, read.getProperty(key).strip()));
     return new SparkSetup(
         "peer: " + file.getFileName().toString().replaceFirst("\\.[^.]*$", ""), false, settings);
+  }
+
+  /** Stock Spark always runs, since all others are set against it. */
+  boolean includes(SparkSetup contender) {
+    return contender.equals(SparkSetup.STOCK)
+        || leftOut.stream().noneMatch(contender.name()::equalsIgnoreCase);
   }
 
   boolean isLocal() {

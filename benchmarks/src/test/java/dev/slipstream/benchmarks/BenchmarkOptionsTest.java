@@ -8,6 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -58,5 +59,14 @@ class BenchmarkOptionsTest {
     assertThat(BenchmarkOptions.parse(List.of("--peer", file.toString())).peers)
         .containsExactly(
             new SparkSetup("peer: other", false, Map.of("spark.a", "1", "spark.c", "2")));
+  }
+
+  @Test
+  void leavesOutAnyContenderButStock() {
+    BenchmarkOptions options = parse("--without slipstream --without stock");
+    assertThat(
+            Stream.of(SparkSetup.STOCK, SparkSetup.SLIPSTREAM, SparkSetup.NO_ARENA)
+                .filter(options::includes))
+        .containsExactly(SparkSetup.STOCK, SparkSetup.NO_ARENA);
   }
 }

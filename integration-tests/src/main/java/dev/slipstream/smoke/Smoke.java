@@ -111,7 +111,7 @@ public final class Smoke {
   private static void parquet(SparkSession spark, String path) {
     String folder = Path.of("numbers").toAbsolutePath().toString();
     spark.range(0, ROWS, 1, 4).write().parquet(folder);
-    spark.read().parquet(folder).createTempView("numbers");
+    spark.read().parquet(folder).createOrReplaceTempView("numbers");
     Dataset<Row> query = spark.sql(countRightPredictions(path, "numbers WHERE id % 4 = 1"));
     result("parquet", query.collectAsList().get(0).get(0), ROWS / 4);
     String plans = query.queryExecution().executedPlan().toString();

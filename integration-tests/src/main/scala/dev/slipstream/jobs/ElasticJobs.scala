@@ -50,7 +50,8 @@ object ElasticJobs {
   }
 
   private def damageNewestMergedFiles(spark: SparkContext): Int = {
-    val all = Using.resource(Files.walk(Path.of(spark.getConf.get("spark.local.dir"))))(_.toScala(Seq))
+    val all =
+      Using.resource(Files.walk(Path.of(spark.getConf.get("spark.local.dir"))))(_.toScala(Seq))
     val merged = all.filter(_.getFileName.toString.matches("shuffleMerged_.*\\.data"))
     // The name ends in the shuffle, the merge and the partition.
     val (_, newest) = merged.groupBy(_.toString.split("_").takeRight(3).head.toInt).maxBy(_._1)

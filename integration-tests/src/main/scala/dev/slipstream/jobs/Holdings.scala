@@ -20,7 +20,8 @@ object Holdings {
   def isFirstSegment(name: String): Boolean =
     name.contains("memfd:slipstream") && !isLaterSegment(name)
 
-  def isLaterSegment(name: String): Boolean = name.contains("memfd:slipstream") && name.contains("@")
+  def isLaterSegment(name: String): Boolean =
+    name.contains("memfd:slipstream") && name.contains("@")
 
   /** Those of files and shared memory. */
   def mappings: Seq[String] =

@@ -1,6 +1,5 @@
 package dev.slipstream.jobs
 
-
 import scala.concurrent.duration._
 import scala.jdk.CollectionConverters._
 import scala.sys.process.Process
@@ -87,7 +86,11 @@ object LinkJobs {
 
   /** Regions and descriptors are counted apart from the arenas' segments, which come with the data. */
   private def holdings(spark: SparkContext): Job.Facts = {
-    val open = ExecutorProbe.onEach(spark, () => Holdings.descriptors).asScala.flatten.filterNot(Holdings.isLaterSegment)
+    val open = ExecutorProbe
+      .onEach(spark, () => Holdings.descriptors)
+      .asScala
+      .flatten
+      .filterNot(Holdings.isLaterSegment)
     Map(
       "queuePairs" -> inKernel("qp"),
       "completionQueues" -> inKernel("cq"),

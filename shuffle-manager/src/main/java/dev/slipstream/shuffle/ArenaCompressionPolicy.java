@@ -2,8 +2,10 @@ package dev.slipstream.shuffle;
 
 import dev.slipstream.common.compat.ScalaCollections;
 import java.time.Duration;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.storage.BlockManager;
 import org.apache.spark.storage.FallbackStorage;
 
@@ -13,69 +15,54 @@ import org.apache.spark.storage.FallbackStorage;
  * that no network thread has to. Any thread may use this.
  */
 final class ArenaCompressionPolicy {
-  private static final Duration HOSTS_FRESHNESS = Duration.ofSeconds(1);
-  private static final Duration AFTER_TCP = Duration.ofMinutes(5);
+  private static final Duration AFTER_FETCH = Duration.ofMinutes(5);
 
-  private final boolean mayStoreRaw;
   private final boolean hasRdma;
-  private final BooleanSupplier hasPeerOnAnotherHost;
   private final LongSupplier nanoClock;
+  private final AtomicBoolean wantsHosts = new AtomicBoolean(true);
+  private volatile boolean mayStoreRaw;
   private volatile long compressUntilNanos;
-  private long askAgainNanos;
-  private boolean spansHosts;
+  private boolean hasStoredRaw;
 
-  /**
-   * Starts with what the settings say.
-   *
-   * @param mayStoreRaw false if they alone show that frames are best compressed at once
-   * @param hasPeerOnAnotherHost asks the driver
-   */
-  ArenaCompressionPolicy(
-      boolean mayStoreRaw,
-      boolean hasRdma,
-      BooleanSupplier hasPeerOnAnotherHost,
-      LongSupplier nanoClock) {
+  /** {@code mayStoreRaw} is false if the settings show that frames are best compressed at once. */
+  ArenaCompressionPolicy(boolean mayStoreRaw, boolean hasRdma, LongSupplier nanoClock) {
     this.mayStoreRaw = mayStoreRaw;
     this.hasRdma = hasRdma;
-    this.hasPeerOnAnotherHost = hasPeerOnAnotherHost;
     this.nanoClock = nanoClock;
     compressUntilNanos = nanoClock.getAsLong();
-    askAgainNanos = compressUntilNanos;
   }
 
-  boolean storesRaw() {
-    return nanoClock.getAsLong() - compressUntilNanos >= 0 && peersMayStoreRaw();
+  synchronized boolean storesRaw() {
+    boolean raw = mayStoreRaw && nanoClock.getAsLong() - compressUntilNanos >= 0;
+    hasStoredRaw |= raw;
+    return raw;
   }
 
-  /** Other executors are set up as this one is, but have had other readers. */
-  boolean peersMayStoreRaw() {
-    return mayStoreRaw && (hasRdma || !spansHosts());
+  /** Once this is false it stays so, and peers may remember it. */
+  synchronized boolean mayHoldRaw() {
+    return mayStoreRaw || hasStoredRaw;
   }
 
   /** A reader has fetched from the arena, so one-sided reads do not serve all. */
   void noteFetch() {
-    compressUntilNanos = nanoClock.getAsLong() + AFTER_TCP.toNanos();
+    compressUntilNanos = nanoClock.getAsLong() + AFTER_FETCH.toNanos();
   }
 
-  private synchronized boolean spansHosts() {
-    if (!spansHosts && nanoClock.getAsLong() - askAgainNanos >= 0) {
-      spansHosts = hasPeerOnAnotherHost.getAsBoolean();
-      askAgainNanos = nanoClock.getAsLong() + HOSTS_FRESHNESS.toNanos();
-    }
-    return spansHosts;
+  void noteWriter() {
+    wantsHosts.set(true);
   }
 
-  static boolean hasPeerOnAnotherHost(BlockManager blockManager) {
-    String host = blockManager.blockManagerId().host();
-    try {
-      return ScalaCollections.toList(blockManager.getPeers(true)).stream()
-          .anyMatch(
-              peer ->
-                  !peer.host().equals(host)
-                      && !peer.equals(FallbackStorage.FALLBACK_BLOCK_MANAGER_ID()));
-    } catch (Exception e) {
-      // Spark's checked exceptions, which Scala does not declare. No task is to fail for this.
-      return false;
+  /** Asks the driver only while maps run and it matters. No task waits for that. */
+  void checkHosts(BooleanSupplier hasPeerOnAnotherHost) {
+    if (mayStoreRaw && !hasRdma && wantsHosts.getAndSet(false)) {
+      mayStoreRaw = !hasPeerOnAnotherHost.getAsBoolean();
     }
+  }
+
+  static boolean hasPeerOnAnotherHost() {
+    BlockManager own = SparkEnv.get().blockManager();
+    return ScalaCollections.toList(own.getPeers(true)).stream()
+        .filter(peer -> !peer.equals(FallbackStorage.FALLBACK_BLOCK_MANAGER_ID()))
+        .anyMatch(peer -> !peer.host().equals(own.blockManagerId().host()));
   }
 }

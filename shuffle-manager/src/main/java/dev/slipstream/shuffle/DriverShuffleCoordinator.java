@@ -64,12 +64,7 @@ public final class DriverShuffleCoordinator {
     DriverShuffleCoordinator shuffle = new DriverShuffleCoordinator(conf, settings.transport());
     spark.addSparkListener(shuffle.liveness);
     OffHeapHeadroom.requestArena(conf, SparkVersionCheck.current())
-        .ifPresent(
-            bytes ->
-                LOG.info(
-                    "Executors ask for an overhead of {} MiB, which includes {}",
-                    bytes >> 20,
-                    Settings.SHUFFLE_MEMORY));
+        .ifPresent(bytes -> LOG.info("With the arena, the overhead is {} MiB", bytes >> 20));
     return shuffle;
   }
 

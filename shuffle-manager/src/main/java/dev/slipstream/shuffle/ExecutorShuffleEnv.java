@@ -8,17 +8,16 @@ import dev.slipstream.common.conf.TransportType;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
+import dev.slipstream.common.metrics.ExecutorEventBuffer;
 import dev.slipstream.common.metrics.FallbackKinds;
 import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.FrameFormat;
 import dev.slipstream.shuffle.format.KryoSerializerCache;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
-import dev.slipstream.shuffle.peer.ExecutorAddressResolver;
 import dev.slipstream.shuffle.peer.ExecutorDescriptor;
 import dev.slipstream.shuffle.peer.HandshakeChannel;
 import dev.slipstream.shuffle.peer.HandshakeServer;
-import dev.slipstream.shuffle.peer.LiveExecutorCache;
 import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.peer.PeerTable;
 import dev.slipstream.shuffle.peer.ShuffleFileAccess;
@@ -29,10 +28,9 @@ import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.StoredMapOutput;
 import dev.slipstream.shuffle.store.arena.Arena;
 import dev.slipstream.shuffle.store.eviction.ArenaEvictor;
-import dev.slipstream.shuffle.store.eviction.ArenaShrinker;
-import dev.slipstream.shuffle.store.files.ShuffleFileReader;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.store.files.ShuffleIndexCache;
+import dev.slipstream.shuffle.transport.arena.ArenaDescriptor;
 import dev.slipstream.shuffle.transport.shm.SharedMemoryArenaAccess;
 import dev.slipstream.shuffle.transport.tcp.ArenaBlockServer;
 import dev.slipstream.shuffle.write.SlipstreamWriter;
@@ -44,7 +42,9 @@ import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.stream.IntStream;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
@@ -52,8 +52,8 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.api.plugin.PluginContext;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.network.client.StreamCallbackWithID;
+import org.apache.spark.network.util.TransportConf;
 import org.apache.spark.shuffle.BaseShuffleHandle;
-import org.apache.spark.shuffle.IndexShuffleBlockResolver;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.shuffle.ShuffleReader;
 import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
@@ -65,7 +65,6 @@ import org.apache.spark.util.Utils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import scala.Option;
 
 /**
  * An executor's part: it owns the arena, the peers and the device, from plugin start to shutdown.
@@ -82,8 +81,7 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
   private final boolean hasShuffleService;
   private final ExecutorCounters counters;
   private final KryoSerializerCache serializers = new KryoSerializerCache();
-  private final ShuffleIndexCache indexes =
-      new ShuffleIndexCache(Runtime.getRuntime().maxMemory() / 64);
+  private final ShuffleFiles files;
   private final HandshakeServer handshakeServer;
   private final SlipstreamReader.Origin origin;
   private final SlipstreamWriter.Destination destination;
@@ -92,7 +90,7 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
   private final AtomicBoolean overflowed = new AtomicBoolean();
   private final @Nullable ArenaBlockServer server;
   private final ScheduledExecutorService upkeep =
-      ThreadUtils.newDaemonThreadPoolScheduledExecutor("slipstream-upkeep", 2);
+      ThreadUtils.newDaemonThreadPoolScheduledExecutor("slipstream-upkeep", 3);
 
   private ExecutorShuffleEnv(
       PluginContext context,
@@ -108,47 +106,38 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     this.counters = counters;
     FrameFormat format =
         new FrameFormat(conf, env.serializerManager(), env.securityManager().getIOEncryptionKey());
-    IndexShuffleBlockResolver files = new CompatBlockResolver(conf);
+    var indexes = new ShuffleIndexCache(Runtime.getRuntime().maxMemory() / 64);
+    TransportConf wire = SparkBlockTransfers.settings(conf);
+    files = new ShuffleFiles(new CompatBlockResolver(conf), indexes, format, wire);
     List<String> dirs = List.of(env.blockManager().getLocalDiskDirs());
 
     // Within the share that Spark grants each task without making any of it spill.
-    long taskHeapLimit = Runtime.getRuntime().maxMemory() / 8 / DeploymentModes.executorCores(conf);
+    long heapLimit = Runtime.getRuntime().maxMemory() / 8;
+    long taskHeapLimit = heapLimit / DeploymentModes.executorCores(conf);
     Arena arena = resources.arena();
     store = arena == null ? null : new MapOutputStore(arena);
     server = store == null ? null : new ArenaBlockServer(store);
+    boolean isSentOrWritten = hasShuffleService || settings.transport() == TransportType.TCP;
+    boolean mayStoreRaw = arena != null && format.canCompressLater() && !isSentOrWritten;
     compression =
-        new ArenaCompressionPolicy(
-            arena != null
-                && format.canCompressLater()
-                && !hasShuffleService
-                && settings.transport() != TransportType.TCP,
-            resources.rdma() != null,
-            () -> ArenaCompressionPolicy.hasPeerOnAnotherHost(env.blockManager()),
-            System::nanoTime);
+        new ArenaCompressionPolicy(mayStoreRaw, resources.rdma() != null, System::nanoTime);
     // Files are no fallback where the user has asked for no arena, or a service must have them.
     boolean expectsFiles =
         hasShuffleService || settings.shuffleMemoryBytes().equals(OptionalLong.of(0));
+    Consumer<MapOutputId> report = expectsFiles ? any -> {} : this::reportOverflow;
+    BooleanSupplier raw = compression::storesRaw;
     destination =
         new SlipstreamWriter.Destination(
-            store,
-            new ShuffleFileWriter(files, indexes, format),
-            compression::storesRaw,
-            hasShuffleService,
-            taskHeapLimit,
-            counters,
-            expectsFiles ? id -> {} : this::reportOverflow);
-    ExecutorDescriptor descriptor =
-        new ExecutorDescriptor(
-            applicationId, context.executorID(), dirs, resources.describeArena());
+            store, files, raw, hasShuffleService, taskHeapLimit, counters, report);
+    ArenaDescriptor offer = resources.describeArena();
+    String id = context.executorID();
+    Supplier<ExecutorDescriptor> descriptor =
+        () -> new ExecutorDescriptor(applicationId, id, dirs, compression.mayHoldRaw(), offer);
     handshakeServer = new HandshakeServer(descriptor, resources.rdma(), this::serveOwn);
-    ExecutorAddressResolver addresses =
-        hasShuffleService
-            ? new LiveExecutorCache(env.blockManager())
-            : ExecutorAddressResolver.asTracked();
     TransportNegotiator negotiator =
         new TransportNegotiator(
             applicationId,
-            HandshakeChannel.over(env.blockManager().blockTransferService(), addresses),
+            HandshakeChannel.over(env.blockManager()),
             settings.transport(),
             host,
             resources.rdma(),
@@ -156,17 +145,11 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
             counters.events());
     PeerAccess own =
         arena == null
-            ? PeerAccess.unreached(dirs, false)
-            : PeerAccess.reached(SharedMemoryArenaAccess.own(arena), dirs);
-    origin =
-        new SlipstreamReader.Origin(
-            new PeerTable(negotiator, own, settings.peerTimeout()),
-            new ShuffleFileReader(files, indexes, SparkBlockTransfers.settings(conf)),
-            format,
-            compression::peersMayStoreRaw,
-            counters,
-            new ReaderBudget(taskHeapLimit / 2),
-            Runtime.getRuntime().maxMemory() / 8);
+            ? PeerAccess.unreached(dirs, false, false)
+            : PeerAccess.reached(SharedMemoryArenaAccess.own(arena), dirs, false);
+    PeerTable peers = new PeerTable(negotiator, own, settings.peerTimeout());
+    ReaderBudget buffers = new ReaderBudget(taskHeapLimit / 2);
+    origin = new SlipstreamReader.Origin(peers, files, counters, buffers, heapLimit);
   }
 
   public static ExecutorShuffleEnv start(
@@ -184,8 +167,12 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     if (shuffle.store != null) {
       shuffle.startArenaUpkeep(shuffle.store, driver);
     }
+    if (!DeploymentModes.isLocal(context.conf())) {
+      shuffle.repeat(
+          () -> shuffle.compression.checkHosts(ArenaCompressionPolicy::hasPeerOnAnotherHost));
+    }
     resources.rdmaObstacles().forEach(cause -> LOG.debug("Passed over an RDMA provider", cause));
-    Optional<String> warning = resources.warning().map(Throwable::getMessage);
+    Optional<String> warning = resources.warning();
     if (warning.isPresent()) {
       counters.events().fellBack(FallbackKinds.SMALL_ARENA, warning.get());
       if (!DeploymentModes.isLocal(context.conf())) {
@@ -203,23 +190,15 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     counters.gauge(Counter.ARENA_CAP, () -> arena.layout().size());
     counters.gauge(Counter.ARENA_USED, arena::usedBytes);
     counters.gauge(Counter.ARENA_COMMITTED, arena::committedBytes);
-    ArenaEvictor evictor =
-        new ArenaEvictor(
-            outputs, destination.files(), counters, driver::idleAmong, System::nanoTime);
-    ArenaShrinker shrinker =
-        new ArenaShrinker(
-            outputs, evictor, counters.events(), Arena::memoryShortage, System::nanoTime);
+    var evictor = new ArenaEvictor(outputs, files, counters, driver::idleAmong, System::nanoTime);
     repeat(
         () -> {
-          shrinker.shrink();
+          evictor.shrink(Arena::memoryShortage);
           evictor.makeRoom();
         });
-    LOG.info(
-        "The arena has a cap of {} MiB; RDMA: {}",
-        arena.layout().size() >> 20,
-        resources.rdma() != null
-            ? resources.rdma()
-            : "none, because " + resources.whyNoRdma().orElseThrow());
+    Object rdma = resources.rdma();
+    rdma = rdma != null ? rdma : "none, because " + resources.whyNoRdma().orElseThrow();
+    LOG.info("The arena has a cap of {} MiB; RDMA: {}", arena.layout().size() >> 20, rdma);
   }
 
   private void repeat(Runnable task) {
@@ -248,26 +227,21 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
       TaskContext context,
       ShuffleWriteMetricsReporter metrics) {
     requireNamedTransport();
+    compression.noteWriter();
     return new SlipstreamWriter<>(
         destination, handle, serializers.forTask(handle.dependency()), mapId, context, metrics);
   }
 
   private void reportOverflow(MapOutputId id) {
-    if (store == null) {
-      counters.events().fellBack(FallbackKinds.WRITTEN_TO_FILES, "its executor had no arena");
-      return;
-    }
-    counters.events().fellBack(FallbackKinds.WRITTEN_TO_FILES, "the arena had no room for it");
-    store
-        .arena()
-        .commitFailure()
-        .ifPresent(why -> counters.events().fellBack(FallbackKinds.SMALL_ARENA, why));
-    if (!overflowed.getAndSet(true)) {
-      LOG.info(
-          "The arena has no room for {}. What does not fit goes to Spark's shuffle files; to keep"
-              + " more in memory, raise {}",
-          id,
-          Settings.SHUFFLE_MEMORY);
+    ExecutorEventBuffer events = counters.events();
+    String why = store == null ? "its executor had no arena" : "the arena had no room for it";
+    events.fellBack(FallbackKinds.WRITTEN_TO_FILES, why);
+    if (store != null) {
+      store.arena().commitFailure().ifPresent(it -> events.fellBack(FallbackKinds.SMALL_ARENA, it));
+      if (!overflowed.getAndSet(true)) {
+        String advice = "to keep more in memory, raise " + Settings.SHUFFLE_MEMORY;
+        LOG.info("The arena has no room for {}, which goes to Spark's files; {}", id, advice);
+      }
     }
   }
 
@@ -315,7 +289,7 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
 
   private ManagedBuffer serveOwn(BlockRange blocks) throws IOException {
     ManagedBuffer fromArena = server == null ? null : server.serve(blocks);
-    return fromArena != null ? fromArena : origin.files().locate(blocks, Option.empty());
+    return fromArena != null ? fromArena : files.locate(blocks, List.of());
   }
 
   @Nullable StreamCallbackWithID receive(BlockId block) {
@@ -323,24 +297,14 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
   }
 
   List<MapOutputId> outputsInMemory() {
-    if (store == null) {
-      return List.of();
-    }
-
-    return IntStream.of(store.shuffleIds())
-        .mapToObj(store::outputsOf)
-        .flatMap(List::stream)
-        .toList();
+    return store == null ? List.of() : store.outputs();
   }
 
   /** Gives an output files for Spark to move. It stays in the arena, for readers under way. */
   void prepareMigration(MapOutputId id) {
-    if (store == null) {
-      return;
-    }
-    try (StoredMapOutput output = store.acquire(id)) {
+    try (StoredMapOutput output = store == null ? null : store.acquire(id)) {
       if (output != null) {
-        counters.add(Counter.EVICTED, output.writeFiles(destination.files()));
+        counters.add(Counter.EVICTED, output.writeFiles(files));
       }
     } catch (IOException e) {
       LOG.warn("Cannot migrate {}, so its map will run again: {}", id, e.toString());
@@ -353,7 +317,7 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     }
     origin.peers().forget(shuffleId);
     serializers.forget(shuffleId);
-    indexes.forget(shuffleId);
+    files.indexes().forget(shuffleId);
   }
 
   @Override

@@ -34,7 +34,7 @@ record NativeShuffleResources(
     @Nullable Arena arena,
     @Nullable RdmaService rdma,
     List<Throwable> rdmaObstacles,
-    Optional<Throwable> warning,
+    Optional<String> warning,
     Optional<Throwable> failure) {
   private static final String NO_ARENA = "map output goes to Spark's own shuffle files, because ";
 
@@ -54,11 +54,10 @@ record NativeShuffleResources(
         obstacle = Optional.of(e);
       }
     }
-    Optional<Throwable> warning =
-        obstacle.or(() -> Optional.ofNullable(cap.warning()).map(IOException::new));
-    if (arena == null) {
-      warning = warning.map(cause -> new IOException(NO_ARENA + cause.getMessage(), cause));
-    }
+    String prefix = arena == null ? NO_ARENA : "";
+    Optional<String> shortfall =
+        obstacle.map(Throwable::getMessage).or(() -> Optional.ofNullable(cap.warning()));
+    Optional<String> warning = shortfall.map(prefix::concat);
     if (transport == TransportType.VERBS || transport == TransportType.FABRIC) {
       obstacle =
           obstacle.or(

@@ -66,9 +66,7 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
     // Kryo builds an instance to answer this. Asked here, the answer travels with every task.
     dependency.serializer().supportsRelocationOfSerializedObjects();
     if (isSelected() && !usesFrames(dependency)) {
-      LOG.warn(
-          "Shuffle {} has so many partitions that Spark's own writer and reader take it",
-          shuffleId);
+      LOG.warn("Shuffle {} has so many partitions that Spark's own shuffle takes it", shuffleId);
     }
     return super.registerShuffle(shuffleId, dependency);
   }
@@ -89,12 +87,8 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
   }
 
   private static ExecutorShuffleEnv running() {
-    ExecutorShuffleEnv shuffle = ExecutorShuffleEnv.current();
-    if (shuffle == null) {
-      throw new IllegalStateException(
-          "Slipstream's plugin has not started on this executor, or has stopped");
-    }
-    return shuffle;
+    String why = "Slipstream's plugin has not started on this executor, or has stopped";
+    return Objects.requireNonNull(ExecutorShuffleEnv.current(), why);
   }
 
   @Override
@@ -123,13 +117,9 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
       return super.getReader(
           handle, startMapIndex, endMapIndex, startPartition, endPartition, context, metrics);
     }
-    return running()
-        .reader(
-            typed.dependency(),
-            new SlipstreamReader.BlockRanges(
-                startMapIndex, endMapIndex, startPartition, endPartition),
-            context,
-            metrics);
+    var ranges =
+        new SlipstreamReader.BlockRanges(startMapIndex, endMapIndex, startPartition, endPartition);
+    return running().reader(typed.dependency(), ranges, context, metrics);
   }
 
   @SuppressWarnings("unchecked")

@@ -6,44 +6,53 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class ArenaCompressionPolicyTest {
   private final AtomicLong clockNanos = new AtomicLong();
   private final AtomicInteger questions = new AtomicInteger();
-  private boolean spansHosts;
 
   private ArenaCompressionPolicy policy(boolean mayStoreRaw, boolean hasRdma) {
-    return new ArenaCompressionPolicy(
-        mayStoreRaw, hasRdma, () -> questions.incrementAndGet() > 0 && spansHosts, clockNanos::get);
+    return new ArenaCompressionPolicy(mayStoreRaw, hasRdma, clockNanos::get);
   }
 
-  private void pass(int seconds) {
-    clockNanos.addAndGet(TimeUnit.SECONDS.toNanos(seconds));
+  private void check(ArenaCompressionPolicy policy, boolean spansHosts) {
+    policy.checkHosts(() -> questions.incrementAndGet() > 0 && spansHosts);
   }
 
   @Test
-  void withNoRdmaFramesAreCompressedOnceAnotherHostJoins() {
+  void withNoRdmaFramesAreCompressedOnceAnotherHostJoinsAndPeersAreToldOfTheEarlierOnes() {
     ArenaCompressionPolicy policy = policy(true, false);
-    assertThat(policy.storesRaw()).isTrue();
-    spansHosts = true;
-    assertThat(policy.storesRaw()).isTrue();
+    check(policy, false);
+    check(policy, true);
+    assertThat(policy.storesRaw()).as("with no map, nobody asked").isTrue();
     for (int round = 0; round < 5; round++) {
-      pass(1);
+      policy.noteWriter();
+      check(policy, round == 0);
       assertThat(policy.storesRaw()).isFalse();
     }
     assertThat(questions).hasValue(2);
-    assertThat(policy(true, true).storesRaw()).isTrue();
-    assertThat(policy(false, true).storesRaw()).isFalse();
+    assertThat(policy.mayHoldRaw()).isTrue();
+  }
+
+  @ParameterizedTest
+  @CsvSource({"true, true, true", "true, false, false", "false, true, false"})
+  void onManyHostsOnlyRdmaLeavesFramesRaw(boolean mayStoreRaw, boolean hasRdma, boolean raw) {
+    ArenaCompressionPolicy policy = policy(mayStoreRaw, hasRdma);
+    check(policy, true);
+    assertThat(policy.mayHoldRaw()).isEqualTo(raw);
+    assertThat(policy.storesRaw()).isEqualTo(raw);
   }
 
   @Test
-  void aFetchMakesItCompressForAWhileThoughPeersMayNot() {
+  void aFetchMakesItCompressForAWhile() {
     ArenaCompressionPolicy policy = policy(true, true);
     policy.noteFetch();
-    pass(299);
+    clockNanos.addAndGet(TimeUnit.SECONDS.toNanos(299));
     assertThat(policy.storesRaw()).isFalse();
-    assertThat(policy.peersMayStoreRaw()).isTrue();
-    pass(1);
+    assertThat(policy.mayHoldRaw()).isTrue();
+    clockNanos.addAndGet(TimeUnit.SECONDS.toNanos(1));
     assertThat(policy.storesRaw()).isTrue();
   }
 }

@@ -5,8 +5,7 @@ import dev.slipstream.common.compat.SparkBlockTransfers;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.shuffle.format.Frames;
 import dev.slipstream.shuffle.format.MapOutputId;
-import dev.slipstream.shuffle.store.files.ShuffleFileReader;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.store.files.ShuffleIndexCache;
 import java.io.File;
 import java.io.IOException;
@@ -40,9 +39,7 @@ public final class LocalSpark {
   public static final IndexShuffleBlockResolver RESOLVER =
       new IndexShuffleBlockResolver(CONTEXT.getConf());
 
-  public static final ShuffleFileReader FILES =
-      new ShuffleFileReader(
-          RESOLVER, new ShuffleIndexCache(0), SparkBlockTransfers.settings(CONTEXT.getConf()));
+  public static final ShuffleFiles FILES = files("lz4");
   private static final AtomicInteger IDS = new AtomicInteger(1_000_000);
 
   private LocalSpark() {}
@@ -94,12 +91,17 @@ public final class LocalSpark {
   }
 
   /** Takes what {@link Frames#format} does. */
-  public static ShuffleFileWriter files(String codec) {
-    return new ShuffleFileWriter(RESOLVER, new ShuffleIndexCache(0), Frames.format(codec));
+  public static ShuffleFiles files(String codec) {
+    return files(codec, new ShuffleIndexCache(0));
+  }
+
+  public static ShuffleFiles files(String codec, ShuffleIndexCache indexes) {
+    return new ShuffleFiles(
+        RESOLVER, indexes, Frames.format(codec), SparkBlockTransfers.settings(CONTEXT.getConf()));
   }
 
   /** A block's records, from where Spark's own resolver finds it in the files. */
-  public static byte[] readFile(ShuffleFileWriter files, MapOutputId id, int partition)
+  public static byte[] readFile(ShuffleFiles files, MapOutputId id, int partition)
       throws IOException {
     ShuffleBlockId block = new ShuffleBlockId(id.shuffleId(), id.mapId(), partition);
     return Frames.records(

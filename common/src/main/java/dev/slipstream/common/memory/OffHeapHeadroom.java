@@ -81,7 +81,10 @@ public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
    * give it.
    */
   public static OptionalLong requestArena(SparkConf conf, SparkVersionCheck versions) {
-    long arena = Settings.from(conf).shuffleMemoryBytes().orElse(0);
+    Settings settings = Settings.from(conf);
+    long arena =
+        Math.min(
+            settings.shuffleMemoryBytes().orElse(0), settings.memoryBytes().orElse(Long.MAX_VALUE));
     if (arena == 0 || !canRequestArena(conf, versions)) {
       return OptionalLong.empty();
     }

@@ -49,15 +49,14 @@ object Storage {
       store.arena.memory.view(offset, length).order(ByteOrder.LITTLE_ENDIAN)
     val slot =
       DirectoryEntry.find(layout, id, view(layout.bucketOffset(id), ArenaLayout.BUCKET_BYTES), 0)
-    val manifest = new Array[Byte](slot.manifestBytes)
-    view(slot.manifestOffset, manifest.length).get(manifest)
-    MapOutputManifest.decode(layout, slot, manifest, 0).asScala.headOption.exists { run =>
+    val manifest = () => view(slot.manifestOffset, slot.manifestBytes)
+    MapOutputManifest.decode(layout, manifest()).asScala.headOption.exists { run =>
       val index = run.index(run.firstPartition, run.firstPartition).get(0)
       val entries = view(index.offset, index.length.toInt)
       val data = run.slice(entries, 0).get(0)
       val target = part match {
         case "directory" => view(slot.offset, 32)
-        case "manifest"  => view(slot.manifestOffset, manifest.length)
+        case "manifest"  => manifest()
         case "index"     => entries
         case "data"      => view(data.offset, data.length.toInt)
       }
@@ -99,7 +98,7 @@ object Storage {
   def whileEvicting(act: => Boolean): Boolean = newestShuffle.nonEmpty && {
     // On a full disk it fails, and Spark would end the executor for an uncaught exception.
     val eviction = new Thread(() => Try(evictNewest()): Unit)
-    field[AnyRef](destination.files, "resolver").synchronized {
+    destination.files.resolver.synchronized {
       eviction.start()
       Cluster.waitFor("the eviction")(
         !eviction.isAlive || eviction.getState == Thread.State.BLOCKED

@@ -40,7 +40,7 @@ public final class MessageChannel implements AutoCloseable {
     void onMessage(MessageChannel channel, ByteBuffer message) throws IOException;
 
     /** Called once, on any thread. It must not wait. */
-    void onClose(IOException cause);
+    default void onClose(IOException cause) {}
   }
 
   private final MessageService messageService;

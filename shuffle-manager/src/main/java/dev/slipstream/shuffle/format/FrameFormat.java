@@ -1,7 +1,6 @@
 package dev.slipstream.shuffle.format;
 
 import java.util.Arrays;
-import java.util.Locale;
 import java.util.zip.CRC32C;
 import javax.crypto.spec.SecretKeySpec;
 import org.apache.spark.SparkConf;
@@ -21,7 +20,7 @@ public final class FrameFormat {
   static final int MAX_RECORD_BYTES = 256 * 1024;
 
   /** Fits the core's cache, and is all that LZ4 and Snappy look back. */
-  private static final int USUAL_RECORD_BYTES = 64 * 1024;
+  private static final int USUAL_BYTES = 64 * 1024;
 
   private final int applicationSalt;
   private final int recordBytesPerFrame;
@@ -34,21 +33,16 @@ public final class FrameFormat {
     // Spark's fetch does not check whom it asks, and another application has the same block ids.
     applicationSalt = conf.get("spark.app.id", "").hashCode();
     // By name: a user's own codec may be in a jar that only tasks can see.
-    String name =
-        CompressionCodec$.MODULE$
-            .getCodecName(conf)
-            .toLowerCase(Locale.ROOT)
-            .replaceFirst("^org\\.apache\\.spark\\.io\\.(\\w+)compressioncodec$", "$1");
-    if (conf.getBoolean("spark.shuffle.compress", true)) {
-      codec =
-          name.equals("lz4") ? new FrameCodec.Lz4Blocks() : new FrameCodec.SparkStreams(streams);
-    } else {
-      codec = null;
-    }
-    recordBytesPerFrame =
-        codec != null && name.equals("zstd") ? MAX_RECORD_BYTES : USUAL_RECORD_BYTES;
+    String name = CompressionCodec$.MODULE$.getCodecName(conf);
+    boolean compresses = conf.getBoolean("spark.shuffle.compress", true);
+    codec = compresses ? new FrameCodec(isSparks("lz4", name) ? null : streams) : null;
+    recordBytesPerFrame = compresses && isSparks("zstd", name) ? MAX_RECORD_BYTES : USUAL_BYTES;
     this.key = key.isDefined() ? new SecretKeySpec(key.get(), "AES") : null;
     transformation = conf.get("spark.io.crypto.cipher.transformation", "AES/CTR/NoPadding");
+  }
+
+  private static boolean isSparks(String codec, String name) {
+    return name.matches("(?i)(org.apache.spark.io.)?" + codec + "(CompressionCodec)?");
   }
 
   public int recordBytesPerFrame() {

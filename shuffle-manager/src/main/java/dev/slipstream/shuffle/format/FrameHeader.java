@@ -63,9 +63,12 @@ public record FrameHeader(long mapId, int mapIndex, int partition, int sequence,
 
   /** Whether this frame may come right after {@code before}, or first if that is null. */
   public boolean follows(@Nullable FrameHeader before) {
-    return before == null || before.last
-        ? sequence == 0
-        : mapId == before.mapId && partition == before.partition && sequence == before.sequence + 1;
+    if (before == null || before.last) {
+      return sequence == 0;
+    }
+    return mapId == before.mapId
+        && partition == before.partition
+        && sequence == before.sequence + 1;
   }
 
   @Override

@@ -67,7 +67,8 @@ public final class FrameReader {
     return FrameHeader.isCompressed(fields);
   }
 
-  void writeTo(OutputStream out) throws IOException {
+  /** Writes the frame as it was read. */
+  public void writeTo(OutputStream out) throws IOException {
     out.write(frame, 0, size());
   }
 

@@ -8,14 +8,6 @@ public record MapOutputId(int shuffleId, long mapId) {
     return mix(mix(0, shuffleId), mapId);
   }
 
-  /**
-   * What a checksum is XORed with before it is stored, so that intact bytes of another output, or
-   * from another place in this one, do not pass.
-   */
-  public int salt(long qualifier, long offset, int length) {
-    return (int) mix(mix(mix(hash(), qualifier), offset), length);
-  }
-
   private static long mix(long hash, long value) {
     long product = (hash + value + 1) * GOLDEN_RATIO;
     product = (product ^ (product >>> 32)) * GOLDEN_RATIO;

@@ -21,11 +21,13 @@ import org.jspecify.annotations.Nullable;
  *
  * @param localDirs where its shuffle files are, for a peer on the same host
  * @param arena null if it has no arena
+ * @param mayHoldRaw false if its frames are compressed, and always will be
  */
 public record ExecutorDescriptor(
     String applicationId,
     String executorId,
     List<String> localDirs,
+    boolean mayHoldRaw,
     @Nullable ArenaDescriptor arena) {
   private static final int MAX_BYTES = 1 << 20;
   private static final int MAX_DIRS = 1024;
@@ -40,6 +42,7 @@ public record ExecutorDescriptor(
     for (String dir : localDirs) {
       out.writeUTF(dir);
     }
+    out.writeBoolean(mayHoldRaw);
     out.writeBoolean(arena != null);
     if (arena != null) {
       out.writeLong(arena.layout().size());
@@ -83,7 +86,11 @@ public record ExecutorDescriptor(
         localDirs.add(in.readUTF());
       }
       return new ExecutorDescriptor(
-          applicationId, executorId, localDirs, in.readBoolean() ? decodeArena(in) : null);
+          applicationId,
+          executorId,
+          localDirs,
+          in.readBoolean(),
+          in.readBoolean() ? decodeArena(in) : null);
     } catch (EOFException | IllegalArgumentException e) {
       throw new IOException("the peer's descriptor is malformed: " + e, e);
     }

@@ -6,6 +6,7 @@ import java.util.Objects;
 import org.apache.spark.network.BlockTransferService;
 import org.apache.spark.network.util.JavaUtils;
 import org.apache.spark.storage.BlockId;
+import org.apache.spark.storage.BlockManager;
 import org.apache.spark.storage.BlockManagerId;
 
 /**
@@ -18,7 +19,9 @@ public interface HandshakeChannel {
   void upload(BlockManagerId peer, BlockId block, byte[] bytes) throws IOException;
 
   /** With Spark's authentication, encryption, retries and timeouts. */
-  static HandshakeChannel over(BlockTransferService service, ExecutorAddressResolver addresses) {
+  static HandshakeChannel over(BlockManager blockManager) {
+    BlockTransferService service = blockManager.blockTransferService();
+    ExecutorAddressResolver addresses = new ExecutorAddressResolver(blockManager);
     return new HandshakeChannel() {
       @Override
       public byte[] fetch(BlockManagerId place, BlockId block) throws IOException {

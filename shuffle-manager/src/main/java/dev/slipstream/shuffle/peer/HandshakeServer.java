@@ -11,6 +11,7 @@ import java.io.DataOutputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
+import java.util.function.Supplier;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.network.buffer.NioManagedBuffer;
 import org.apache.spark.network.client.StreamCallbackWithID;
@@ -31,7 +32,9 @@ import org.jspecify.annotations.Nullable;
  * </ul>
  */
 public record HandshakeServer(
-    ExecutorDescriptor descriptor, @Nullable RdmaService rdma, LocalBlockProvider blocks) {
+    Supplier<ExecutorDescriptor> descriptor,
+    @Nullable RdmaService rdma,
+    LocalBlockProvider blocks) {
   private static final int CONTROL_SHUFFLE = Integer.MAX_VALUE;
   private static final int MAX_HELLO_BYTES = 1024;
 
@@ -63,7 +66,7 @@ public record HandshakeServer(
     }
     byte[] answer =
         request.equals(descriptorId())
-            ? descriptor.encode()
+            ? descriptor.get().encode()
             : requireRdma().answerFor(request.mapId());
     return new NioManagedBuffer(ByteBuffer.wrap(answer));
   }
@@ -77,7 +80,7 @@ public record HandshakeServer(
 
   private RdmaService requireRdma() throws IOException {
     if (rdma == null) {
-      throw new IOException("executor " + descriptor.executorId() + " has no RDMA device");
+      throw new IOException("executor " + descriptor.get().executorId() + " has no RDMA device");
     }
     return rdma;
   }
@@ -107,7 +110,7 @@ public record HandshakeServer(
     public void onComplete(String streamId) throws IOException {
       DataInputStream in =
           new DataInputStream(new ByteArrayInputStream(hello.array(), 0, hello.position()));
-      ArenaDescriptor offer = descriptor.arena();
+      ArenaDescriptor offer = descriptor.get().arena();
       if (offer == null
           || !MessageDigest.isEqual(in.readNBytes(ArenaLayout.TOKEN_BYTES), offer.tokenBytes())) {
         throw new IOException("the hello does not have this executor's token");

@@ -14,31 +14,27 @@ import org.jspecify.annotations.Nullable;
  * @param localDirs where to open its shuffle files; empty if they are not to be opened
  * @param lifetime if there is no arena, how long it is remembered
  * @param rdmaFailed whether RDMA should work, and did not
- * @param successor who answers at its port now, if it has ended and another has taken that
+ * @param mayHoldRaw whether a fetch from it may bring frames that are not compressed
  */
 public record PeerAccess(
     @Nullable PeerArena arena,
     List<String> localDirs,
     Duration lifetime,
     boolean rdmaFailed,
-    @Nullable String successor) {
+    boolean mayHoldRaw) {
   private static final Duration AFTER_FAILURE = Duration.ofSeconds(30);
   private static final Duration USUAL = Duration.ofMinutes(10);
 
   /** A peer with which no handshake has succeeded. */
   public static final PeerAccess UNKNOWN =
-      new PeerAccess(null, List.of(), AFTER_FAILURE, false, null);
+      new PeerAccess(null, List.of(), AFTER_FAILURE, false, true);
 
-  public static PeerAccess reached(ArenaAccess access, List<String> localDirs) {
-    return new PeerAccess(new PeerArena(access), localDirs, USUAL, false, null);
+  public static PeerAccess reached(ArenaAccess access, List<String> localDirs, boolean raw) {
+    return new PeerAccess(new PeerArena(access), localDirs, USUAL, false, raw);
   }
 
-  public static PeerAccess unreached(List<String> localDirs, boolean rdmaFailed) {
-    return new PeerAccess(null, localDirs, USUAL, rdmaFailed, null);
-  }
-
-  static PeerAccess replacedBy(String successor) {
-    return new PeerAccess(null, List.of(), AFTER_FAILURE, false, successor);
+  public static PeerAccess unreached(List<String> localDirs, boolean rdmaFailed, boolean raw) {
+    return new PeerAccess(null, localDirs, USUAL, rdmaFailed, raw);
   }
 
   /** Null unless output that is not in its arena can be had by RDMA. */

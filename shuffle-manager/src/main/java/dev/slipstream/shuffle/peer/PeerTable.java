@@ -128,7 +128,7 @@ public final class PeerTable implements AutoCloseable {
         pause.toSeconds());
     events.fellBack(FallbackKinds.PEER_BY_TCP, "its RDMA connection had ended");
     return new PeerEntry(
-        CompletableFuture.completedFuture(PeerAccess.unreached(peer.localDirs(), true)),
+        CompletableFuture.completedFuture(PeerAccess.unreached(peer.localDirs(), true, true)),
         new AtomicLong(nanoClock.getAsLong()),
         pause,
         null);

@@ -38,61 +38,61 @@ public record TransportNegotiator(
   /** Never fails: a peer that cannot be reached is left to Spark's own fetch. */
   PeerAccess connect(BlockManagerId self, BlockManagerId owner) {
     if (transport == TransportType.TCP) {
-      return byTcp(owner, List.of(), List.of());
+      return byTcp(owner, List.of(), PeerAccess.unreached(List.of(), false, false));
     }
     boolean sameHost = owner.host().equals(self.host());
     if (host.hasShuffleService() && !sameHost && rdma == null) {
       // Stock Spark makes no connection to such an executor, and a descriptor would be of no use.
       String why = "it is on another host; no RDMA: " + whyNoRdma.orElse("there is no device");
-      return byTcp(owner, List.of(), List.of(why));
+      return byTcp(owner, List.of(why), PeerAccess.unreached(List.of(), false, false));
     }
     ExecutorDescriptor descriptor;
     try {
       descriptor = ExecutorDescriptor.decode(channel.fetch(owner, HandshakeServer.descriptorId()));
     } catch (IOException e) {
       String why = "cannot get its descriptor: " + e.getMessage();
-      return choose(owner, TransportType.TCP, List.of(why), PeerAccess.UNKNOWN);
+      return byTcp(owner, List.of(why), PeerAccess.UNKNOWN);
     }
     if (!descriptor.executorId().equals(owner.executorId())
         || !descriptor.applicationId().equals(applicationId)) {
-      return host.hasShuffleService()
-          ? PeerAccess.UNKNOWN
-          : PeerAccess.replacedBy(
-              "executor " + descriptor.executorId() + " of " + descriptor.applicationId());
+      String successor = descriptor.executorId() + " of " + descriptor.applicationId();
+      String why = "it has ended, and executor " + successor + " has taken its port";
+      return byTcp(owner, List.of(why), PeerAccess.UNKNOWN);
     }
     List<String> dirs =
         sameHost && host.readsFiles() && transport.allows(TransportType.SHM)
             ? descriptor.localDirs()
             : List.of();
+    PeerAccess unreached = PeerAccess.unreached(dirs, false, descriptor.mayHoldRaw());
     ArenaDescriptor offer = descriptor.arena();
     if (offer == null) {
-      return byTcp(owner, dirs, List.of("it has no arena"));
+      return byTcp(owner, List.of("it has no arena"), unreached);
     }
 
     List<String> reasons = new ArrayList<>();
     if (transport.allows(TransportType.SHM)) {
       // Tried whatever the host names say: containers can share a PID namespace and not a name.
       try {
-        PeerAccess peer = proven(SharedMemoryArenaAccess.open(offer), offer, dirs);
+        PeerAccess peer = proven(SharedMemoryArenaAccess.open(offer), offer, unreached);
         return choose(owner, TransportType.SHM, reasons, peer);
       } catch (IOException e) {
         reasons.add("not shm: " + (sameHost ? e.getMessage() : "it is on another host"));
       }
     }
     return transport == TransportType.SHM
-        ? byTcp(owner, dirs, reasons)
-        : byRdma(self, owner, offer, dirs, reasons);
+        ? byTcp(owner, reasons, unreached)
+        : byRdma(self, owner, offer, unreached, reasons);
   }
 
-  private PeerAccess byTcp(BlockManagerId owner, List<String> dirs, List<String> reasons) {
-    return choose(owner, TransportType.TCP, reasons, PeerAccess.unreached(dirs, false));
+  private PeerAccess byTcp(BlockManagerId owner, List<String> reasons, PeerAccess peer) {
+    return choose(owner, TransportType.TCP, reasons, peer);
   }
 
   private PeerAccess byRdma(
       BlockManagerId self,
       BlockManagerId owner,
       ArenaDescriptor offer,
-      List<String> dirs,
+      PeerAccess unreached,
       List<String> reasons) {
     whyNoRdma.ifPresent(why -> reasons.add((rdma == null ? "not RDMA: " : "not verbs: ") + why));
     RdmaLocation target = offer.rdma();
@@ -104,14 +104,14 @@ public record TransportNegotiator(
                 : target.kind() + " and we have " + rdma.kind();
         reasons.add("not " + rdma.transport() + ": it has " + theirs);
       }
-      return byTcp(owner, dirs, reasons);
+      return byTcp(owner, reasons, unreached);
     }
     try {
       ArenaAccess access = rdma.connect(offer, target, endpointExchange(self, owner, offer));
-      return choose(owner, rdma.transport(), reasons, proven(access, offer, dirs));
+      return choose(owner, rdma.transport(), reasons, proven(access, offer, unreached));
     } catch (IOException e) {
       reasons.add("not " + rdma.transport() + ": " + e.getMessage());
-      return choose(owner, TransportType.TCP, reasons, PeerAccess.unreached(dirs, true));
+      return byTcp(owner, reasons, PeerAccess.unreached(unreached.localDirs(), true, true));
     }
   }
 
@@ -132,11 +132,11 @@ public record TransportNegotiator(
     };
   }
 
-  private static PeerAccess proven(ArenaAccess access, ArenaDescriptor offer, List<String> dirs)
+  private static PeerAccess proven(ArenaAccess access, ArenaDescriptor offer, PeerAccess unreached)
       throws IOException {
     try {
       access.prove(offer.tokenBytes());
-      return PeerAccess.reached(access, dirs);
+      return PeerAccess.reached(access, unreached.localDirs(), unreached.mayHoldRaw());
     } catch (IOException e) {
       access.close();
       throw e;

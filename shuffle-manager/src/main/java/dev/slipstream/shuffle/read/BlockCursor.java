@@ -7,20 +7,21 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Walks through the records' bytes of all of a reader's blocks. As a stream it ends where the
- * current block does.
+ * current block does, unless the blocks are joined.
  */
 final class BlockCursor extends InputStream {
-  final Chunk chunk = new Chunk();
+  // What is at hand of one frame.
+  byte[] bytes = new byte[0];
+  int position;
+  int limit;
 
   private final ReadContext task;
   private final Runnable whenDrained;
 
-  /**
-   * Null once all is read. The task's listener holds this cursor to the end, and a task may open
-   * thousands.
-   */
+  /** Null once all is read: a task may open thousands of cursors, and holds each to its end. */
   private volatile @Nullable FallbackFrameReader frames;
 
+  private boolean joinsBlocks;
   private long uncountedRecords;
 
   BlockCursor(ReadContext task, FallbackFrameReader frames, Runnable whenDrained) {
@@ -29,38 +30,33 @@ final class BlockCursor extends InputStream {
     this.whenDrained = whenDrained;
   }
 
+  /** From now on, all blocks are read as one. */
+  void joinBlocks() {
+    joinsBlocks = true;
+  }
+
   /** Moves to the next block, past whatever a deserializer left of this one. */
   boolean nextBlock() {
-    while (refill()) {
-      chunk.position = chunk.limit;
+    while (hasBytes()) {
+      position = limit;
     }
     return nextFrame();
   }
 
-  /** Whether the chunk has bytes, once refilled from this block or a later one if need be. */
-  boolean hasBytesInAnyBlock() {
-    return chunk.remaining() > 0 || refillFromAnyBlock();
+  /** If none are at hand, this may overwrite those that were. */
+  boolean hasBytes() {
+    return position < limit || refill();
   }
 
-  private boolean refillFromAnyBlock() {
-    while (nextFrame()) {
-      if (chunk.remaining() > 0) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  /** Whether the chunk has bytes, once refilled from this block if need be. */
   private boolean refill() {
     FallbackFrameReader reader = frames;
-    while (chunk.remaining() == 0 && reader != null && !reader.endsBlock()) {
-      nextFrame();
+    boolean more = true;
+    while (more && position == limit) {
+      more = reader != null && (joinsBlocks || !reader.endsBlock()) && nextFrame();
     }
-    return chunk.remaining() > 0;
+    return more;
   }
 
-  /** Replaces the chunk, and may overwrite its bytes. */
   private boolean nextFrame() {
     FallbackFrameReader reader = frames;
     if (reader == null) {
@@ -70,35 +66,37 @@ final class BlockCursor extends InputStream {
     ByteBuffer records = reader.next();
     if (records == null) {
       frames = null;
-      chunk.set(new byte[0], 0, 0);
+      bytes = new byte[0];
       whenDrained.run();
-      reportMetrics();
+      release();
       return false;
     }
-    chunk.set(records.array(), records.position(), records.remaining());
+    bytes = records.array();
+    position = records.arrayOffset() + records.position();
+    limit = position + records.remaining();
     return true;
   }
 
   @Override
   public int read() {
-    return refill() ? Byte.toUnsignedInt(chunk.bytes[chunk.position++]) : -1;
+    return hasBytes() ? Byte.toUnsignedInt(bytes[position++]) : -1;
   }
 
   @Override
   public int read(byte[] into, int offset, int length) {
-    if (length > 0 && !refill()) {
-      return -1;
+    if (length == 0 || !hasBytes()) {
+      return length == 0 ? 0 : -1;
     }
-    int count = Math.min(length, chunk.remaining());
-    System.arraycopy(chunk.bytes, chunk.position, into, offset, count);
-    chunk.position += count;
+    int count = Math.min(length, limit - position);
+    System.arraycopy(bytes, position, into, offset, count);
+    position += count;
     return count;
   }
 
   /** Zero only at the block's end. */
   @Override
   public int available() {
-    return refill() ? chunk.remaining() : 0;
+    return hasBytes() ? limit - position : 0;
   }
 
   void countRecord() {
@@ -106,15 +104,8 @@ final class BlockCursor extends InputStream {
   }
 
   private void reportRecords() {
-    if (uncountedRecords > 0) {
-      task.metrics().incRecordsRead(uncountedRecords);
-      uncountedRecords = 0;
-    }
-  }
-
-  private void reportMetrics() {
-    reportRecords();
-    task.context().taskMetrics().mergeShuffleReadMetrics();
+    task.metrics().incRecordsRead(uncountedRecords);
+    uncountedRecords = 0;
   }
 
   /** For the end of the task, since a {@code LIMIT} stops reading early. Rows stay valid. */
@@ -123,6 +114,7 @@ final class BlockCursor extends InputStream {
     if (reader != null) {
       reader.close();
     }
-    reportMetrics();
+    reportRecords();
+    task.context().taskMetrics().mergeShuffleReadMetrics();
   }
 }

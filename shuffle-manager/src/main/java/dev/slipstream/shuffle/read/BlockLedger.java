@@ -20,6 +20,7 @@ final class BlockLedger {
   private final Map<BlockKey, Block> unread = new LinkedHashMap<>();
   private @Nullable FrameHeader last;
   private @Nullable Block current;
+
   private int delivered;
 
   /**
@@ -60,7 +61,19 @@ final class BlockLedger {
   void deliver(FrameHeader frame) {
     Block block = frame.last() ? unread.remove(key(frame)) : unread.get(key(frame));
     current = frame.last() ? null : block;
+
     delivered = frame.last() ? 0 : frame.sequence() + 1;
+  }
+
+  void requireEndOfBlock() throws VerificationException {
+    if (last != null && !last.last()) {
+      throw new VerificationException("the bytes end after " + last);
+    }
+  }
+
+  /** False inside another attempt's block, which no other transport has. */
+  boolean canResume() {
+    return current == null || last == null || last.mapId() == current.output().mapId();
   }
 
   void requireComplete() throws VerificationException {
@@ -76,9 +89,6 @@ final class BlockLedger {
 
   /** In the order of the list, but for a block that has begun, which comes first. */
   List<Block> unread() {
-    return Stream.concat(
-            Stream.ofNullable(current),
-            unread.values().stream().filter(block -> !block.equals(current)))
-        .toList();
+    return Stream.concat(Stream.ofNullable(current), unread.values().stream()).distinct().toList();
   }
 }

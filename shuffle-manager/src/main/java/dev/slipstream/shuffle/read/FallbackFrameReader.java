@@ -1,6 +1,5 @@
 package dev.slipstream.shuffle.read;
 
-import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.FrameHeader;
 import dev.slipstream.shuffle.format.FrameReader;
 import dev.slipstream.shuffle.format.MapOutputId;
@@ -13,6 +12,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import org.apache.spark.shuffle.FetchFailedException;
+import org.apache.spark.storage.ShuffleBlockId;
 import org.apache.spark.unsafe.Platform;
 import org.jspecify.annotations.Nullable;
 
@@ -39,20 +39,21 @@ final class FallbackFrameReader implements AutoCloseable {
   private long uncountedBytes;
   private long uncountedBlocks;
 
-  FallbackFrameReader(
-      BlockReadRouter router, FrameReader frames, List<BlockReadRouter.BlockGroup> groups) {
+  FallbackFrameReader(BlockReadRouter router) {
     this.router = router;
-    this.frames = frames;
-    readFirst(groups, 0);
+    frames = router.task().frames().get();
   }
 
-  private void readFirst(List<BlockReadRouter.BlockGroup> groups, int deliveredFrames) {
+  /** Puts the groups ahead of all others. So many frames of a single block are skipped. */
+  void readFirst(List<BlockReadRouter.BlockGroup> groups, int deliveredFrames) {
     for (int index = groups.size() - 1; index >= 0; index--) {
-      BlockReadRouter.BlockGroup group = groups.get(index);
-      BlockLedger ledger =
-          new BlockLedger(group.blocks(), group.route() == Route.MERGED, deliveredFrames);
-      sources.addFirst(new Source(group.route(), group.transport().apply(group.blocks()), ledger));
+      readFirst(groups.get(index), router.open(groups.get(index)), deliveredFrames);
     }
+  }
+
+  void readFirst(BlockReadRouter.BlockGroup group, BlockTransport transport, int deliveredFrames) {
+    var ledger = new BlockLedger(group.blocks(), group.route() == Route.MERGED, deliveredFrames);
+    sources.addFirst(new Source(group.route(), transport, ledger));
   }
 
   /** Returns the next frame's records, which last until the next call, or null at the end. */
@@ -70,7 +71,9 @@ final class FallbackFrameReader implements AutoCloseable {
         source.ledger.requireComplete();
         drop(source);
       } catch (IOException e) {
-        fallBack(source, e);
+        if (!closed) {
+          fallBack(source, e);
+        }
       }
     }
     return null;
@@ -84,6 +87,7 @@ final class FallbackFrameReader implements AutoCloseable {
   private @Nullable ByteBuffer read(Source source) throws IOException {
     while (true) {
       while (stream == null || !frames.next(stream)) {
+        source.ledger.requireEndOfBlock();
         stream = source.transport.next();
         if (stream == null) {
           return null;
@@ -106,22 +110,18 @@ final class FallbackFrameReader implements AutoCloseable {
 
   private void fallBack(Source source, IOException cause) {
     List<Block> unread = source.ledger.unread();
-    BlockRange damaged = source.transport.current();
+    MapOutputId damaged = source.transport.current();
     drop(source);
     if (unread.isEmpty()) {
       // All that was wanted has come, and been verified.
       return;
     }
-    if (source.route == Route.REFETCH) {
-      router.task().context().killTaskIfInterrupted();
-      giveUp(
-          unread.stream()
-              .filter(block -> damaged != null && block.output().equals(damaged.output()))
-              .findFirst()
-              .orElse(unread.get(0)),
-          cause);
+    var suspects = unread.stream().filter(each -> each.output().equals(damaged));
+    Block blamed = suspects.findFirst().orElse(unread.get(0));
+    if (source.route == Route.REFETCH || !source.ledger.canResume()) {
+      giveUp(blamed, cause);
     }
-    router.reportFailure(source.route, unread.get(0), cause);
+    router.reportFailure(source.route, blamed, cause);
     // A block that has begun goes alone, since a transport may bring its blocks in any order.
     int delivered = source.ledger.deliveredFrames();
     int alone = delivered > 0 ? 1 : 0;
@@ -130,16 +130,18 @@ final class FallbackFrameReader implements AutoCloseable {
   }
 
   /** Makes Spark run the block's map again. */
-  static void giveUp(Block block, IOException cause) {
-    MapOutputId output = block.output();
+  private void giveUp(Block block, IOException cause) {
+    router.task().context().killTaskIfInterrupted();
+    ShuffleBlockId id = block.id();
+    String why = "cannot read " + id + ": " + cause.getMessage();
     Platform.throwException(
         new FetchFailedException(
             block.owner(),
-            output.shuffleId(),
-            output.mapId(),
+            id.shuffleId(),
+            id.mapId(),
             block.mapIndex(),
-            block.partition(),
-            "cannot read " + block.id() + ": " + cause.getMessage(),
+            id.reduceId(),
+            why,
             cause));
   }
 

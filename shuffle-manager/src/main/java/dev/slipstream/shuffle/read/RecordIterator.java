@@ -24,6 +24,9 @@ final class RecordIterator extends AbstractIterator<Tuple2<Object, Object>> {
     this.serializer = serializer.newInstance();
     readsAcrossBlocks = serializer.isRelocatingKryo();
     this.context = context;
+    if (readsAcrossBlocks) {
+      cursor.joinBlocks();
+    }
   }
 
   @Override
@@ -33,7 +36,7 @@ final class RecordIterator extends AbstractIterator<Tuple2<Object, Object>> {
       if (!cursor.nextBlock()) {
         return false;
       }
-      InputStream bytes = readsAcrossBlocks ? new AllBlocks() : new BlockStream(cursor);
+      InputStream bytes = readsAcrossBlocks ? cursor : new BlockStream(cursor);
       records = serializer.deserializeStream(bytes).asKeyValueIterator();
     }
     return true;
@@ -46,22 +49,5 @@ final class RecordIterator extends AbstractIterator<Tuple2<Object, Object>> {
     }
     cursor.countRecord();
     return records.next();
-  }
-
-  private final class AllBlocks extends InputStream {
-    @Override
-    public int read() {
-      return cursor.hasBytesInAnyBlock() ? cursor.read() : -1;
-    }
-
-    @Override
-    public int read(byte[] into, int offset, int length) {
-      return length == 0 || cursor.hasBytesInAnyBlock() ? cursor.read(into, offset, length) : -1;
-    }
-
-    @Override
-    public int available() {
-      return cursor.hasBytesInAnyBlock() ? cursor.available() : 0;
-    }
   }
 }

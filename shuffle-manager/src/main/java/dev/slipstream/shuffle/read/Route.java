@@ -8,10 +8,10 @@ enum Route {
   ARENA(FallbackKinds.LEFT_ARENA),
   FILES(FallbackKinds.LEFT_FILES),
   RENDEZVOUS(FallbackKinds.LEFT_RENDEZVOUS),
+  FETCH(FallbackKinds.FETCHED_AGAIN),
   /** For all of a reader's blocks or for none, and so never after a failure. */
   MERGED(FallbackKinds.LEFT_MERGED),
-  FETCH(FallbackKinds.FETCHED_AGAIN),
-  /** In case the damage was done on the way. */
+  /** Block by block, since a batch could span some that an earlier fetch has brought. */
   REFETCH(FallbackKinds.FETCHED_AGAIN);
 
   /** What the UI says when this way fails. */

@@ -10,14 +10,14 @@ import scala.collection.AbstractIterator;
 
 /**
  * Yields Spark SQL's rows with no stream and, mostly, no copy: one reused row points into the
- * chunk.
+ * frame.
  *
  * <p>As in stock Spark, a row stays valid through {@code hasNext()}, and the last one for ever. So
- * a chunk's last row is copied out before the chunk can be replaced.
+ * a frame's last row is copied out before the frame can be replaced.
  */
 final class RowIterator extends AbstractIterator<Tuple2<Object, Object>> {
   private final BlockCursor cursor;
-  private final Chunk chunk;
+
   private final TaskContext context;
   private final UnsafeRow row;
   private final Tuple2<Object, Object> pair;
@@ -26,7 +26,7 @@ final class RowIterator extends AbstractIterator<Tuple2<Object, Object>> {
   RowIterator(BlockCursor cursor, int numFields, TaskContext context) {
     this.cursor = cursor;
     this.context = context;
-    chunk = cursor.chunk;
+    cursor.joinBlocks();
     row = new UnsafeRow(numFields);
     pair = new Tuple2<>(0, row);
   }
@@ -34,22 +34,22 @@ final class RowIterator extends AbstractIterator<Tuple2<Object, Object>> {
   @Override
   public boolean hasNext() {
     context.killTaskIfInterrupted();
-    return cursor.hasBytesInAnyBlock();
+    return cursor.hasBytes();
   }
 
   @Override
   public Tuple2<Object, Object> next() {
-    if (!cursor.hasBytesInAnyBlock()) {
+    if (!cursor.hasBytes()) {
       throw new NoSuchElementException();
     }
     cursor.countRecord();
-    int start = chunk.position + Integer.BYTES;
-    if (start < chunk.limit) {
+    int start = cursor.position + Integer.BYTES;
+    if (start < cursor.limit) {
       long offset = (long) Platform.BYTE_ARRAY_OFFSET + start;
-      int size = Integer.reverseBytes(Platform.getInt(chunk.bytes, offset - Integer.BYTES));
-      if (size >= 0 && size < chunk.limit - start) {
-        row.pointTo(chunk.bytes, offset, size);
-        chunk.position = start + size;
+      int size = Integer.reverseBytes(Platform.getInt(cursor.bytes, offset - Integer.BYTES));
+      if (size >= 0 && size < cursor.limit - start) {
+        row.pointTo(cursor.bytes, offset, size);
+        cursor.position = start + size;
         return pair;
       }
     }

@@ -1,11 +1,11 @@
 package dev.slipstream.shuffle.read;
 
+import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.common.compat.SparkSorters;
 import dev.slipstream.common.compat.UnsafeRowFormat;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.common.metrics.FallbackKinds;
-import dev.slipstream.shuffle.format.FrameFormat;
 import dev.slipstream.shuffle.format.FrameReader;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
@@ -13,36 +13,32 @@ import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.peer.PeerTable;
 import dev.slipstream.shuffle.read.sort.Presorter;
 import dev.slipstream.shuffle.read.sort.SpillableSortedIterator;
-import dev.slipstream.shuffle.store.files.ShuffleFileReader;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.transport.Block;
 import dev.slipstream.shuffle.transport.BlockTransport;
 import dev.slipstream.shuffle.transport.ReadContext;
 import dev.slipstream.shuffle.transport.rendezvous.RendezvousTransport;
 import dev.slipstream.shuffle.transport.tcp.SparkFetchTransport;
-import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.function.BooleanSupplier;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Supplier;
 import org.apache.spark.Aggregator;
 import org.apache.spark.InterruptibleIterator;
-import org.apache.spark.MapSizesByExecutorId;
+import org.apache.spark.MapOutputTracker;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.shuffle.ShuffleReader;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
-import org.apache.spark.storage.BlockId;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.ShuffleBlockId;
 import org.apache.spark.util.TaskCompletionListener;
 import scala.Option;
 import scala.Product2;
 import scala.Tuple2;
-import scala.Tuple3;
 import scala.collection.Iterator;
 
 /** The reader that Spark calls for a range of partitions from a range of maps. */
@@ -53,28 +49,25 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
   /**
    * What the readers of one executor share.
    *
-   * @param mayBeRaw whether owners may hold frames uncompressed
    * @param heapLimit the most that a task sorts at a time before Spark's sorter takes over
    */
   public record Origin(
       PeerTable peers,
-      ShuffleFileReader files,
-      FrameFormat format,
-      BooleanSupplier mayBeRaw,
+      ShuffleFiles files,
       ExecutorCounters counters,
       ReaderBudget buffers,
       long heapLimit) {}
 
-  /** Each range includes its start and not its end. */
-  public record BlockRanges(
-      int startMapIndex, int endMapIndex, int startPartition, int endPartition) {}
+  /** Of maps and of partitions. Each includes its start and not its end. */
+  public record BlockRanges(int startMap, int endMap, int start, int end) {}
 
   private final Origin origin;
   private final ShuffleDependency<K, Object, C> dependency;
   private final ShuffleSerializer serializer;
   private final BlockRanges ranges;
   private final ReadContext task;
-  private final Map<BlockManagerId, List<Block>> blocksByOwner;
+  private final MapOutputTracker tracker = SparkEnv.get().mapOutputTracker();
+  private final List<Block> blocks;
 
   public SlipstreamReader(
       Origin origin,
@@ -87,44 +80,35 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
     this.dependency = dependency;
     this.serializer = serializer;
     this.ranges = ranges;
-    task = new ReadContext(context, metrics, origin.counters);
-    blocksByOwner = askTracker(dependency.shuffleId(), ranges);
+    Supplier<FrameReader> frames = () -> origin.files.format().reader(dependency.shuffleId());
+    task = new ReadContext(context, metrics, origin.counters, frames, new AtomicLong());
+    blocks = askTracker(dependency.shuffleId());
   }
 
-  private static Map<BlockManagerId, List<Block>> askTracker(int shuffleId, BlockRanges ranges) {
-    Map<BlockManagerId, List<Block>> blocksByOwner = new LinkedHashMap<>();
-    var owners =
-        SparkEnv.get()
-            .mapOutputTracker()
-            .getMapSizesByExecutorId(
-                shuffleId,
-                ranges.startMapIndex,
-                ranges.endMapIndex,
-                ranges.startPartition,
-                ranges.endPartition);
-    while (owners.hasNext()) {
-      var owner = owners.next();
-      List<Block> blocks = new ArrayList<>();
-      for (var listed = owner._2().iterator(); listed.hasNext(); ) {
-        Tuple3<BlockId, Object, Object> entry = listed.next();
+  private List<Block> askTracker(int shuffleId) {
+    List<List<Block>> owners = new ArrayList<>();
+    var listed =
+        tracker.getMapSizesByExecutorId(
+            shuffleId, ranges.startMap, ranges.endMap, ranges.start, ranges.end);
+    while (listed.hasNext()) {
+      var owner = listed.next();
+      List<Block> owned = new ArrayList<>();
+      for (var entry : ScalaCollections.toList(owner._2())) {
         ShuffleBlockId id = (ShuffleBlockId) entry._1();
-        blocks.add(
-            new Block(
-                owner._1(),
-                new MapOutputId(shuffleId, id.mapId()),
-                (Integer) entry._3(),
-                id.reduceId(),
-                (Long) entry._2()));
+        MapOutputId map = new MapOutputId(shuffleId, id.mapId());
+        owned.add(new Block(owner._1(), map, (int) entry._3(), id.reduceId(), (long) entry._2()));
       }
-      blocksByOwner.put(owner._1(), blocks);
+      owners.add(owned);
     }
-    return blocksByOwner;
+    // Each reducer starts with another owner, so that they do not all read the same one at once.
+    Collections.rotate(owners, task.context().partitionId());
+    return owners.stream().flatMap(List::stream).toList();
   }
 
   @Override
   public Iterator<Product2<K, C>> read() {
     TaskContext context = task.context();
-    BlockCursor cursor = openCursor();
+    BlockCursor cursor = openCursor(context);
     context.addTaskCompletionListener((TaskCompletionListener) ended -> cursor.release());
     UnsafeRowFormat rows = serializer.rowFormat();
     return combineAndSort(
@@ -133,112 +117,70 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
             : new RecordIterator(cursor, serializer, context));
   }
 
-  private BlockCursor openCursor() {
-    TaskContext context = task.context();
+  private BlockCursor openCursor(TaskContext context) {
     long startNanos = System.nanoTime();
-    Map<BlockManagerId, PeerAccess> peers = reachOwners();
+    BlockManagerId self = SparkEnv.get().blockManager().blockManagerId();
+    List<BlockManagerId> owners = blocks.stream().map(Block::owner).distinct().toList();
+    var peers = origin.peers.reach(self, owners, context::killTaskIfInterrupted);
     boolean usesMessages = peers.values().stream().anyMatch(peer -> peer.files() != null);
-    long bufferBytes = BUFFER_BYTES + (usesMessages ? RendezvousTransport.MAX_BUFFER_BYTES : 0);
+    long wanted = BUFFER_BYTES + (usesMessages ? RendezvousTransport.MAX_BUFFER_BYTES : 0);
     ReaderBudget buffers = origin.buffers;
-    boolean admitted = buffers.tryAcquire(context, bufferBytes);
-    if (!admitted) {
-      task.counters()
-          .events()
-          .fellBack(FallbackKinds.FETCH_ONLY, "its task had too many unfinished readers");
+    long held = buffers.tryAcquire(context, wanted) ? wanted : 0;
+    if (held == 0) {
+      String why = "its task had too many unfinished readers";
+      task.counters().events().fellBack(FallbackKinds.FETCH_ONLY, why);
+      peers.replaceAll((id, peer) -> PeerAccess.unreached(List.of(), false, peer.mayHoldRaw()));
     }
-    boolean inBatches =
-        SortShuffleManager.canUseBatchFetch(ranges.startPartition, ranges.endPartition, context);
-    BlockReadRouter router =
-        new BlockReadRouter(
-            task, origin.files, admitted ? peers : Map.of(), inBatches, origin.mayBeRaw);
-    // Each reducer starts with another owner, so that they do not all read the same one at once.
-    List<List<Block>> owners = new ArrayList<>(blocksByOwner.values());
-    Collections.rotate(owners, context.partitionId());
-    List<Block> blocks = owners.stream().flatMap(List::stream).toList();
+    boolean inBatches = SortShuffleManager.canUseBatchFetch(ranges.start, ranges.end, context);
+    BlockReadRouter router = new BlockReadRouter(task, origin.files, peers, inBatches);
     List<BlockReadRouter.BlockGroup> groups = router.route(blocks, null);
     task.countWait(System.nanoTime() - startNanos);
+    FallbackFrameReader frames = new FallbackFrameReader(router);
     if (dependency.isShuffleMergeFinalizedMarked() && areMostlyAskedFor(groups)) {
-      groups =
-          List.of(
-              new BlockReadRouter.BlockGroup(Route.MERGED, blocks, all -> fetchMerged(inBatches)));
+      frames.readFirst(new BlockReadRouter.BlockGroup(Route.MERGED, blocks), merged(inBatches), 0);
+    } else {
+      frames.readFirst(groups, 0);
     }
-    FrameReader frames = origin.format.reader(dependency.shuffleId());
-    return new BlockCursor(
-        task,
-        new FallbackFrameReader(router, frames, groups),
-        () -> buffers.release(context, admitted ? bufferBytes : 0));
-  }
-
-  private Map<BlockManagerId, PeerAccess> reachOwners() {
-    BlockManagerId self = SparkEnv.get().blockManager().blockManagerId();
-    Map<BlockManagerId, PeerAccess> peers =
-        origin.peers.reach(self, blocksByOwner.keySet(), task.context()::killTaskIfInterrupted);
-    blocksByOwner.forEach(
-        (owner, blocks) -> {
-          String successor = peers.getOrDefault(owner, PeerAccess.UNKNOWN).successor();
-          if (successor != null) {
-            String why =
-                "executor "
-                    + owner.executorId()
-                    + " has ended, and "
-                    + successor
-                    + " has taken its port";
-            FallbackFrameReader.giveUp(blocks.get(0), new IOException(why));
-          }
-        });
-    return peers;
+    return new BlockCursor(task, frames, () -> buffers.release(context, held));
   }
 
   /** Whether owners would have to be asked for more than half of the bytes. */
-  private static boolean areMostlyAskedFor(List<BlockReadRouter.BlockGroup> groups) {
-    return groups.stream()
-            .mapToLong(
-                group ->
-                    Block.reportedSize(group.blocks())
-                        * (group.route().comesAfter(Route.FILES) ? 1 : -1))
-            .sum()
-        > 0;
+  private boolean areMostlyAskedFor(List<BlockReadRouter.BlockGroup> groups) {
+    var asked = groups.stream().filter(group -> group.route().comesAfter(Route.FILES));
+    long bytes = asked.mapToLong(group -> Block.reportedSize(group.blocks())).sum();
+    return 2 * bytes > Block.reportedSize(blocks);
   }
 
-  private BlockTransport fetchMerged(boolean inBatches) {
-    int shuffleId = dependency.shuffleId();
-    MapSizesByExecutorId listed =
-        SparkEnv.get()
-            .mapOutputTracker()
-            .getPushBasedShuffleMapSizesByExecutorId(
-                shuffleId,
-                ranges.startMapIndex,
-                ranges.endMapIndex,
-                ranges.startPartition,
-                ranges.endPartition);
+  /** What a shuffle service has merged of a pushed shuffle, and the blocks that it has not. */
+  private BlockTransport merged(boolean inBatches) {
+    var listed =
+        tracker.getPushBasedShuffleMapSizesByExecutorId(
+            dependency.shuffleId(), ranges.startMap, ranges.endMap, ranges.start, ranges.end);
     task.counters().add(Counter.READ_MERGED, 1);
-    return SparkFetchTransport.ofMerged(task, listed, inBatches, origin.format.reader(shuffleId));
+    return new SparkFetchTransport(task, listed.iter(), inBatches && listed.enableBatchFetch());
   }
 
   private Iterator<Product2<K, C>> combineAndSort(Iterator<Tuple2<Object, Object>> records) {
     TaskContext context = task.context();
     Option<Aggregator<K, Object, C>> aggregator = dependency.aggregator();
     if (dependency.mapSideCombine()) {
-      aggregator = Option.apply(mergingCombiners(aggregator.get()));
+      // The values that arrive are combiners already.
+      var merge = aggregator.get().mergeCombiners();
+      aggregator = Option.apply(cast(new Aggregator<K, C, C>(combiner -> combiner, merge, merge)));
     }
-    if (dependency.keyOrdering().isDefined()) {
-      return new InterruptibleIterator<>(
-          context,
-          aggregator.isDefined()
-              ? SparkSorters.forRead(context, dependency, aggregator)
-                  .insertAllAndUpdateMetrics(cast(records))
-              : sort(cast(records)));
+    Iterator<Product2<K, Object>> pairs = cast(records);
+    Iterator<Product2<K, C>> result;
+    if (dependency.keyOrdering().isDefined() && aggregator.isDefined()) {
+      result =
+          SparkSorters.forRead(context, dependency, aggregator).insertAllAndUpdateMetrics(pairs);
+    } else if (dependency.keyOrdering().isDefined()) {
+      result = sort(pairs);
+    } else if (aggregator.isDefined()) {
+      result = cast(aggregator.get().combineValuesByKey(pairs, context));
+    } else {
+      return cast(records);
     }
-    if (aggregator.isDefined()) {
-      return new InterruptibleIterator<>(
-          context,
-          cast(
-              aggregator
-                  .get()
-                  .combineValuesByKey(
-                      SlipstreamReader.<Iterator<Product2<K, Object>>>cast(records), context)));
-    }
-    return cast(records);
+    return new InterruptibleIterator<>(context, result);
   }
 
   private Iterator<Product2<K, C>> sort(Iterator<Product2<K, Object>> records) {
@@ -262,14 +204,6 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
     } finally {
       presorter.release();
     }
-  }
-
-  /** After a map-side combine, the values that arrive are combiners already. */
-  private static <K, C> Aggregator<K, Object, C> mergingCombiners(
-      Aggregator<K, Object, C> original) {
-    return cast(
-        new Aggregator<K, C, C>(
-            combiner -> combiner, original.mergeCombiners(), original.mergeCombiners()));
   }
 
   /** Deserialized records have no static types, and Java does not know Scala's covariance. */

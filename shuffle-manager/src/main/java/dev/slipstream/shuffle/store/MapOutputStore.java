@@ -6,7 +6,7 @@ import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import dev.slipstream.shuffle.store.arena.DirectoryEntry;
 import dev.slipstream.shuffle.store.arena.MapOutputManifest;
 import dev.slipstream.shuffle.store.arena.MapOutputRuns;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.IOException;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -36,10 +36,6 @@ public final class MapOutputStore implements AutoCloseable {
     return arena;
   }
 
-  public MapOutputRuns newRuns(MapOutputId id, int numPartitions) {
-    return new MapOutputRuns(arena, id, numPartitions);
-  }
-
   /**
    * Enters the runs in the directory and takes them over. If there is no room for that, or the
    * output is there already, it returns false and they are still the caller's.
@@ -47,10 +43,15 @@ public final class MapOutputStore implements AutoCloseable {
    * @param hasFiles whether the same output is in Spark's files already
    */
   public boolean publish(MapOutputRuns runs, boolean hasFiles) {
-    long manifestBytes = MapOutputManifest.size(runs.list());
-    Arena.Extent manifest =
-        manifestBytes > MapOutputManifest.MAX_BYTES ? null : runs.allocate(manifestBytes);
-    return manifest != null && publish(runs, manifest.offset(), (int) manifestBytes, hasFiles);
+    byte[] manifest = MapOutputManifest.encode(runs.list());
+    // An output with no runs takes a little room too, so that the arena is not empty.
+    Arena.Extent extent =
+        manifest.length > MapOutputManifest.MAX_BYTES ? null : runs.allocate(manifest.length + 1L);
+    if (extent == null) {
+      return false;
+    }
+    arena.memory().view(extent.offset(), manifest.length).put(manifest);
+    return publish(runs, extent.offset(), manifest.length, hasFiles);
   }
 
   private synchronized boolean publish(
@@ -67,8 +68,6 @@ public final class MapOutputStore implements AutoCloseable {
       if (Platform.getLong(null, address + offset) == DirectoryEntry.FREE) {
         DirectoryEntry slot =
             new DirectoryEntry(offset, ++lastGeneration, id, manifestOffset, manifestBytes);
-        byte[] manifest = MapOutputManifest.encode(slot, runs.list());
-        arena.memory().view(manifestOffset, manifestBytes).put(manifest);
         slot.publish(address);
         outputs
             .computeIfAbsent(id.shuffleId(), shuffle -> new LinkedHashMap<>())
@@ -94,7 +93,7 @@ public final class MapOutputStore implements AutoCloseable {
   }
 
   /** Moves an output to Spark's files, and returns the bytes that this wrote. */
-  public long evict(MapOutputId id, ShuffleFileWriter files) throws IOException {
+  public long evict(MapOutputId id, ShuffleFiles files) throws IOException {
     try (StoredMapOutput output = acquire(id)) {
       if (output == null) {
         return 0;
@@ -141,6 +140,10 @@ public final class MapOutputStore implements AutoCloseable {
         .toList();
   }
 
+  public synchronized List<MapOutputId> outputs() {
+    return outputs.keySet().stream().map(this::outputsOf).flatMap(List::stream).toList();
+  }
+
   /** How full the store is, from 0 to about 1. Buckets overflow once half the slots are taken. */
   public synchronized double fullness() {
     ArenaLayout layout = arena.layout();
@@ -152,9 +155,7 @@ public final class MapOutputStore implements AutoCloseable {
   @Override
   public synchronized void close() {
     closed = true;
-    for (int shuffleId : shuffleIds()) {
-      outputsOf(shuffleId).forEach(this::remove);
-    }
+    outputs().forEach(this::remove);
     arena.close();
   }
 }

@@ -2,7 +2,7 @@ package dev.slipstream.shuffle.store;
 
 import dev.slipstream.shuffle.store.arena.DirectoryEntry;
 import dev.slipstream.shuffle.store.arena.MapOutputRuns;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.IOException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.LongStream;
@@ -45,11 +45,11 @@ public final class StoredMapOutput implements AutoCloseable {
   /**
    * Writes the output as Spark's files too, unless that has been done. Returns the bytes written.
    */
-  public synchronized long writeFiles(ShuffleFileWriter target) throws IOException {
+  public synchronized long writeFiles(ShuffleFiles target) throws IOException {
     if (files != Files.NONE) {
       return 0;
     }
-    try (ShuffleFileWriter.DataFile file = target.create(runs.id(), runs.numPartitions())) {
+    try (ShuffleFiles.DataFile file = target.create(runs.id(), runs.numPartitions())) {
       file.append(runs.compressed(target.format()));
       long[] lengths = file.commit();
       files = Files.WRITTEN;

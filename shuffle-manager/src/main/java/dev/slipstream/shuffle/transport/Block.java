@@ -1,9 +1,14 @@
 package dev.slipstream.shuffle.transport;
 
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.toList;
+
 import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.MapOutputId;
-import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.function.Function;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.ShuffleBlockId;
 
@@ -18,22 +23,18 @@ public record Block(
     return new ShuffleBlockId(output.shuffleId(), output.mapId(), partition);
   }
 
-  /** Splits a list in the tracker's order into the blocks of each map. */
-  public static List<List<Block>> byOutput(List<Block> blocks) {
-    List<List<Block>> groups = new ArrayList<>();
-    int start = 0;
-    for (int index = 1; index <= blocks.size(); index++) {
-      if (index == blocks.size() || blocks.get(index).mapIndex != blocks.get(start).mapIndex) {
-        groups.add(blocks.subList(start, index));
-        start = index;
-      }
-    }
-    return groups;
+  /** The blocks of each map, in the order of the list. */
+  public static Collection<List<Block>> byOutput(List<Block> blocks) {
+    return groupedBy(blocks, Block::output);
   }
 
-  /**
-   * The range of one map's blocks. Those between them are empty, or the tracker would list them.
-   */
+  public static Collection<List<Block>> groupedBy(List<Block> blocks, Function<Block, ?> key) {
+    return blocks.stream()
+        .collect(groupingBy(key, LinkedHashMap<Object, List<Block>>::new, toList()))
+        .values();
+  }
+
+  /** The range of one map's blocks. Those between are empty, or the tracker would list them. */
   public static BlockRange rangeOf(List<Block> ofOutput) {
     Block first = ofOutput.get(0);
     return new BlockRange(
@@ -41,10 +42,6 @@ public record Block(
   }
 
   public static long reportedSize(List<Block> blocks) {
-    long bytes = 0;
-    for (Block block : blocks) {
-      bytes += block.reportedSize;
-    }
-    return bytes;
+    return blocks.stream().mapToLong(Block::reportedSize).sum();
   }
 }

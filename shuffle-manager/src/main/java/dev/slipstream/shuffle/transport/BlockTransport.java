@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.transport;
 
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.shuffle.format.BlockRange;
+import dev.slipstream.shuffle.format.MapOutputId;
 import java.io.IOException;
 import java.io.InputStream;
 import org.jspecify.annotations.Nullable;
@@ -20,12 +20,14 @@ public interface BlockTransport extends AutoCloseable {
   /** What counts the bytes that come this way. */
   Counter counter();
 
-  /** What the last stream was to hold, where blocks do not come in the order of their list. */
-  default @Nullable BlockRange current() {
+  /**
+   * Whose blocks the last stream was to hold, where blocks do not come in the order of their list.
+   */
+  default @Nullable MapOutputId current() {
     return null;
   }
 
   /** Any thread may call this, at any time, and more than once. */
   @Override
-  void close();
+  default void close() {}
 }

@@ -8,8 +8,8 @@ import dev.slipstream.shuffle.format.MapOutputId;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.util.Arrays;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** Cuts one map output's records into frames, and numbers them from one batch to the next. */
 final class BlockFramer {
@@ -29,17 +29,13 @@ final class BlockFramer {
     nextSequences = new int[numPartitions];
   }
 
-  /** The blocks of the partitions below {@code endedBelow} get their last frames. */
-  Batch batch(List<StagedPages> parts, int endedBelow) {
-    return new Batch(parts, endedBelow);
-  }
-
   /** Records that are stored together. That may fail and be tried again, until {@link #stored}. */
   final class Batch {
     private final List<StagedPages> parts;
     private final int endedBelow;
 
-    private Batch(List<StagedPages> parts, int endedBelow) {
+    /** The blocks of the partitions below {@code endedBelow} get their last frames. */
+    Batch(List<StagedPages> parts, int endedBelow) {
       this.parts = parts;
       this.endedBelow = endedBelow;
     }
@@ -79,15 +75,23 @@ final class BlockFramer {
           int length = (int) Math.min(left, format.recordBytesPerFrame());
           boolean last = index == count - 1 && partition < endedBelow;
           int sequence = nextSequences[partition] + index;
-          writer.write(
-              new FrameHeader(mapId, mapIndex, partition, sequence, last),
-              records,
-              length,
-              compress,
-              out);
+          FrameHeader header = new FrameHeader(mapId, mapIndex, partition, sequence, last);
+          writer.write(header, records, length, compress, out);
           left -= length;
         }
       };
+    }
+
+    /** By partition, about what compressing would save. Null if that is too much to go without. */
+    long @Nullable [] estimateSavings() throws IOException {
+      long[] bytes = CompressedSizeEstimator.of(this, mapIndex, format.recordBytesPerFrame());
+      for (int partition = 0; partition < bytes.length; partition++) {
+        if (maxBytes(partition) > FrameFormat.MAX_RAW_RATIO * bytes[partition]) {
+          return null;
+        }
+        bytes[partition] = maxBytes(partition) - bytes[partition];
+      }
+      return bytes;
     }
 
     /** What compressing leaves of the frame that holds a byte of a partition, from 0 to 1. */
@@ -102,9 +106,9 @@ final class BlockFramer {
     }
 
     void stored() {
-      Arrays.setAll(
-          nextSequences,
-          each -> each < endedBelow ? ENDED : nextSequences[each] + frameCount(each));
+      for (int each = 0; each < nextSequences.length; each++) {
+        nextSequences[each] = each < endedBelow ? ENDED : nextSequences[each] + frameCount(each);
+      }
     }
   }
 }

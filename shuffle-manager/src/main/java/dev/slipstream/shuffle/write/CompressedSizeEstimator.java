@@ -1,15 +1,17 @@
 package dev.slipstream.shuffle.write;
 
 import java.io.IOException;
+import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 
 /**
  * Estimates how large a batch's blocks would be in files, by compressing a few of its frames. AQE
  * sizes its tasks, and so the user's output files, by these numbers.
+ *
+ * @param phase where in its stretch each sample lies: a stage's maps look at different partitions
  */
-final class CompressedSizeEstimator {
-  private static final int FRAME_BYTES = 64 * 1024;
+record CompressedSizeEstimator(BlockFramer.Batch batch, double phase, int frameBytes) {
   private static final int MIN_SAMPLES = 2;
   private static final int MAX_SAMPLES = 8;
 
@@ -19,45 +21,27 @@ final class CompressedSizeEstimator {
   /** A block this many times the mean is skewed, and tends to compress unlike the rest. */
   private static final int SKEW_FACTOR = 4;
 
-  private final BlockFramer.Batch batch;
-  private final long[] sizes;
-
-  /** Where in its stretch each sample lies: the maps of a stage look at different partitions. */
-  private final double phase;
-
-  private CompressedSizeEstimator(BlockFramer.Batch batch, int mapIndex) {
-    this.batch = batch;
-    phase = new SplittableRandom(mapIndex).nextDouble();
-    sizes = IntStream.range(0, batch.numPartitions()).mapToLong(batch::maxBytes).toArray();
-  }
-
   /** A block that has bytes never gets the size 0, which would make reducers skip it. */
-  static long[] of(BlockFramer.Batch batch, int mapIndex) throws IOException {
-    CompressedSizeEstimator estimator = new CompressedSizeEstimator(batch, mapIndex);
-    int[] filled =
-        IntStream.range(0, batch.numPartitions()).filter(p -> batch.recordBytes(p) > 0).toArray();
-    double limit =
-        SKEW_FACTOR * IntStream.of(filled).mapToLong(batch::recordBytes).average().orElse(0);
-    estimator.scale(IntStream.of(filled).filter(p -> batch.recordBytes(p) > limit).toArray());
-    estimator.scale(IntStream.of(filled).filter(p -> batch.recordBytes(p) <= limit).toArray());
-    return estimator.sizes;
-  }
-
-  private void scale(int[] partitions) throws IOException {
-    if (partitions.length > 0) {
-      double ratio = meanRatio(partitions);
-      for (int partition : partitions) {
-        sizes[partition] = Math.max(1, Math.round(sizes[partition] * ratio));
-      }
+  static long[] of(BlockFramer.Batch batch, int mapIndex, int frameBytes) throws IOException {
+    double phase = new SplittableRandom(mapIndex).nextDouble();
+    CompressedSizeEstimator estimator = new CompressedSizeEstimator(batch, phase, frameBytes);
+    long[] sizes = IntStream.range(0, batch.numPartitions()).mapToLong(batch::maxBytes).toArray();
+    int[] filled = IntStream.range(0, sizes.length).filter(p -> batch.recordBytes(p) > 0).toArray();
+    double limit = SKEW_FACTOR * IntStream.of(filled).mapToLong(p -> sizes[p]).average().orElse(0);
+    int[] skewed = IntStream.of(filled).filter(p -> sizes[p] > limit).toArray();
+    int[] usual = IntStream.of(filled).filter(p -> sizes[p] <= limit).toArray();
+    for (int[] partitions : List.of(skewed, usual)) {
+      double ratio = partitions.length == 0 ? 1 : estimator.meanRatio(partitions);
+      IntStream.of(partitions).forEach(p -> sizes[p] = Math.max(1, Math.round(sizes[p] * ratio)));
     }
+    return sizes;
   }
 
   /** Samples at even steps through the bytes, so that each block counts as much as it weighs. */
   private double meanRatio(int[] partitions) throws IOException {
     long total = IntStream.of(partitions).mapToLong(batch::recordBytes).sum();
-    long sampleBytes = Math.min(FRAME_BYTES, total / partitions.length);
-    long samples =
-        Math.max(MIN_SAMPLES, Math.min(MAX_SAMPLES, total / (SAMPLING_STRIDE * sampleBytes)));
+    long stride = SAMPLING_STRIDE * Math.min(frameBytes, total / partitions.length);
+    long samples = Math.max(MIN_SAMPLES, Math.min(MAX_SAMPLES, total / stride));
     double sum = 0;
     int index = 0;
     long blockStart = 0;

@@ -1,12 +1,11 @@
 package dev.slipstream.shuffle.write;
 
-import dev.slipstream.shuffle.format.FrameFormat;
 import dev.slipstream.shuffle.format.FramedBlocks;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.StoredMapOutput;
 import dev.slipstream.shuffle.store.arena.MapOutputRuns;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -17,6 +16,7 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.executor.TaskMetrics;
+import org.apache.spark.network.util.JavaUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -37,23 +37,23 @@ final class MapOutputBuilder implements AutoCloseable {
 
   private final SlipstreamWriter.Destination destination;
   private final MapOutputId id;
-  private final int mapIndex;
+  private final ShuffleFiles files;
   private final int numPartitions;
   private final StagingMemory memory;
   private final StagingBuffer staging;
   private final BlockFramer framer;
   private final List<StagedPages> waiting = new ArrayList<>();
 
-  // Each block has its frames in this order: in the runs, in the spills, and still staged.
+  // The frames so far are in one of these three.
   private final @Nullable MapOutputRuns runs;
   private @Nullable SpillFile spills;
-  private ShuffleFileWriter.@Nullable DataFile file;
+  private ShuffleFiles.@Nullable DataFile file;
 
   /** By partition, about how much compressing the runs would save. */
   private final long[] savings;
 
   private boolean published;
-  private long spilledRecordBytes;
+  private long spilledBytes;
   private long busyNanos;
 
   MapOutputBuilder(
@@ -64,10 +64,11 @@ final class MapOutputBuilder implements AutoCloseable {
     this.destination = destination;
     this.id = id;
     this.numPartitions = numPartitions;
-    mapIndex = task.partitionId();
-    runs = destination.store() == null ? null : destination.store().newRuns(id, numPartitions);
+    files = destination.files();
+    MapOutputStore store = destination.store();
+    runs = store == null ? null : new MapOutputRuns(store.arena(), id, numPartitions);
     savings = new long[runs == null ? 0 : numPartitions];
-    framer = new BlockFramer(destination.files().format(), id, mapIndex, numPartitions);
+    framer = new BlockFramer(files.format(), id, task.partitionId(), numPartitions);
     memory = new StagingMemory(task, numPartitions, destination.heapLimit());
     staging = new StagingBuffer(numPartitions, memory, this::drain);
   }
@@ -84,14 +85,15 @@ final class MapOutputBuilder implements AutoCloseable {
   void reportMemory(TaskMetrics metrics) {
     metrics.incPeakExecutionMemory(memory.peakBytes());
     if (spills != null) {
-      metrics.incMemoryBytesSpilled(spilledRecordBytes);
+      metrics.incMemoryBytesSpilled(spilledBytes);
       metrics.incDiskBytesSpilled(spills.size());
     }
   }
 
   private byte @Nullable [] drain(StagedPages full, int endedBelow) throws IOException {
     synchronized (memory.lock()) {
-      byte[] next = memory.lendAnother(full.indexBytes(), () -> store(framer.batch(waiting, 0)));
+      long indexBytes = 2L * Integer.BYTES * numPartitions;
+      byte[] next = memory.lendAnother(indexBytes, () -> store(framer.new Batch(waiting, 0)));
       if (next != null) {
         waiting.add(full);
       } else {
@@ -102,18 +104,20 @@ final class MapOutputBuilder implements AutoCloseable {
   }
 
   private BlockFramer.Batch waitingAnd(StagedPages last, int endedBelow) {
-    return framer.batch(Stream.concat(waiting.stream(), Stream.of(last)).toList(), endedBelow);
+    return framer.new Batch(Stream.concat(waiting.stream(), Stream.of(last)).toList(), endedBelow);
   }
 
   private void store(BlockFramer.Batch batch) throws IOException {
     long startNanos = System.nanoTime();
     if (!addRun(batch)) {
+      FramedBlocks frames = inArena().followedBy(batch.frames(true));
       if (staging.isInPartitionOrder()) {
-        appendToFile(batch.frames(true));
-        freeRuns();
+        dataFile().append(frames);
       } else {
-        spill(batch);
+        spillFile().add(frames, numPartitions);
+        spilledBytes += IntStream.range(0, numPartitions).mapToLong(batch::recordBytes).sum();
       }
+      freeRuns();
     }
     batch.stored();
     waiting.clear();
@@ -123,45 +127,34 @@ final class MapOutputBuilder implements AutoCloseable {
 
   /** False if there is no arena, or it has no room, or it had none before. */
   private boolean addRun(BlockFramer.Batch batch) throws IOException {
-    MapOutputRuns.RunWriter run =
-        runs == null || spills != null || file != null ? null : runs.begin(batch::maxBytes);
-    if (run == null) {
+    if (runs == null || spills != null || file != null) {
       return false;
     }
-    try (run) {
-      long[] estimates =
-          destination.storesRaw().getAsBoolean()
-              ? CompressedSizeEstimator.of(batch, mapIndex)
-              : null;
-      if (estimates == null
-          || IntStream.range(0, numPartitions)
-              .anyMatch(
-                  each -> batch.maxBytes(each) > FrameFormat.MAX_RAW_RATIO * estimates[each])) {
-        run.fill(batch.frames(true));
-      } else {
-        run.fill(batch.frames(false));
-        Arrays.setAll(savings, each -> savings[each] + batch.maxBytes(each) - estimates[each]);
+    try (MapOutputRuns.RunWriter run = runs.begin(batch::maxBytes)) {
+      if (run != null) {
+        long[] saved = destination.storesRaw().getAsBoolean() ? batch.estimateSavings() : null;
+        run.fill(batch.frames(saved == null));
+        Arrays.setAll(savings, each -> savings[each] + (saved == null ? 0 : saved[each]));
       }
+      return run != null;
     }
-    return true;
   }
 
-  private void spill(BlockFramer.Batch batch) throws IOException {
+  private FramedBlocks inArena() {
+    return runs == null || runs.list().isEmpty()
+        ? FramedBlocks.NONE
+        : runs.compressed(files.format());
+  }
+
+  private SpillFile spillFile() throws IOException {
     if (spills == null) {
-      spills = new SpillFile(destination.files().scratchFile(id), numPartitions);
+      spills = new SpillFile(files.scratchFile(id), files.format().reader(id.shuffleId()));
     }
-    spills.add(batch.frames(true));
-    spilledRecordBytes += IntStream.range(0, numPartitions).mapToLong(batch::recordBytes).sum();
+    return spills;
   }
 
-  /** Writes what is in the runs and the spills, and then the rest. */
-  private ShuffleFileWriter.DataFile appendToFile(FramedBlocks rest) throws IOException {
-    if (file == null) {
-      file = destination.files().create(id, numPartitions);
-    }
-    FramedBlocks earlier =
-        runs == null ? FramedBlocks.NONE : runs.compressed(destination.files().format());
-    file.append((spills == null ? earlier : earlier.followedBy(spills)).followedBy(rest));
+  private ShuffleFiles.DataFile dataFile() throws IOException {
+    file = file != null ? file : files.create(id, numPartitions);
     return file;
   }
 
@@ -183,9 +176,9 @@ final class MapOutputBuilder implements AutoCloseable {
     long[] lengths = Objects.requireNonNull(runs).lengths();
     long bytes = LongStream.of(lengths).sum();
     if (destination.alwaysFiles()) {
-      Committed files = commitToFiles(FramedBlocks.NONE);
+      Committed copy = commitToFiles(FramedBlocks.NONE);
       published = store.publish(runs, true);
-      return new Committed(files.lengths, files.sizes, published ? bytes : 0, files.fileBytes);
+      return new Committed(copy.lengths, copy.sizes, published ? bytes : 0, copy.fileBytes);
     }
     published = store.publish(runs, false);
     if (published) {
@@ -202,7 +195,8 @@ final class MapOutputBuilder implements AutoCloseable {
   }
 
   private Committed commitToFiles(FramedBlocks rest) throws IOException {
-    long[] lengths = appendToFile(rest).commit();
+    dataFile().append((spills != null ? spills : inArena()).followedBy(rest));
+    long[] lengths = dataFile().commit();
     return new Committed(lengths, lengths, 0, LongStream.of(lengths).sum());
   }
 
@@ -213,12 +207,10 @@ final class MapOutputBuilder implements AutoCloseable {
   }
 
   @Override
-  public void close() throws IOException {
+  public void close() {
     memory.close();
     freeRuns();
-    try (SpillFile unusedSpills = spills;
-        ShuffleFileWriter.DataFile unusedFile = file) {
-      waiting.clear();
-    }
+    JavaUtils.closeQuietly(spills);
+    JavaUtils.closeQuietly(file);
   }
 }

@@ -5,8 +5,6 @@ import dev.slipstream.common.compat.SparkSorters;
 import dev.slipstream.common.compat.UnsafeRowFormat;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
 import java.io.IOException;
-import org.apache.spark.Partitioner;
-import org.apache.spark.ShuffleDependency;
 import org.apache.spark.TaskContext;
 import org.apache.spark.serializer.SerializationStream;
 import org.apache.spark.serializer.SerializerInstance;
@@ -23,35 +21,21 @@ import scala.reflect.ClassTag;
  * Serializes a task's records into its staging buffer, by the fastest way that the shuffle allows.
  * Wherever Spark's own writer serializes a record at once, so does this: the caller may reuse it.
  */
-final class RecordStager<K, V, C> {
+record RecordStager<K, V, C>(
+    BaseShuffleHandle<K, V, C> handle,
+    ShuffleSerializer serializer,
+    RowChecksums checksums,
+    StagingBuffer staging,
+    TaskContext context) {
   private static final ClassTag<Object> ANY = ClassTag.Any();
 
-  private final BaseShuffleHandle<K, V, C> handle;
-  private final ShuffleDependency<K, V, C> dependency;
-  private final Partitioner partitioner;
-  private final ShuffleSerializer serializer;
-  private final RowChecksums checksums;
-  private final StagingBuffer staging;
-  private final TaskContext context;
-
-  RecordStager(
-      BaseShuffleHandle<K, V, C> handle,
-      ShuffleSerializer serializer,
-      RowChecksums checksums,
-      StagingBuffer staging,
-      TaskContext context) {
-    this.handle = handle;
-    this.serializer = serializer;
-    this.checksums = checksums;
-    this.staging = staging;
-    this.context = context;
-    dependency = handle.dependency();
-    partitioner = dependency.partitioner();
+  private int partitionOf(K key) {
+    return handle.dependency().partitioner().getPartition(key);
   }
 
   /** Returns how many records were written, which a combiner makes fewer than were read. */
   long stage(Iterator<Product2<K, V>> records) throws IOException {
-    if (dependency.mapSideCombine()) {
+    if (handle.dependency().mapSideCombine()) {
       return throughSorter(records);
     }
     UnsafeRowFormat rows = serializer.rowFormat();
@@ -74,7 +58,7 @@ final class RecordStager<K, V, C> {
       Product2<K, V> record = records.next();
       K key = record._1();
       UnsafeRow row = (UnsafeRow) record._2();
-      int partition = partitioner.getPartition(key);
+      int partition = partitionOf(key);
       checksums.update(partition, key, row);
       staging.writeSized(partition, row.getBaseObject(), row.getBaseOffset(), row.getSizeInBytes());
       rowBytes += row.getSizeInBytes();
@@ -93,7 +77,7 @@ final class RecordStager<K, V, C> {
       try {
         while (records.hasNext()) {
           Product2<K, V> record = records.next();
-          int partition = partitioner.getPartition(record._1());
+          int partition = partitionOf(record._1());
           out.select(partition);
           write(record, stream);
           stream.flush();
@@ -110,10 +94,10 @@ final class RecordStager<K, V, C> {
   private long throughStreamPerPartition(Iterator<Product2<K, V>> records) {
     long count = 0;
     SerializerInstance instance = serializer.newInstance();
-    SerializationStream[] streams = new SerializationStream[partitioner.numPartitions()];
+    var streams = new SerializationStream[handle.dependency().partitioner().numPartitions()];
     while (records.hasNext()) {
       Product2<K, V> record = records.next();
-      int partition = partitioner.getPartition(record._1());
+      int partition = partitionOf(record._1());
       if (streams[partition] == null) {
         streams[partition] = instance.serializeStream(new StagingOutputStream(staging, partition));
       }
@@ -135,7 +119,7 @@ final class RecordStager<K, V, C> {
     // although memory seems free.
     staging.expectPartitionOrder();
     long count = 0;
-    ExternalSorter<K, V, C> sorter = SparkSorters.forWrite(context, dependency);
+    ExternalSorter<K, V, C> sorter = SparkSorters.forWrite(context, handle.dependency());
     try {
       sorter.insertAll(records);
       SerializerInstance instance = serializer.newInstance();

@@ -6,7 +6,7 @@ import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.ShuffleSerializer;
 import dev.slipstream.shuffle.store.MapOutputStore;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.IOException;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
@@ -16,6 +16,7 @@ import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.shuffle.BaseShuffleHandle;
 import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
 import org.apache.spark.shuffle.ShuffleWriter;
+import org.apache.spark.storage.BlockManagerId;
 import org.jspecify.annotations.Nullable;
 import scala.Option;
 import scala.Product2;
@@ -34,7 +35,7 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
    */
   public record Destination(
       @Nullable MapOutputStore store,
-      ShuffleFileWriter files,
+      ShuffleFiles files,
       BooleanSupplier storesRaw,
       boolean alwaysFiles,
       long heapLimit,
@@ -76,31 +77,24 @@ public final class SlipstreamWriter<K, V, C> extends ShuffleWriter<K, V> {
     RowChecksums checksums = new RowChecksums(handle.dependency());
     // Spark does not call stop() after an Error, so nothing is left for it to free.
     try (MapOutputBuilder builder = new MapOutputBuilder(destination, id, numPartitions, context)) {
-      long count =
-          new RecordStager<>(handle, serializer, checksums, builder.staging(), context)
-              .stage(records);
+      var stager = new RecordStager<>(handle, serializer, checksums, builder.staging(), context);
+      long count = stager.stage(records);
       MapOutputBuilder.Committed output = builder.commit();
       lengths = output.lengths();
-      status =
-          checksums.mapStatus(
-              SparkEnv.get().blockManager().shuffleServerId(), output.sizes(), id.mapId());
+      BlockManagerId location = SparkEnv.get().blockManager().shuffleServerId();
+      status = checksums.mapStatus(location, output.sizes(), id.mapId());
 
       // AQE takes a stage with no records written for an empty one.
       metrics.incRecordsWritten(count);
       metrics.incBytesWritten(output.fileBytes() > 0 ? output.fileBytes() : output.memoryBytes());
       metrics.incWriteTime(builder.busyNanos());
       builder.reportMemory(context.taskMetrics());
-      count(output);
+      destination.counters.add(Counter.WRITTEN_TO_MEMORY, output.memoryBytes());
+      destination.counters.add(Counter.WRITTEN_TO_FILES, output.fileBytes());
+      if (output.memoryBytes() == 0 && output.fileBytes() > 0) {
+        destination.onOverflow.accept(id);
+      }
     }
-  }
-
-  private void count(MapOutputBuilder.Committed output) {
-    ExecutorCounters counters = destination.counters;
-    if (output.memoryBytes() == 0 && output.fileBytes() > 0) {
-      destination.onOverflow.accept(id);
-    }
-    counters.add(Counter.WRITTEN_TO_MEMORY, output.memoryBytes());
-    counters.add(Counter.WRITTEN_TO_FILES, output.fileBytes());
   }
 
   @Override

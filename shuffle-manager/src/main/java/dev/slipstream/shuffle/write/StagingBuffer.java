@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  * none is too large. For one task's thread.
  */
 final class StagingBuffer {
-  static final int LINK_BYTES = Integer.BYTES;
+  private static final int LINK_BYTES = Integer.BYTES;
 
   private static final int INITIAL_BYTES = 64 * 1024;
   private static final int MIN_PAGE_BYTES = 32;

@@ -29,9 +29,7 @@ final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
   /** With less, each frame would hold only a few records. */
   private static final long FLOOR_BYTES_PER_PARTITION = 2048;
 
-  /**
-   * Full-sized buffers between tasks. Allocating one costs more than a small task's whole write.
-   */
+  /** Full-sized buffers between tasks. To allocate one costs more than a small task's write. */
   private static final Deque<SoftReference<byte[]>> IDLE = new ConcurrentLinkedDeque<>();
 
   private static final long MAX_IDLE = Runtime.getRuntime().maxMemory() / 16 / MAX_BYTES;
@@ -113,12 +111,14 @@ final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
       release(granted);
       return null;
     }
+    // First, so that after an OutOfMemoryError no array is recycled twice.
+    byte[] next = fullSized();
+    waiting.add(lent);
+    lent = next;
     reservedBytes += bytes;
     releaseReserved = whenMemoryIsShort;
     peakBytes = Math.max(peakBytes, getUsed());
-    waiting.add(lent);
-    lent = fullSized();
-    return lent;
+    return next;
   }
 
   /** Takes back the buffers that waited. */
@@ -159,19 +159,14 @@ final class StagingMemory extends OptionalTaskMemory implements AutoCloseable {
       long before = getUsed();
       BufferRelease due = release;
       // On the task's thread, the writer waits for its next record. On another it may be at work.
-      if (!Thread.currentThread().equals(taskThread)) {
-        if (reservedBytes > 0) {
-          releaseReserved.run();
-        }
-      } else if (due != null) {
+      if (due != null && Thread.currentThread().equals(taskThread)) {
         // Or what leaves the buffer would reserve more.
         release = null;
         due.run();
-        // An empty buffer is not drained, and leaves the full ones waiting.
-        if (reservedBytes > 0) {
-          releaseReserved.run();
-        }
         takeBufferBack();
+      }
+      if (reservedBytes > 0) {
+        releaseReserved.run();
       }
       return before - getUsed();
     }

@@ -76,7 +76,7 @@ class FrameFormatTest {
     byte[] frame = Frames.frame(format.writer(ID.shuffleId()), WHOLE, records(200, 0.3), true);
     for (int bit = 0; bit < 8 * frame.length; bit++) {
       byte[] flipped = frame.clone();
-      flipped[bit / 8] ^= (byte) (1 << bit % 8);
+      flipped[bit / 8] ^= (byte) (1 << (bit % 8));
       assertThatThrownBy(() -> read(format, flipped)).isInstanceOf(VerificationException.class);
     }
     for (int length = 1; length < frame.length; length++) {

@@ -97,7 +97,7 @@ public final class Frames {
             .isTrue();
         before = reader.header();
         ByteBuffer records = reader.records();
-        all.write(records.array(), records.position(), records.remaining());
+        all.write(records.array(), records.arrayOffset() + records.position(), records.remaining());
       }
     }
     assertThat(before == null || before.last()).as("the block ends").isTrue();

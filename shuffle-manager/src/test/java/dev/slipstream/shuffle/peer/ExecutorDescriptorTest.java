@@ -20,6 +20,7 @@ class ExecutorDescriptorTest {
           "app",
           "7",
           List.of("/a", "/b é"),
+          true,
           new ArenaDescriptor(
               new ArenaLayout(1 << 30),
               "ab".repeat(16),
@@ -29,7 +30,7 @@ class ExecutorDescriptorTest {
   @Test
   void roundTrip() throws IOException {
     for (ExecutorDescriptor each :
-        List.of(descriptor, new ExecutorDescriptor("", "1", List.of("/a"), null))) {
+        List.of(descriptor, new ExecutorDescriptor("", "1", List.of("/a"), false, null))) {
       assertThat(ExecutorDescriptor.decode(each.encode())).isEqualTo(each);
     }
   }
@@ -51,7 +52,8 @@ class ExecutorDescriptorTest {
   void refusesOnePastItsLimits() throws IOException {
     assertThatThrownBy(() -> ExecutorDescriptor.decode(new byte[(1 << 20) + 1]))
         .hasMessageContaining("the limit is 1048576");
-    byte[] crowded = new ExecutorDescriptor("", "1", Collections.nCopies(1025, "/"), null).encode();
+    byte[] crowded =
+        new ExecutorDescriptor("", "1", Collections.nCopies(1025, "/"), false, null).encode();
     assertThatThrownBy(() -> ExecutorDescriptor.decode(crowded))
         .hasMessageContaining("the limit is 1024");
   }

@@ -13,11 +13,12 @@ import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.transport.ReadContext;
 import dev.slipstream.shuffle.transport.arena.ArenaAccess;
-import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferMessage;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferServer;
 import java.io.IOException;
+import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
@@ -28,11 +29,13 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
+import org.apache.spark.executor.TempShuffleReadMetrics;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.network.buffer.NioManagedBuffer;
 import org.junit.jupiter.api.AfterEach;
@@ -93,36 +96,39 @@ class FileTransferClientTest {
     };
   }
 
-  private static FileTransferClient.RemoteStream open(PeerAccess owner, long... sizes) {
+  private static InputStream open(PeerAccess owner, long... sizes) {
     return owner
         .files()
         .open(
             LongStream.of(sizes)
                 .mapToObj(size -> new BlockRange(new MapOutputId(0, size), 0, 1))
                 .toList(),
-            () -> {});
+            new ReadContext(
+                org.apache.spark.TaskContext$.MODULE$.empty(),
+                new TempShuffleReadMetrics(),
+                null,
+                null,
+                new AtomicLong()));
   }
 
-  private static void assertBrings(FileTransferClient.RemoteStream stream, long... sizes)
-      throws IOException {
+  private static void assertBrings(InputStream stream, long... sizes) throws IOException {
     for (long size : sizes) {
-      assertThat(stream.nextRange()).isEqualTo(size);
 
       byte[] read = new byte[(int) size];
       assertThat(stream.readNBytes(read, 0, read.length)).isEqualTo(size);
-      assertThat(stream.read()).isNegative();
+
       assertThat(ByteBuffer.wrap(read)).isEqualTo(ByteBuffer.wrap(bytesOf(size)));
     }
+    assertThat(stream.read()).isNegative();
   }
 
   @Test
   void blocksThatEndAnywhereNearTheEndOfASliceArriveWhole() throws IOException {
     start();
     PeerAccess owner = two.connect();
-    int fillsASlice =
-        FileTransferClient.SLICE_BYTES - FileTransferMessage.HEADER_BYTES - Long.BYTES;
-    long[] sizes = LongStream.of(-9, -8, -1, 0, 1).map(more -> fillsASlice + more).toArray();
-    List<FileTransferClient.RemoteStream> streams =
+    int fillsASlice = FileTransferMessage.MAX_BYTES - FileTransferMessage.HEADER_BYTES;
+    long[] sizes = LongStream.of(-31, -30, -1, 0, 1).map(more -> fillsASlice + more).toArray();
+    List<InputStream> streams =
         LongStream.of(sizes).mapToObj(size -> open(owner, size, 30, 70_000)).toList();
     for (int index = sizes.length - 1; index >= 0; index--) {
       assertBrings(streams.get(index), sizes[index], 30, 70_000);
@@ -136,25 +142,20 @@ class FileTransferClientTest {
   void aRefusalGivesTheOwnersReasonAndSparesTheConnection() throws IOException {
     start();
     PeerAccess owner = two.connect();
-    assertThatThrownBy(open(owner, 30, MISSING)::nextRange).hasMessageContaining("0_1_0.index");
+    assertThatThrownBy(open(owner, 30, MISSING)::read).hasMessageContaining("0_1_0.index");
     assertBrings(open(owner, 30), 30);
     assertThat(openBlocks).hasValue(0);
   }
 
   @Test
-  void theOwnerLetsGoOfWhatIsCancelledOrLosesItsConnection() throws IOException {
+  void theOwnerKeepsNothingOfAnUnfinishedStreamOrALostConnection() throws IOException {
     start();
     PeerAccess owner = two.connect();
-    FileTransferClient.RemoteStream cancelled = open(owner, 2 << 20);
-    FileTransferClient.RemoteStream cutOff = open(owner, 2 << 20);
-    cancelled.nextRange();
-    cutOff.nextRange();
-    assertThat(openBlocks).hasValue(2);
-    cancelled.cancel();
-    LoopbackEndpoints.eventually(() -> openBlocks.get() == 1);
-    assertThatThrownBy(cancelled::readAllBytes).isInstanceOf(IOException.class);
+    assertThat(open(owner, 2 << 20).read()).isNotNegative();
+    assertBrings(open(owner, 30), 30);
+    assertThat(openBlocks).hasValue(0);
     two.dropReaders();
-    LoopbackEndpoints.eventually(() -> openBlocks.get() == 0);
+
     LoopbackEndpoints.eventually(
         () -> TwoExecutors.gauge(two.owner, "rdma.freePoolBytes") == 8 << 20);
   }
@@ -175,10 +176,10 @@ class FileTransferClientTest {
               peers
                   .reach(TwoExecutors.READER, List.of(TwoExecutors.OWNER), () -> {})
                   .get(TwoExecutors.OWNER);
-      FileTransferClient.RemoteStream first = open(reach.get(), STUCK);
-      FileTransferClient.RemoteStream second = open(reach.get(), 30);
-      assertThatThrownBy(first::nextRange).hasMessage("the owner sent nothing in 3000 ms");
-      assertThatThrownBy(second::nextRange).hasCauseInstanceOf(ExecutionException.class);
+      InputStream first = open(reach.get(), STUCK);
+      InputStream second = open(reach.get(), 30);
+      assertThatThrownBy(first::read).hasMessage("the owner sent nothing in 3000 ms");
+      assertThatThrownBy(second::read).hasCauseInstanceOf(ExecutionException.class);
       assertThat(reach.get().arena()).isNull();
 
       unstuck.complete(null);
@@ -195,7 +196,7 @@ class FileTransferClientTest {
         new FileTransferServer(this::serve, two.offer.tokenBytes(), Runnable::run);
     BlockRange range = new BlockRange(new MapOutputId(0, 30), 0, 1);
     ByteBuffer request =
-        new FileTransferMessage.Open(1, ByteBuffer.allocate(16), List.of(range)).encode();
+        new FileTransferMessage.Request(1, ByteBuffer.allocate(16), 0, List.of(range)).encode();
     assertThatThrownBy(() -> feed.onMessage(null, request)).hasMessageContaining("token");
   }
 

@@ -37,7 +37,9 @@ class HandshakeServerTest {
       String applicationId, String executorId, BlockManagerId owner, boolean service) {
     HandshakeServer handshakeServer =
         new HandshakeServer(
-            new ExecutorDescriptor(applicationId, executorId, List.of("/dir"), offer), null, null);
+            () -> new ExecutorDescriptor(applicationId, executorId, List.of("/dir"), true, offer),
+            null,
+            null);
     HandshakeChannel channel =
         new HandshakeChannel() {
           @Override
@@ -66,22 +68,23 @@ class HandshakeServerTest {
     PeerAccess owner = meet("app", "2");
     assertThat(owner.arena()).isNotNull();
     owner.close();
-    assertThat(meet("app", "3")).isEqualTo(PeerAccess.replacedBy("executor 3 of app"));
-    assertThat(meet("other", "2")).isEqualTo(PeerAccess.replacedBy("executor 2 of other"));
+    assertThat(meet("app", "3")).isEqualTo(PeerAccess.UNKNOWN);
+    assertThat(meet("other", "2")).isEqualTo(PeerAccess.UNKNOWN);
   }
 
   @Test
-  void whatAShuffleServiceHasIsNotGivenUpNorAskedAboutInVain() {
-    assertThat(meet("other", "2", OWNER, true)).isEqualTo(PeerAccess.UNKNOWN);
+  void whatAShuffleServiceHasIsNotAskedAboutInVain() {
     BlockManagerId far = BlockManagerId.apply("2", "far", 2, Option.empty());
-    assertThat(meet("app", "2", far, true)).isEqualTo(PeerAccess.unreached(List.of(), false));
+    assertThat(meet("app", "2", far, true))
+        .isEqualTo(PeerAccess.unreached(List.of(), false, false));
   }
 
   @Test
   void aDamagedHelloIsAnIoExceptionAndNeedsTheToken() throws IOException {
     Random random = new Random(1);
     HandshakeServer handshakeServer =
-        new HandshakeServer(new ExecutorDescriptor("app", "2", List.of("/dir"), offer), null, null);
+        new HandshakeServer(
+            () -> new ExecutorDescriptor("app", "2", List.of("/dir"), true, offer), null, null);
     byte[] whole = HandshakeServer.hello(offer, "1", new byte[30]);
     for (int round = 0; round < 3000; round++) {
       byte[] hello =

@@ -44,7 +44,7 @@ class PeerTableTest {
   @Test
   @Timeout(60)
   void thePauseDoublesUpToFiveMinutesAndNoTaskWaitsForARetry() {
-    outcome.complete(PeerAccess.unreached(List.of("/first"), true));
+    outcome.complete(PeerAccess.unreached(List.of("/first"), true, true));
     PeerAccess failed = reach();
     begun.acquireUninterruptibly();
     for (long seconds : new long[] {1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300}) {
@@ -58,7 +58,7 @@ class PeerTableTest {
       clockNanos.incrementAndGet();
       assertThat(reach()).isSameAs(failed);
       begun.acquireUninterruptibly();
-      PeerAccess again = PeerAccess.unreached(List.of("/again"), true);
+      PeerAccess again = PeerAccess.unreached(List.of("/again"), true, true);
       outcome.complete(again);
       LoopbackEndpoints.eventually(() -> reach() == again);
       failed = again;

@@ -103,7 +103,9 @@ class RdmaTransportTest {
             offer.rdma());
     two.handshakeServer =
         new HandshakeServer(
-            new ExecutorDescriptor("app", "2", List.of("/dir"), elsewhere), two.owner, NO_FILES);
+            () -> new ExecutorDescriptor("app", "2", List.of("/dir"), true, elsewhere),
+            two.owner,
+            NO_FILES);
     assertThat(connect(TransportType.AUTO).arena().access().counter())
         .isEqualTo(Counter.valueOf("READ_" + two.reader.transport().name()));
   }
@@ -114,7 +116,7 @@ class RdmaTransportTest {
     MapOutputId id = new MapOutputId(1, 2);
     Outputs.put(store, id, Outputs.blocks(random, 9 << 20), 2);
     assertThat(arena.find(1, List.of(id, new MapOutputId(1, 3)))).containsOnlyKeys(2L);
-    assertArenaBytes(arena.access().read(range(3 << 20, 5 << 20 | 77)), 3 << 20);
+    assertArenaBytes(arena.access().read(range(15 << 19, 1 << 20)), 15 << 19);
   }
 
   @Test

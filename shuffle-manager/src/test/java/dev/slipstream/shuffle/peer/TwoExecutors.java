@@ -56,7 +56,7 @@ public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
     offer = ArenaDescriptor.of(store.arena(), owner.locate(store.arena()));
     handshakeServer =
         new HandshakeServer(
-            new ExecutorDescriptor("app", "2", List.of("/dir"), offer), owner, blocks);
+            () -> new ExecutorDescriptor("app", "2", List.of("/dir"), true, offer), owner, blocks);
   }
 
   @Override

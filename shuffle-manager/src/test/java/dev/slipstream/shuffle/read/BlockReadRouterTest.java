@@ -11,7 +11,7 @@ import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.StoredMapOutput;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.transport.Block;
 import dev.slipstream.shuffle.transport.shm.SharedMemoryArenaAccess;
 import java.io.ByteArrayInputStream;
@@ -38,7 +38,7 @@ class BlockReadRouterTest {
 
   private final Random random = new Random(1);
   @AutoClose private final MapOutputStore store = Outputs.newStore(32);
-  private final ShuffleFileWriter files = LocalSpark.files("lz4");
+  private final ShuffleFiles files = LocalSpark.files("lz4");
   private final Cursors cursors = new Cursors();
   private final ExecutorCounters counters = cursors.counters;
   private final TaskContext context = cursors.context;
@@ -60,7 +60,7 @@ class BlockReadRouterTest {
   /** With no folders, what has left the arena comes by Spark's own fetch. */
   private BlockCursor open(List<String> dirs) {
     return cursors.open(
-        PeerAccess.reached(SharedMemoryArenaAccess.own(store.arena()), dirs), listed);
+        PeerAccess.reached(SharedMemoryArenaAccess.own(store.arena()), dirs, true), listed);
   }
 
   private interface Disturbance {
@@ -82,7 +82,7 @@ class BlockReadRouterTest {
       blocks.add(ByteBuffer.wrap(block.toByteArray()));
     }
     assertThat(blocks).isEqualTo(expected.stream().map(ByteBuffer::wrap).toList());
-    assertThat(cursor.chunk.bytes).as("what a drained reader keeps").isEmpty();
+    assertThat(cursor.bytes).as("what a drained reader keeps").isEmpty();
     store.removeShuffle(listed.get(0).output().shuffleId());
     listed.clear();
     expected.clear();

@@ -3,7 +3,6 @@ package dev.slipstream.shuffle.read;
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.shuffle.LocalSpark;
-import dev.slipstream.shuffle.format.FrameReader;
 import dev.slipstream.shuffle.format.Frames;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.peer.PeerAccess;
@@ -16,11 +15,10 @@ import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.Deque;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.storage.BlockManagerId;
@@ -33,8 +31,6 @@ final class Cursors {
 
   final ExecutorCounters counters = LocalSpark.newCounters();
   final TaskContext context = org.apache.spark.TaskContext$.MODULE$.empty();
-  private final ReadContext task =
-      new ReadContext(context, context.taskMetrics().createTempShuffleReadMetrics(), counters);
 
   static List<Block> listed(MapOutputId id, byte[][] blocks) {
     return IntStream.range(0, blocks.length)
@@ -45,12 +41,20 @@ final class Cursors {
         .toList();
   }
 
-  private BlockReadRouter router(PeerAccess owner) {
-    return new BlockReadRouter(task, LocalSpark.FILES, Map.of(OWNER, owner), true, () -> false);
+  private BlockReadRouter router(PeerAccess owner, List<Block> listed) {
+    int shuffleId = listed.get(0).output().shuffleId();
+    var metrics = context.taskMetrics().createTempShuffleReadMetrics();
+    var task =
+        new ReadContext(
+            context, metrics, counters, () -> Frames.DEFAULT.reader(shuffleId), new AtomicLong());
+    return new BlockReadRouter(task, LocalSpark.FILES, Map.of(OWNER, owner), true);
   }
 
   BlockCursor open(PeerAccess owner, List<Block> listed) {
-    return open(owner, router(owner).route(List.copyOf(listed), null));
+    BlockReadRouter router = router(owner, listed);
+    FallbackFrameReader frames = new FallbackFrameReader(router);
+    frames.readFirst(router.route(listed, null), 0);
+    return new BlockCursor(router.task(), frames, () -> {});
   }
 
   /** A cursor whose first transport brings these bytes. */
@@ -71,16 +75,10 @@ final class Cursors {
           @Override
           public void close() {}
         };
-    return open(
-        PeerAccess.UNKNOWN,
-        Set.of(new BlockReadRouter.BlockGroup(route, listed, all -> transport)));
-  }
-
-  private BlockCursor open(PeerAccess owner, Collection<BlockReadRouter.BlockGroup> groups) {
-    FrameReader frames =
-        Frames.DEFAULT.reader(groups.iterator().next().blocks().get(0).output().shuffleId());
-    return new BlockCursor(
-        task, new FallbackFrameReader(router(owner), frames, List.copyOf(groups)), () -> {});
+    BlockReadRouter router = router(PeerAccess.UNKNOWN, listed);
+    FallbackFrameReader frames = new FallbackFrameReader(router);
+    frames.readFirst(new BlockReadRouter.BlockGroup(route, listed), transport, 0);
+    return new BlockCursor(router.task(), frames, () -> {});
   }
 
   static List<ByteBuffer> readAll(BlockCursor cursor) throws IOException {

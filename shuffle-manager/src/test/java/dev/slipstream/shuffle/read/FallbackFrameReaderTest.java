@@ -147,7 +147,9 @@ class FallbackFrameReaderTest {
       Files.write(
           file, round % 5 == 0 ? Arrays.copyOf(whole, random.nextInt(bytes.length)) : bytes);
       try {
-        assertThat(Cursors.readAll(cursors.open(PeerAccess.unreached(Cursors.DIRS, false), listed)))
+        assertThat(
+                Cursors.readAll(
+                    cursors.open(PeerAccess.unreached(Cursors.DIRS, false, true), listed)))
             .containsExactlyInAnyOrderElementsOf(expected);
       } catch (Exception e) {
         assertThat(((FetchFailed) ((FetchFailedException) e).toTaskFailedReason()).mapIndex())
@@ -156,5 +158,13 @@ class FallbackFrameReaderTest {
       }
     }
     assertThat(refused).isGreaterThanOrEqualTo(inData ? 60 : 20);
+  }
+
+  @Test
+  void aBlockIsNeverSplicedFromTwoAttempts() {
+    FrameHeader begun = new FrameHeader(99, 0, 0, 0, false);
+    byte[] frame = Frames.frame(Frames.DEFAULT.writer(shuffleId), begun, new byte[4], false);
+    assertThatThrownBy(() -> Cursors.readAll(cursors.open(Route.MERGED, listed, frame)))
+        .isInstanceOf(FetchFailedException.class);
   }
 }

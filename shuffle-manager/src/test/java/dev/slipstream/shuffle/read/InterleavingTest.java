@@ -11,7 +11,7 @@ import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.StoredMapOutput;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.transport.SteppedAccess;
 import dev.slipstream.shuffle.transport.arena.ArenaAccess;
 import java.io.ByteArrayOutputStream;
@@ -25,7 +25,7 @@ import org.junit.jupiter.api.Test;
 /** Lets the owner act between any two copies that a read is made of, and inside one. */
 class InterleavingTest {
   private final Random random = new Random(1);
-  private final ShuffleFileWriter files = LocalSpark.files("none");
+  private final ShuffleFiles files = LocalSpark.files("none");
   private final Cursors cursors = new Cursors();
   private final ExecutorCounters counters = cursors.counters;
 
@@ -36,7 +36,7 @@ class InterleavingTest {
   /** Returns the blocks' bytes, end to end. */
   private byte[] read(ArenaAccess access, MapOutputId id, byte[][] blocks) throws IOException {
     BlockCursor cursor =
-        cursors.open(PeerAccess.reached(access, Cursors.DIRS), Cursors.listed(id, blocks));
+        cursors.open(PeerAccess.reached(access, Cursors.DIRS, true), Cursors.listed(id, blocks));
     ByteArrayOutputStream all = new ByteArrayOutputStream();
     while (cursor.nextBlock()) {
       cursor.transferTo(all);

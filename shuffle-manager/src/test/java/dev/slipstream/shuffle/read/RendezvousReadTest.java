@@ -13,7 +13,7 @@ import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.peer.TwoExecutors;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.transport.Block;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -24,31 +24,24 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.network.buffer.ManagedBuffer;
-import org.apache.spark.network.buffer.NioManagedBuffer;
 import org.junit.jupiter.api.Test;
-import scala.Option;
 
 /** Reads files by messages through the router and the cursor, while the owner fails. */
 class RendezvousReadTest {
   private final Random random = new Random(1);
   private final Cursors cursors = new Cursors();
   private final ExecutorCounters counters = cursors.counters;
-  private final ShuffleFileWriter files = LocalSpark.files("none");
+  private final ShuffleFiles files = LocalSpark.files("none");
   private final List<Block> listed = new ArrayList<>();
 
-  /** How many bytes the owner's disk gives before it fails once. */
-  private final AtomicLong goodBytes = new AtomicLong(Long.MAX_VALUE);
+  /** How often the owner opens a file before its disk fails once. */
+  private final AtomicLong goodOpens = new AtomicLong(Long.MAX_VALUE);
 
   private ManagedBuffer serve(BlockRange range) throws IOException {
-    ByteBuffer bytes = LocalSpark.FILES.locate(range, Option.empty()).nioByteBuffer();
-    int size = bytes.remaining();
-    long good = goodBytes.getAndAdd(-size);
-    return new NioManagedBuffer(good >= 0 && good < size ? bytes.limit((int) good) : bytes) {
-      @Override
-      public long size() {
-        return size;
-      }
-    };
+    if (goodOpens.getAndDecrement() == 0) {
+      throw new IOException("Input/output error");
+    }
+    return files.locate(range, List.of());
   }
 
   private List<ByteBuffer> writeFiles(MapOutputStore store) throws IOException {
@@ -87,8 +80,10 @@ class RendezvousReadTest {
       assertThat(counters.get(Counter.READ_RENDEZVOUS)).isBetween((long) bytes, bytes + 3000L);
       assertThat(counters.get(Counter.READ_TCP)).isZero();
 
-      for (int round = 1; round <= 20; round++) {
-        goodBytes.set(random.nextInt(bytes));
+      long opens = Long.MAX_VALUE - goodOpens.get();
+      assertThat(opens).as("blocks take several slices").isGreaterThan(5);
+      for (int round = 1; round <= opens; round++) {
+        goodOpens.set(round - 1);
         assertThat(readAll(owner)).containsExactlyInAnyOrderElementsOf(expected);
         assertThat(counters.get(Counter.READ_FALLBACKS)).isEqualTo(round);
       }

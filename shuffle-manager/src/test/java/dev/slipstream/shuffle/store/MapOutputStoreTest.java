@@ -7,7 +7,7 @@ import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.arena.Arena;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;
@@ -78,7 +78,7 @@ class MapOutputStoreTest {
   @ParameterizedTest
   @ValueSource(strings = {"none", "lz4", "zstd", "snappy", "lzf"})
   void evictionWritesCompressedFilesThatSparksResolverFinds(String codec) throws IOException {
-    ShuffleFileWriter files = LocalSpark.files(codec);
+    ShuffleFiles files = LocalSpark.files(codec);
     byte[][] blocks = Outputs.blocks(random, 0, 700_000, 0, 3);
     Arrays.fill(blocks[1], 0, 600_000, (byte) 0);
     Outputs.put(store, id, blocks, 3);
@@ -118,7 +118,7 @@ class MapOutputStoreTest {
 
   @Test
   void aFailedWriteLeavesNoFile() throws IOException {
-    try (ShuffleFileWriter.DataFile file = LocalSpark.files("lz4").create(id, 2)) {
+    try (ShuffleFiles.DataFile file = LocalSpark.files("lz4").create(id, 2)) {
       file.append((partition, out) -> out.write(new byte[1 << 20]));
     }
     assertThat(LocalSpark.filesOf(id)).isEmpty();

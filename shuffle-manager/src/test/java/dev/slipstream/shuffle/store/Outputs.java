@@ -55,7 +55,7 @@ public final class Outputs {
 
   /** Spreads each block evenly over the runs; false if there is no room. */
   public static boolean put(MapOutputStore store, MapOutputId id, byte[][] blocks, int runCount) {
-    MapOutputRuns runs = store.newRuns(id, blocks.length);
+    MapOutputRuns runs = new MapOutputRuns(store.arena(), id, blocks.length);
     List<List<byte[]>> frames =
         IntStream.range(0, blocks.length)
             .mapToObj(each -> Frames.ofBlock(id, each, blocks[each], runCount))

@@ -10,7 +10,7 @@ import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.StoredMapOutput;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
@@ -49,7 +49,7 @@ class MapOutputBuilderTest {
   private boolean alwaysFiles;
 
   private MapOutputBuilder builder(
-      MapOutputStore store, ShuffleFileWriter files, int partitions, long heapLimit) {
+      MapOutputStore store, ShuffleFiles files, int partitions, long heapLimit) {
     var destination =
         new SlipstreamWriter.Destination(
             store,
@@ -88,7 +88,7 @@ class MapOutputBuilderTest {
     return blocks.stream().map(ByteArrayOutputStream::toByteArray).toArray(byte[][]::new);
   }
 
-  private void assertStored(MapOutputStore store, ShuffleFileWriter files, byte[][] blocks)
+  private void assertStored(MapOutputStore store, ShuffleFiles files, byte[][] blocks)
       throws IOException {
     try (StoredMapOutput output = store == null ? null : store.acquire(id)) {
       for (int partition = 0; partition < blocks.length; partition++) {
@@ -118,7 +118,7 @@ class MapOutputBuilderTest {
   void everyByteArrivesInMemoryOrInFiles(
       String codec, int capMib, int partitions, int bytes, int maxRecord, boolean fits)
       throws IOException {
-    ShuffleFileWriter files = LocalSpark.files(codec);
+    ShuffleFiles files = LocalSpark.files(codec);
     try (MapOutputStore store = Outputs.newStore(capMib)) {
       byte[][] blocks;
       MapOutputBuilder.Committed committed;
@@ -138,7 +138,7 @@ class MapOutputBuilderTest {
   @ParameterizedTest
   @CsvSource({"lz4, 1000000", "lz4, 50000", "zstd, 8000000", "none, 1000000"})
   void estimatesTheSizeOfSparksFile(String codec, int bytes) throws IOException {
-    ShuffleFileWriter files = LocalSpark.files(codec);
+    ShuffleFiles files = LocalSpark.files(codec);
     try (MapOutputStore store = Outputs.newStore(64);
         MapOutputBuilder builder = builder(store, files, 20, HEAP_LIMIT)) {
       stage(builder.staging(), 20, bytes, 200);
@@ -161,7 +161,7 @@ class MapOutputBuilderTest {
   @CsvSource({"true, 1", "false, 0.6"})
   void framesAreCompressedInTheArenaOnRequest(boolean raw, double share) throws IOException {
     storesRaw = raw;
-    ShuffleFileWriter files = LocalSpark.files("lz4");
+    ShuffleFiles files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(64);
         MapOutputBuilder builder = builder(store, files, 5, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 5, 9_000_000, 500);
@@ -188,7 +188,7 @@ class MapOutputBuilderTest {
   @ParameterizedTest
   @CsvSource({"0, false", "0, true", "4, false", "4, true", "64, false", "64, true"})
   void everyBlockIsWholeWhereverItsBatchesEnd(int capMib, boolean inOrder) throws IOException {
-    ShuffleFileWriter files = LocalSpark.files("lz4");
+    ShuffleFiles files = LocalSpark.files("lz4");
     int partitions = 40;
     byte[][] blocks = new byte[partitions][0];
     try (MapOutputStore store = capMib == 0 ? null : Outputs.newStore(capMib);
@@ -234,7 +234,7 @@ class MapOutputBuilderTest {
 
   @Test
   void givesItsBufferUpWhileTheTaskNeedsTheMemory() throws IOException {
-    ShuffleFileWriter files = LocalSpark.files("lz4");
+    ShuffleFiles files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(64);
         MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 3, 2_000_000, 100);
@@ -258,7 +258,7 @@ class MapOutputBuilderTest {
   })
   void whatHasNoRoomSpillsOnlyPastTheHeapLimit(String codec, int capMib, int bytes, boolean spills)
       throws IOException {
-    ShuffleFileWriter files = LocalSpark.files(codec);
+    ShuffleFiles files = LocalSpark.files(codec);
     try (MapOutputStore store = Outputs.newStore(capMib);
         MapOutputBuilder builder = builder(store, files, 7, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 7, bytes, 5000);
@@ -276,7 +276,7 @@ class MapOutputBuilderTest {
   @ValueSource(booleans = {false, true})
   void outputOnTheHeapStaysInOrderWhenMemoryComesAndGoes(boolean taskNeedsMemory)
       throws IOException {
-    ShuffleFileWriter files = LocalSpark.files("lz4");
+    ShuffleFiles files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(20);
         MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
       // What waits does not fit the arena, though the last bytes would.
@@ -299,7 +299,7 @@ class MapOutputBuilderTest {
 
   @Test
   void aFeederThreadGetsAllButTheBuffer() throws IOException {
-    ShuffleFileWriter files = LocalSpark.files("lz4");
+    ShuffleFiles files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(20);
         MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 3, 45_000_000, 5000);
@@ -313,7 +313,7 @@ class MapOutputBuilderTest {
 
   @Test
   void aFeederThreadMayAskAtAnyMoment() throws IOException {
-    ShuffleFileWriter files = LocalSpark.files("lz4");
+    ShuffleFiles files = LocalSpark.files("lz4");
     CompletableFuture<Void> written = new CompletableFuture<>();
     try (MapOutputStore store = Outputs.newStore(4);
         MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
@@ -340,7 +340,7 @@ class MapOutputBuilderTest {
 
   @Test
   void aSecondAttemptWithTheSameIdReportsTheFirstOnesOutput() throws IOException {
-    ShuffleFileWriter files = LocalSpark.files("lz4");
+    ShuffleFiles files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(64);
         MapOutputBuilder first = builder(store, files, 3, HEAP_LIMIT)) {
       byte[][] blocks = stage(first.staging(), 3, 100_000, 100);
@@ -374,7 +374,7 @@ class MapOutputBuilderTest {
   void forAShuffleServiceTheFilesAreWholeAndTheirLengthsExact(int bytes, boolean fits)
       throws IOException {
     alwaysFiles = true;
-    ShuffleFileWriter files = LocalSpark.files("lz4");
+    ShuffleFiles files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(4);
         MapOutputBuilder builder = builder(store, files, 5, HEAP_LIMIT)) {
       byte[][] blocks = stage(builder.staging(), 5, bytes, 500);
@@ -397,7 +397,7 @@ class MapOutputBuilderTest {
   @Test
   @Timeout(60)
   void doesNotWaitForAnotherTasksMemory() throws IOException {
-    ShuffleFileWriter files = LocalSpark.files("lz4");
+    ShuffleFiles files = LocalSpark.files("lz4");
     MemoryConsumer other = LocalSpark.takeAllMemory(LocalSpark.newTask());
     try (MapOutputStore store = Outputs.newStore(4);
         MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {

@@ -5,76 +5,69 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.FramedBlocks;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.format.Frames;
+import dev.slipstream.shuffle.format.MapOutputId;
 import java.io.ByteArrayOutputStream;
+import java.io.File;
 import java.io.IOException;
-import java.io.OutputStream;
+import java.nio.file.Files;
 import java.util.Arrays;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
 class SpillFileTest {
-  private static final int BLOCK_BYTES = 100_000;
+  private static final int PARTITIONS = 500;
 
-  private static byte[] block(int partition) {
-    byte[] block = new byte[BLOCK_BYTES];
-    Arrays.fill(block, (byte) partition);
-    return block;
+  private final MapOutputId id = LocalSpark.newId();
+  private final File file = LocalSpark.files("none").scratchFile(id);
+  @AutoClose private SpillFile spills;
+
+  @BeforeEach
+  void open() throws IOException {
+    spills = new SpillFile(file, Frames.DEFAULT.reader(id.shuffleId()));
   }
 
-  private record ExpectedBlocks(int failingPartition) implements FramedBlocks {
+  /** Few partitions have frames in any one spill. */
+  private FramedBlocks sparse(int spill) {
+    return (partition, out) -> {
+      byte[] block = new byte[(partition + spill) % 7 == 0 ? 5000 : 0];
+      Arrays.fill(block, (byte) spill);
+      out.write(Frames.joined(Frames.ofBlock(id, partition, block, 1 + spill % 3)));
+    };
+  }
 
-    @Override
-    public void writeTo(int partition, OutputStream out) throws IOException {
-      if (partition == failingPartition) {
-        throw new IOException("No space left on device");
-      }
-      out.write(block(partition));
+  private static byte[] block(FramedBlocks blocks, int partition) throws IOException {
+    ByteArrayOutputStream out = new ByteArrayOutputStream();
+    blocks.writeTo(partition, out);
+    return out.toByteArray();
+  }
+
+  @Test
+  void blocksAreWholeAlsoWhenSpillsFailedHalfWayAndWereTriedAgain() throws IOException {
+    FramedBlocks expected = FramedBlocks.NONE;
+    for (int spill = 0; spill < 10; spill++) {
+      FramedBlocks failing =
+          sparse(spill)
+              .followedBy(
+                  (partition, out) -> {
+                    if (partition == PARTITIONS - 1) {
+                      throw new IOException("No space left on device");
+                    }
+                  });
+      assertThatThrownBy(() -> spills.add(failing, PARTITIONS)).isInstanceOf(IOException.class);
+      spills.add(sparse(spill), PARTITIONS);
+      expected = expected.followedBy(sparse(spill));
+    }
+    for (int partition = 0; partition < PARTITIONS; partition++) {
+      assertThat(block(spills, partition)).isEqualTo(block(expected, partition));
     }
   }
 
   @Test
-  void aSpillThatFailedHalfWayCanBeTriedAgain() throws IOException {
-    ShuffleFileWriter files = LocalSpark.files("none");
-    try (SpillFile spills = new SpillFile(files.scratchFile(LocalSpark.newId()), 3)) {
-      assertThatThrownBy(() -> spills.add(new ExpectedBlocks(2))).isInstanceOf(IOException.class);
-      spills.add(new ExpectedBlocks(-1));
-
-      for (int partition = 0; partition < 3; partition++) {
-        ByteArrayOutputStream out = new ByteArrayOutputStream();
-        spills.writeTo(partition, out);
-        assertThat(Arrays.mismatch(out.toByteArray(), block(partition))).isEqualTo(-1);
-      }
-    }
-  }
-
-  @Test
-  void blocksAreWholeWhenTheIndexesTakeManyWindows() throws IOException {
-    int partitions = 5000;
-    ShuffleFileWriter files = LocalSpark.files("none");
-    try (SpillFile spills = new SpillFile(files.scratchFile(LocalSpark.newId()), partitions)) {
-      for (int spill = 0; spill < 40; spill++) {
-        spills.add(new Sparse(spill));
-      }
-      for (int partition = 0; partition < partitions; partition++) {
-        ByteArrayOutputStream expected = new ByteArrayOutputStream();
-        for (int spill = 0; spill < 40; spill++) {
-          new Sparse(spill).writeTo(partition, expected);
-        }
-        ByteArrayOutputStream out = new ByteArrayOutputStream();
-        spills.writeTo(partition, out);
-        assertThat(out.toByteArray()).isEqualTo(expected.toByteArray());
-      }
-    }
-  }
-
-  private record Sparse(int spill) implements FramedBlocks {
-    private long length(int partition) {
-      return (partition + spill) % 7 == 0 ? 2 : 0;
-    }
-
-    @Override
-    public void writeTo(int partition, OutputStream out) throws IOException {
-      out.write(new byte[] {(byte) spill, (byte) partition}, 0, (int) length(partition));
-    }
+  void aFileThatIsCutShortIsAnError() throws IOException {
+    spills.add(sparse(0), PARTITIONS);
+    Files.write(file.toPath(), new byte[0]);
+    assertThatThrownBy(() -> block(spills, 0)).hasMessageContaining("cut short");
   }
 }

@@ -5,8 +5,6 @@ import dev.slipstream.natives.AvailableMemory;
 import dev.slipstream.natives.SharedMemory;
 import dev.slipstream.rdma.MemoryRegion;
 import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.security.SecureRandom;
 import java.util.List;
 import java.util.Optional;
@@ -58,18 +56,14 @@ public final class Arena implements AutoCloseable {
   private final List<Segment> segments;
 
   public Arena(ArenaLayout layout, MemoryBudget budget, Registrar registrar) throws IOException {
-    if (ByteOrder.nativeOrder() != ByteOrder.LITTLE_ENDIAN) {
-      throw new IOException("the arena needs a little-endian processor");
-    }
     this.layout = layout;
     this.budget = budget;
     this.registrar = registrar;
     free = new FreeList(layout.dataOffset(), layout.size() - layout.dataOffset());
     int lastSegment = layout.segmentOf(layout.size() - 1);
     segments = IntStream.rangeClosed(0, lastSegment).mapToObj(Segment::new).toList();
-    memory =
-        SharedMemory.create(
-            "slipstream-" + UUID.randomUUID(), layout.size(), layout.lengthOfSegment(0));
+    String name = "slipstream-" + UUID.randomUUID();
+    memory = SharedMemory.create(name, layout.size(), layout.lengthOfSegment(0));
     try {
       commit(0, layout.dataOffset());
     } catch (IOException e) {
@@ -136,16 +130,18 @@ public final class Arena implements AutoCloseable {
         > (layout.segmentOf(layout.dataOffset() - 1) + 1) * layout.segmentBytes();
   }
 
-  /** Gives the pages of all empty segments back to the kernel. Not after {@link #close}. */
+  /** Gives the pages of all empty segments back to the kernel. */
   public void shrink() {
-    for (Segment segment : segments) {
-      // An allocation has its range before it commits it, so this lock keeps the two apart.
-      synchronized (free) {
-        if (free.isFree(segment.offset, segment.length)) {
-          segment.release();
-        }
-      }
+    if (!memory.retain()) {
+      return;
     }
+    // An allocation has its range before it commits it, so this lock keeps the two apart.
+    synchronized (free) {
+      segments.stream()
+          .filter(each -> free.isFree(each.offset, each.length))
+          .forEach(Segment::release);
+    }
+    memory.release();
   }
 
   private void commit(long offset, long length) throws IOException {
@@ -190,8 +186,8 @@ public final class Arena implements AutoCloseable {
 
   /** The RDMA key to the header and the directory, if they could be registered. */
   public OptionalLong firstKey() {
-    ByteBuffer table = memory.view(ArenaLayout.KEY_TABLE_OFFSET, ArenaLayout.KEY_ENTRY_BYTES);
-    return ArenaLayout.segmentKey(table.order(ByteOrder.LITTLE_ENDIAN), 0);
+    MemoryRegion region = segments.get(0).region;
+    return region == null ? OptionalLong.empty() : OptionalLong.of(region.remote().key());
   }
 
   public long usedBytes() {
@@ -245,7 +241,8 @@ public final class Arena implements AutoCloseable {
         if (index == 0) {
           memory.commit(0, length);
         } else {
-          publishDescriptor(memory.attach(offset, length));
+          long entry = memory.address() + ArenaLayout.descriptorOffset(index);
+          Platform.putInt(null, entry, memory.attach(offset, length));
         }
       } catch (IOException e) {
         granted.close();
@@ -274,15 +271,9 @@ public final class Arena implements AutoCloseable {
       claim = null;
     }
 
-    private void publishDescriptor(int descriptor) {
-      Platform.putInt(null, memory.address() + ArenaLayout.descriptorOffset(index), descriptor);
-    }
-
     private void publishKey(long key, long complement) {
-      long entry =
-          memory.address()
-              + ArenaLayout.KEY_TABLE_OFFSET
-              + (long) index * ArenaLayout.KEY_ENTRY_BYTES;
+      long table = memory.address() + ArenaLayout.KEY_TABLE_OFFSET;
+      long entry = table + (long) index * ArenaLayout.KEY_ENTRY_BYTES;
       Platform.putLong(null, entry, key);
       Platform.putLong(null, entry + Long.BYTES, complement);
     }

@@ -1,69 +1,54 @@
 package dev.slipstream.shuffle.store.arena;
 
-import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.VerificationException;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.zip.CRC32C;
 
 /**
  * The list of a map output's runs, as it lies in the arena.
  *
  * <pre>
- *  checksum (4), then for each run:
- *    first partition (4) | partition count (4) | size (8) | the offsets of its extents (8 each)
+ *  for each run: first partition (4) | partition count (4) | size (8) | extents' offsets (8 each)
  * </pre>
  *
- * The checksum is salted with the slot's contents, so it also exposes a slot read half-written.
+ * It has no checksum: whatever else it might lead to, the frames themselves show to be wrong.
  */
 public final class MapOutputManifest {
-  /** Enough for a map output of some hundred GiB. A longer one goes to files. */
-  public static final int MAX_BYTES = 4 << 20;
+  /** Enough for a map output of 32 GiB, or of 10,000 runs. A longer one goes to files. */
+  public static final int MAX_BYTES = 256 << 10;
 
   private static final int RUN_BYTES = 16;
 
   private MapOutputManifest() {}
 
-  public static long size(List<PartitionedRun> runs) {
-    return Integer.BYTES
-        + runs.stream()
-            .mapToLong(run -> RUN_BYTES + (long) run.extents().size() * Long.BYTES)
-            .sum();
-  }
-
-  public static byte[] encode(DirectoryEntry slot, List<PartitionedRun> runs) {
-    byte[] bytes = new byte[slot.manifestBytes()];
-    ByteBuffer out = ArenaLayout.wrap(bytes).position(Integer.BYTES);
+  public static byte[] encode(List<PartitionedRun> runs) {
+    int size = runs.stream().mapToInt(run -> RUN_BYTES + run.extents().size() * Long.BYTES).sum();
+    ByteBuffer out = ByteBuffer.allocate(size).order(ByteOrder.LITTLE_ENDIAN);
     for (PartitionedRun run : runs) {
       out.putInt(run.firstPartition()).putInt(run.partitionCount()).putLong(run.size());
       run.extents().forEach(out::putLong);
     }
-    out.putInt(0, checksum(slot, bytes, 0));
-    return bytes;
+    return out.array();
   }
 
-  /** Parses the copy, at {@code start}, of the manifest that the slot points to. */
-  public static List<PartitionedRun> decode(
-      ArenaLayout layout, DirectoryEntry slot, byte[] copy, int start)
+  /** Parses all that remains of a little-endian copy. */
+  public static List<PartitionedRun> decode(ArenaLayout layout, ByteBuffer in)
       throws VerificationException {
-    ByteBuffer in = ArenaLayout.wrap(copy).limit(start + slot.manifestBytes()).position(start);
-    if (in.remaining() < Integer.BYTES || in.getInt() != checksum(slot, copy, start)) {
-      throw new VerificationException("the manifest of " + slot.id() + " fails its checksum");
-    }
     List<PartitionedRun> runs = new ArrayList<>();
     try {
       while (in.hasRemaining()) {
-        runs.add(decodeRun(layout, slot.id(), in));
+        runs.add(decodeRun(layout, in));
       }
     } catch (BufferUnderflowException e) {
-      throw new VerificationException("the manifest of " + slot.id() + " ends inside a run");
+      throw new VerificationException("a manifest ends inside a run");
     }
     return runs;
   }
 
-  private static PartitionedRun decodeRun(ArenaLayout layout, MapOutputId id, ByteBuffer in)
+  private static PartitionedRun decodeRun(ArenaLayout layout, ByteBuffer in)
       throws VerificationException {
     int first = in.getInt();
     int count = in.getInt();
@@ -76,15 +61,8 @@ public final class MapOutputManifest {
       extents.add(offset);
     }
     if (!valid) {
-      throw new VerificationException("a run of " + id + " lies outside the arena");
+      throw new VerificationException("a manifest leads outside the arena");
     }
     return new PartitionedRun(first, count, size, extents);
-  }
-
-  static int checksum(DirectoryEntry slot, byte[] bytes, int start) {
-    CRC32C crc = new CRC32C();
-    crc.update(bytes, start + Integer.BYTES, slot.manifestBytes() - Integer.BYTES);
-    return (int) crc.getValue()
-        ^ slot.id().salt(slot.generation(), slot.manifestOffset(), slot.manifestBytes());
   }
 }

@@ -11,7 +11,6 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.IntSummaryStatistics;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.IntToLongFunction;
@@ -37,19 +36,13 @@ public final class MapOutputRuns {
     this.numPartitions = numPartitions;
   }
 
-  /**
-   * Takes the room for a run whose slices are at most so long, or returns null if there is none.
-   */
+  /** Takes the room for a run whose slices are at most so long; null if there is none. */
   public @Nullable RunWriter begin(IntToLongFunction maxBytes) {
-    IntSummaryStatistics filled =
-        IntStream.range(0, numPartitions)
-            .filter(each -> maxBytes.applyAsLong(each) > 0)
-            .summaryStatistics();
-    int first = filled.getCount() == 0 ? 0 : filled.getMin();
-    int count = filled.getCount() == 0 ? 0 : filled.getMax() - first + 1;
-    long size =
-        (count + 1L) * PartitionedRun.ENTRY_BYTES
-            + IntStream.range(first, first + count).mapToLong(maxBytes).sum();
+    int[] filled =
+        IntStream.range(0, numPartitions).filter(p -> maxBytes.applyAsLong(p) > 0).toArray();
+    int first = filled.length == 0 ? 0 : filled[0];
+    int count = filled.length == 0 ? 0 : filled[filled.length - 1] - first + 1;
+    long size = PartitionedRun.indexBytes(count) + IntStream.of(filled).mapToLong(maxBytes).sum();
     if (size > arena.layout().size() - arena.usedBytes()) {
       return null;
     }
@@ -62,9 +55,8 @@ public final class MapOutputRuns {
       }
       room.add(extent);
     }
-    return new RunWriter(
-        new PartitionedRun(first, count, size, room.stream().map(Arena.Extent::offset).toList()),
-        room);
+    List<Long> offsets = room.stream().map(Arena.Extent::offset).toList();
+    return new RunWriter(new PartitionedRun(first, count, size, offsets), room);
   }
 
   /** Takes memory that is freed with the runs. */
@@ -100,7 +92,12 @@ public final class MapOutputRuns {
   }
 
   private long entry(PartitionedRun run, int partition) {
-    return Platform.getLong(null, arena.memory().address() + run.entryOffset(partition));
+    return Platform.getLong(null, entryAddress(run, partition));
+  }
+
+  private long entryAddress(PartitionedRun run, int partition) {
+    long position = (long) (partition - run.firstPartition()) * PartitionedRun.ENTRY_BYTES;
+    return arena.memory().address() + run.offsetOf(position);
   }
 
   /** The frames of the partitions from {@code start} up to {@code end}, with no copy. */
@@ -124,9 +121,6 @@ public final class MapOutputRuns {
 
   /** The frames as files are to hold them. Each is verified first. Not thread-safe. */
   public FramedBlocks compressed(FrameFormat format) {
-    if (runs.isEmpty()) {
-      return FramedBlocks.NONE;
-    }
     FrameReader reader = format.reader(id.shuffleId());
     FrameWriter writer = format.writer(id.shuffleId());
     return (partition, out) -> {
@@ -157,25 +151,19 @@ public final class MapOutputRuns {
     }
 
     public void fill(FramedBlocks blocks) throws IOException {
-      position = (largest.partitionCount() + 1L) * PartitionedRun.ENTRY_BYTES;
-      for (int partition = largest.firstPartition();
-          partition <= largest.lastPartition();
-          partition++) {
-        putEntry(partition);
+      int first = largest.firstPartition();
+      int count = largest.partitionCount();
+      position = PartitionedRun.indexBytes(count);
+      for (int partition = first; partition < first + count; partition++) {
+        Platform.putLong(null, entryAddress(largest, partition), position);
         blocks.writeTo(partition, this);
       }
-      putEntry(largest.lastPartition() + 1);
-      if (largest.partitionCount() > 0) {
+      if (count > 0) {
+        Platform.putLong(null, entryAddress(largest, first + count), position);
         keptBytes = position;
-        List<Long> used = largest.extents().subList(0, (int) PartitionedRun.extentCount(position));
-        runs.add(
-            new PartitionedRun(
-                largest.firstPartition(), largest.partitionCount(), position, List.copyOf(used)));
+        int used = (int) ((position - 1) / PartitionedRun.EXTENT_BYTES + 1);
+        runs.add(new PartitionedRun(first, count, position, largest.extents().subList(0, used)));
       }
-    }
-
-    private void putEntry(int partition) {
-      Platform.putLong(null, arena.memory().address() + largest.entryOffset(partition), position);
     }
 
     @Override

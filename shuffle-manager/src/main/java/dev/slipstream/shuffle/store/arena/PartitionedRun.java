@@ -28,8 +28,8 @@ public record PartitionedRun(
   public static final int ENTRY_BYTES = Long.BYTES;
   static final int EXTENT_BYTES = 1 << 20;
 
-  static long extentCount(long size) {
-    return (size - 1) / EXTENT_BYTES + 1;
+  static long indexBytes(int partitionCount) {
+    return (partitionCount + 1L) * ENTRY_BYTES;
   }
 
   public int lastPartition() {
@@ -42,8 +42,7 @@ public record PartitionedRun(
 
   /** Where the index has the entries of these partitions, and the one that follows them. */
   public List<Arena.Extent> index(int first, int last) throws VerificationException {
-    return locate(
-        (long) (first - firstPartition) * ENTRY_BYTES, (last - firstPartition + 2L) * ENTRY_BYTES);
+    return locate(indexBytes(first - firstPartition - 1), indexBytes(last - firstPartition + 1));
   }
 
   /** Where a partition's slice is, given a copy of the index that has its entry at {@code at}. */
@@ -64,12 +63,8 @@ public record PartitionedRun(
     return pieces;
   }
 
+  /** Where a byte is in the arena. No entry of the index crosses the end of an extent. */
   long offsetOf(long position) {
     return extents.get((int) (position / EXTENT_BYTES)) + position % EXTENT_BYTES;
-  }
-
-  /** Where one entry of the index is. None crosses the end of an extent. */
-  long entryOffset(int partition) {
-    return offsetOf((long) (partition - firstPartition) * ENTRY_BYTES);
   }
 }

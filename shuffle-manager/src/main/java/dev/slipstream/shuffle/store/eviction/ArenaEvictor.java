@@ -2,23 +2,27 @@ package dev.slipstream.shuffle.store.eviction;
 
 import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
+import dev.slipstream.common.metrics.FallbackKinds;
 import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.MapOutputStore;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.arena.Arena;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashSet;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Keeps room in the arena by moving idle shuffles to Spark's files, oldest first. Spark frees a
- * shuffle only when the driver collects its garbage, so dead output would fill any cap. Output that
- * is still to be read is evicted only for {@link ArenaShrinker}. For one thread at a time.
+ * Moves output from the arena to Spark's files, oldest first. Spark frees a shuffle only when the
+ * driver collects its garbage, so idle ones go to keep room. Output that is still to be read goes
+ * only when the host needs the pages back. For one thread at a time.
  */
 public final class ArenaEvictor {
   private static final Logger LOG = LoggerFactory.getLogger(ArenaEvictor.class);
@@ -26,14 +30,22 @@ public final class ArenaEvictor {
   private static final Duration FIRST_PAUSE = Duration.ofMillis(500);
   private static final Duration LONGEST_PAUSE = Duration.ofSeconds(16);
 
+  /** Fresh pages are many times slower to touch, so a pause between two jobs keeps them. */
+  private static final Duration LONG_EMPTY = Duration.ofMinutes(1);
+
+  private static final Duration AFTER_FAILURE = Duration.ofMinutes(5);
+
   private final MapOutputStore store;
-  private final ShuffleFileWriter files;
+  private final ShuffleFiles files;
   private final ExecutorCounters counters;
   private final UnaryOperator<int[]> idleAmong;
   private final LongSupplier nanoClock;
 
   /** Outputs that could not be written. They stay in memory, where they may still be of use. */
   private final Set<MapOutputId> stuck = new HashSet<>();
+
+  private long failedNanos;
+  private long lastUsedNanos;
 
   // The last question to the driver, and its answer.
   private int[] asked = {};
@@ -43,7 +55,7 @@ public final class ArenaEvictor {
 
   public ArenaEvictor(
       MapOutputStore store,
-      ShuffleFileWriter files,
+      ShuffleFiles files,
       ExecutorCounters counters,
       UnaryOperator<int[]> idleAmong,
       LongSupplier nanoClock) {
@@ -52,12 +64,12 @@ public final class ArenaEvictor {
     this.counters = counters;
     this.idleAmong = idleAmong;
     this.nanoClock = nanoClock;
+    lastUsedNanos = nanoClock.getAsLong();
   }
 
   /** Asks the driver ever less often while neither the question nor the answer changes. */
   public void makeRoom() {
     if (store.fullness() <= TARGET_FULLNESS) {
-      stuck.clear();
       return;
     }
     int[] shuffleIds = store.shuffleIds();
@@ -76,8 +88,38 @@ public final class ArenaEvictor {
     evictWhile(idle, () -> store.fullness() > TARGET_FULLNESS);
   }
 
-  /** Evicts the outputs of these shuffles, one after the other, as long as the condition holds. */
-  void evictWhile(int[] shuffleIds, BooleanSupplier needsRoom) {
+  /**
+   * Gives pages back to the kernel: as many as it takes while the host or container is short of
+   * memory, and all when the arena has long been empty.
+   */
+  public void shrink(Supplier<Optional<String>> shortage) {
+    Arena arena = store.arena();
+    long before = arena.committedBytes();
+    lastUsedNanos = arena.usedBytes() > 0 ? nanoClock.getAsLong() : lastUsedNanos;
+    if (arena.canShrink() && nanoClock.getAsLong() - lastUsedNanos >= LONG_EMPTY.toNanos()) {
+      arena.shrink();
+    }
+    Optional<String> why = arena.canShrink() ? shortage.get() : Optional.empty();
+    if (why.isPresent()) {
+      BooleanSupplier stillShort =
+          () -> {
+            arena.shrink();
+            return arena.canShrink() && shortage.get().isPresent();
+          };
+      arena.shrink();
+      evictWhile(store.shuffleIds(), stillShort);
+    }
+    if (why.isPresent() && arena.committedBytes() < before) {
+      LOG.warn(
+          "The arena gave {} MiB back: {}", (before - arena.committedBytes()) >> 20, why.get());
+      counters.events().fellBack(FallbackKinds.SMALL_ARENA, "its host ran short of memory");
+    }
+  }
+
+  private void evictWhile(int[] shuffleIds, BooleanSupplier needsRoom) {
+    if (nanoClock.getAsLong() - failedNanos > AFTER_FAILURE.toNanos()) {
+      stuck.clear();
+    }
     for (int shuffleId : shuffleIds) {
       for (MapOutputId id : store.outputsOf(shuffleId)) {
         if (Thread.currentThread().isInterrupted() || !needsRoom.getAsBoolean()) {
@@ -96,6 +138,7 @@ public final class ArenaEvictor {
     } catch (Exception e) {
       // Also Spark's checked exceptions, which Scala does not declare.
       stuck.add(id);
+      failedNanos = nanoClock.getAsLong();
       LOG.warn("Cannot evict {}, so it stays in memory: {}", id, e.toString());
     }
   }

@@ -1,10 +1,13 @@
 package dev.slipstream.shuffle.store.files;
 
+import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.MapOutputId;
 import java.io.File;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import org.apache.spark.network.buffer.FileSegmentManagedBuffer;
+import org.apache.spark.network.util.TransportConf;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,6 +21,11 @@ public final class ShuffleIndexCache {
   /** Where each block of a data file starts, and the last one ends. */
   @SuppressWarnings("ArrayRecordComponent") // Never compared, and never changed.
   record CachedIndex(File data, long[] offsets) {
+    FileSegmentManagedBuffer segment(BlockRange blocks, TransportConf wire) {
+      long start = offsets[blocks.start()];
+      return new FileSegmentManagedBuffer(wire, data, start, offsets[blocks.end()] - start);
+    }
+
     long heapBytes() {
       return ENTRY_BYTES + (long) offsets.length * Long.BYTES;
     }

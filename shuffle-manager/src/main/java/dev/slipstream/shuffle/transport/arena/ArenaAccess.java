@@ -27,11 +27,14 @@ public interface ArenaAccess extends AutoCloseable {
   /** How much to ask for at a time. */
   int batchBytes();
 
+  /** Takes at most 1 MiB. */
   PendingRead start(ReadList reads) throws IOException;
 
   default byte[] read(ReadList reads) throws IOException {
     byte[] bytes = new byte[reads.bytes()];
-    start(reads).finish(bytes);
+    if (bytes.length > 0) {
+      start(reads).finish(bytes);
+    }
     return bytes;
   }
 

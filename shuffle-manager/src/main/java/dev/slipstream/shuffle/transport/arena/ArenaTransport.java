@@ -1,6 +1,7 @@
 package dev.slipstream.shuffle.transport.arena;
 
 import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.shuffle.format.ChunkedInputStream;
 import dev.slipstream.shuffle.format.VerificationException;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import dev.slipstream.shuffle.store.arena.DirectoryEntry;
@@ -12,7 +13,6 @@ import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * <p>The owner may reuse the memory at any moment, and nothing stops it. Instead no byte of a batch
  * is handed out unless the outputs' generations, read after the data, are unchanged.
  */
-public final class ArenaTransport extends InputStream implements BlockTransport {
+public final class ArenaTransport extends ChunkedInputStream implements BlockTransport {
   /** Data, followed in the same reads by the generations of the slots that it belongs to. */
   private record PendingBatch(
       List<DirectoryEntry> slots, int dataBytes, ArenaAccess.PendingRead pending) {}
@@ -34,18 +34,11 @@ public final class ArenaTransport extends InputStream implements BlockTransport 
   private volatile boolean closed;
   private boolean opened;
   private byte[] buffer = new byte[0];
-  private int position;
-  private int limit;
 
-  /** The outputs are by map id, and have those of all the blocks. */
-  public ArenaTransport(
-      ReadContext task,
-      ArenaAccess access,
-      Map<Long, PeerArena.Output> outputs,
-      List<Block> blocks) {
+  public ArenaTransport(ReadContext task, PeerArena arena, List<Block> blocks) {
     this.task = task;
-    this.access = access;
-    locator = new SliceLocator(access, outputs, blocks);
+    access = arena.access();
+    locator = new SliceLocator(arena, blocks);
   }
 
   @Override
@@ -61,26 +54,11 @@ public final class ArenaTransport extends InputStream implements BlockTransport 
   }
 
   @Override
-  public int read() throws IOException {
-    return position < limit || receiveBatch() ? Byte.toUnsignedInt(buffer[position++]) : -1;
-  }
-
-  @Override
-  public int read(byte[] into, int offset, int length) throws IOException {
-    if (position == limit && !receiveBatch()) {
-      return -1;
-    }
-    int count = Math.min(length, limit - position);
-    System.arraycopy(buffer, position, into, offset, count);
-    position += count;
-    return count;
-  }
-
-  private boolean receiveBatch() throws IOException {
+  protected @Nullable ByteBuffer nextChunk() throws IOException {
     long startNanos = System.nanoTime();
     PendingBatch batch = ahead != null ? ahead : startBatch();
     if (batch == null) {
-      return false;
+      return null;
     }
     int bytes = batch.dataBytes + batch.slots.size() * Long.BYTES;
     if (buffer.length < bytes) {
@@ -99,9 +77,7 @@ public final class ArenaTransport extends InputStream implements BlockTransport 
         throw new VerificationException(slot.id() + " has left the arena");
       }
     }
-    position = 0;
-    limit = batch.dataBytes;
-    return true;
+    return ByteBuffer.wrap(buffer, 0, batch.dataBytes);
   }
 
   private @Nullable PendingBatch startBatch() throws IOException {

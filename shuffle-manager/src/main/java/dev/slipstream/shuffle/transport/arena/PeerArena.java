@@ -1,6 +1,7 @@
 package dev.slipstream.shuffle.transport.arena;
 
 import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.format.VerificationException;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import dev.slipstream.shuffle.store.arena.DirectoryEntry;
 import dev.slipstream.shuffle.store.arena.MapOutputManifest;
@@ -46,6 +47,15 @@ public final class PeerArena {
     return outputs;
   }
 
+  /** An output that was found, unless another reader has since seen its shuffle move. */
+  Output require(MapOutputId id) throws IOException {
+    Output output = find(id.shuffleId(), List.of(id)).get(id.mapId());
+    if (output == null) {
+      throw new VerificationException(id + " has left the arena");
+    }
+    return output;
+  }
+
   private Deque<DirectoryEntry> readSlots(List<MapOutputId> ids) throws IOException {
     ReadList buckets = new ReadList();
     ids.forEach(id -> buckets.add(access.layout().bucketOffset(id), ArenaLayout.BUCKET_BYTES));
@@ -69,17 +79,16 @@ public final class PeerArena {
     while (!slots.isEmpty()) {
       ReadList manifests = new ReadList();
       List<DirectoryEntry> batch = new ArrayList<>();
-      while (!slots.isEmpty() && manifests.bytes() < access.batchBytes()) {
+      while (!slots.isEmpty() && manifests.bytes() < MapOutputManifest.MAX_BYTES) {
         DirectoryEntry slot = slots.remove();
         manifests.add(slot.manifestOffset(), slot.manifestBytes());
         batch.add(slot);
       }
-      byte[] copy = access.read(manifests);
-      int start = 0;
+      ByteBuffer copy = ArenaLayout.wrap(access.read(manifests)).limit(0);
       for (DirectoryEntry slot : batch) {
-        List<PartitionedRun> runs = MapOutputManifest.decode(access.layout(), slot, copy, start);
-        outputs.put(slot.id().mapId(), new Output(slot, runs));
-        start += slot.manifestBytes();
+        copy.limit(copy.limit() + slot.manifestBytes());
+        outputs.put(
+            slot.id().mapId(), new Output(slot, MapOutputManifest.decode(access.layout(), copy)));
       }
     }
   }

@@ -22,8 +22,7 @@ public final class ReadList {
   private int bytes;
   private boolean fenceNext;
 
-  /** Returns where in the buffer the range will be. */
-  public int add(long offset, int length) {
+  public void add(long offset, int length) {
     int last = ranges.size() - 1;
     if (last >= 0 && !fenceNext && ranges.get(last).end() == offset) {
       Range before = ranges.get(last);
@@ -32,9 +31,7 @@ public final class ReadList {
       ranges.add(new Range(offset, length, fenceNext));
     }
     fenceNext = false;
-    int position = bytes;
     bytes = Math.addExact(bytes, length);
-    return position;
   }
 
   /** What is added from now on is read after all that was added before. */
@@ -46,13 +43,18 @@ public final class ReadList {
     return bytes;
   }
 
-  /** The ranges, all of which lie inside the arena. */
+  /** The ranges, cut where a segment ends. All of them lie inside the arena. */
   public List<Range> within(ArenaLayout layout) throws VerificationException {
+    List<Range> pieces = new ArrayList<>();
     for (Range range : ranges) {
       if (!layout.contains(range.offset, range.length)) {
         throw new VerificationException(range + " lies outside the arena");
       }
+      for (long at = range.offset; at < range.end(); at = pieces.get(pieces.size() - 1).end()) {
+        long end = Math.min(range.end(), (layout.segmentOf(at) + 1) * layout.segmentBytes());
+        pieces.add(new Range(at, (int) (end - at), range.fenced));
+      }
     }
-    return ranges;
+    return pieces;
   }
 }

@@ -1,6 +1,5 @@
 package dev.slipstream.shuffle.transport.arena;
 
-import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.store.arena.Arena;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import dev.slipstream.shuffle.store.arena.DirectoryEntry;
@@ -12,31 +11,29 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Reads indexes, a window at a time, to say where in an arena a list of blocks lies, in order. */
 final class SliceLocator {
-  private static final int SLICES_AT_ONCE = 4096;
+  private static final int INDEX_BYTES_AT_ONCE = 32 * 1024;
 
   /** Bytes of the output that has this slot. */
   record Piece(long offset, int length, DirectoryEntry slot) {}
 
-  /** A stretch of a run's index, from the entry of {@code firstPartition} on, in a buffer. */
-  private record IndexCopy(PartitionedRun run, int firstPartition, int position) {}
+  /** A stretch of a run's index in a buffer, where partition 0 would be at {@code origin}. */
+  private record IndexCopy(PartitionedRun run, int origin) {}
 
-  private final ArenaAccess access;
-  private final Map<Long, PeerArena.Output> outputs;
+  private record IndexedBlocks(List<Block> blocks, DirectoryEntry slot, List<IndexCopy> copies) {}
+
+  private final PeerArena arena;
 
   /** Each list is of one output, by ascending partition. */
   private final Deque<List<Block>> unlocated;
 
   private final Deque<Piece> located = new ArrayDeque<>();
 
-  SliceLocator(ArenaAccess access, Map<Long, PeerArena.Output> outputs, List<Block> blocks) {
-    this.access = access;
-    this.outputs = outputs;
+  SliceLocator(PeerArena arena, List<Block> blocks) {
+    this.arena = arena;
     unlocated = new ArrayDeque<>(Block.byOutput(blocks));
   }
 
@@ -53,28 +50,20 @@ final class SliceLocator {
     return new Piece(first.offset, maxBytes, first.slot);
   }
 
-  private PeerArena.Output outputOf(List<Block> blocks) {
-    return Objects.requireNonNull(outputs.get(blocks.get(0).output().mapId()));
-  }
-
   private void locateMore() throws IOException {
-    List<List<Block>> window = takeWindow();
     ReadList reads = new ReadList();
-    List<List<IndexCopy>> copies = new ArrayList<>();
-    for (List<Block> blocks : window) {
-      copies.add(addIndexReads(blocks, reads));
+    List<IndexedBlocks> window = new ArrayList<>();
+    while (!unlocated.isEmpty() && reads.bytes() < INDEX_BYTES_AT_ONCE) {
+      window.add(addIndexReads(unlocated.remove(), reads));
     }
-    ByteBuffer index = ArenaLayout.wrap(access.read(reads));
-    for (int at = 0; at < window.size(); at++) {
-      DirectoryEntry slot = outputOf(window.get(at)).slot();
-      for (Block block : window.get(at)) {
-        for (IndexCopy copy : copies.get(at)) {
+    ByteBuffer index = ArenaLayout.wrap(arena.access().read(reads));
+    for (IndexedBlocks part : window) {
+      for (Block block : part.blocks) {
+        for (IndexCopy copy : part.copies) {
           if (copy.run.covers(block.partition())) {
-            int entry =
-                copy.position
-                    + (block.partition() - copy.firstPartition) * PartitionedRun.ENTRY_BYTES;
+            int entry = copy.origin + block.partition() * PartitionedRun.ENTRY_BYTES;
             for (Arena.Extent piece : copy.run.slice(index, entry)) {
-              located.add(new Piece(piece.offset(), (int) piece.length(), slot));
+              located.add(new Piece(piece.offset(), (int) piece.length(), part.slot));
             }
           }
         }
@@ -82,38 +71,24 @@ final class SliceLocator {
     }
   }
 
-  private List<List<Block>> takeWindow() {
-    List<List<Block>> window = new ArrayList<>();
-    for (int slices = 0; slices < SLICES_AT_ONCE && !unlocated.isEmpty(); ) {
-      List<Block> blocks = unlocated.remove();
-      int runs = Math.max(1, outputOf(blocks).runs().size());
-      // An index is read whole between two blocks, however many empty ones lie there.
-      int first = blocks.get(0).partition();
-      int taken = 1;
-      while (taken < blocks.size()
-          && blocks.get(taken).partition() - first < SLICES_AT_ONCE / runs) {
-        taken++;
-      }
-      if (taken < blocks.size()) {
-        unlocated.addFirst(blocks.subList(taken, blocks.size()));
-      }
-      window.add(blocks.subList(0, taken));
-      slices += (blocks.get(taken - 1).partition() - first + 1) * runs;
+  /** Puts back the blocks that lie too far on: an index is read whole between two of them. */
+  private IndexedBlocks addIndexReads(List<Block> blocks, ReadList reads) throws IOException {
+    PeerArena.Output output = arena.require(blocks.get(0).output());
+    int span = INDEX_BYTES_AT_ONCE / PartitionedRun.ENTRY_BYTES / Math.max(1, output.runs().size());
+    int start = blocks.get(0).partition();
+    int taken = (int) blocks.stream().takeWhile(each -> each.partition() - start <= span).count();
+    if (taken < blocks.size()) {
+      unlocated.addFirst(blocks.subList(taken, blocks.size()));
     }
-    return window;
-  }
-
-  private List<IndexCopy> addIndexReads(List<Block> blocks, ReadList reads) throws IOException {
     List<IndexCopy> copies = new ArrayList<>();
-    BlockRange range = Block.rangeOf(blocks);
-    for (PartitionedRun run : outputOf(blocks).runs()) {
-      int first = Math.max(run.firstPartition(), range.start());
-      int last = Math.min(run.lastPartition(), range.end() - 1);
+    for (PartitionedRun run : output.runs()) {
+      int first = Math.max(run.firstPartition(), start);
+      int last = Math.min(run.lastPartition(), blocks.get(taken - 1).partition());
       if (first <= last) {
-        copies.add(new IndexCopy(run, first, reads.bytes()));
+        copies.add(new IndexCopy(run, reads.bytes() - first * PartitionedRun.ENTRY_BYTES));
         run.index(first, last).forEach(piece -> reads.add(piece.offset(), (int) piece.length()));
       }
     }
-    return copies;
+    return new IndexedBlocks(blocks.subList(0, taken), output.slot(), copies);
   }
 }

@@ -1,7 +1,7 @@
 package dev.slipstream.shuffle.transport.local;
 
 import dev.slipstream.common.metrics.Counter;
-import dev.slipstream.shuffle.store.files.ShuffleFileReader;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.transport.Block;
 import dev.slipstream.shuffle.transport.BlockTransport;
 import java.io.BufferedInputStream;
@@ -12,18 +12,17 @@ import java.util.List;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.network.util.JavaUtils;
 import org.jspecify.annotations.Nullable;
-import scala.Option;
 
 /** Reads blocks of one owner from its shuffle files on this host. */
 public final class LocalFileTransport implements BlockTransport {
   private static final int BUFFER_BYTES = 8 * 1024;
 
-  private final ShuffleFileReader files;
-  private final Option<String[]> dirs;
+  private final ShuffleFiles files;
+  private final List<String> dirs;
   private final Iterator<List<Block>> unread;
   private volatile @Nullable InputStream current;
 
-  public LocalFileTransport(ShuffleFileReader files, Option<String[]> dirs, List<Block> blocks) {
+  public LocalFileTransport(ShuffleFiles files, List<String> dirs, List<Block> blocks) {
     this.files = files;
     this.dirs = dirs;
     unread = Block.byOutput(blocks).iterator();

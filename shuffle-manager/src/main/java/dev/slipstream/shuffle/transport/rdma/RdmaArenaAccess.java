@@ -6,6 +6,7 @@ import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.ReadBatch;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import dev.slipstream.shuffle.transport.arena.ArenaAccess;
+import dev.slipstream.shuffle.transport.arena.ArenaDescriptor;
 import dev.slipstream.shuffle.transport.arena.RdmaLocation;
 import dev.slipstream.shuffle.transport.arena.ReadList;
 import dev.slipstream.shuffle.transport.rendezvous.ConnectionKeepAlive;
@@ -13,60 +14,30 @@ import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Deque;
 import java.util.List;
-import java.util.OptionalLong;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
-/** Reads a peer's arena through an RDMA endpoint, which it owns, of whichever provider. */
-final class RdmaArenaAccess implements ArenaAccess {
-
-  private static final ByteBuffer NO_KEYS = ByteBuffer.allocate(ArenaLayout.KEY_TABLE_BYTES);
-
-  private final RdmaEndpoint endpoint;
-  private final FileTransferClient files;
-  private final ReadBufferPool pool;
-  private final ArenaLayout layout;
-  private final RdmaLocation target;
-  private final Duration timeout;
-  private final ConnectionKeepAlive keepAlive;
-  private final Counter counter;
-  private volatile ByteBuffer keyTable = NO_KEYS;
-
-  RdmaArenaAccess(
-      RdmaEndpoint endpoint,
-      FileTransferClient files,
-      ReadBufferPool pool,
-      ArenaLayout layout,
-      RdmaLocation target,
-      Duration timeout,
-      ConnectionKeepAlive keepAlive,
-      Counter counter) {
-    this.endpoint = endpoint;
-    this.pool = pool;
-    this.layout = layout;
-    this.target = target;
-    this.timeout = timeout;
-    this.keepAlive = keepAlive;
-    this.files = files;
-    this.counter = counter;
-  }
-
+/**
+ * Reads a peer's arena through an RDMA endpoint, which it owns, of whichever provider.
+ *
+ * @param keyTable the last copy of the arena's, if that is still of use
+ */
+record RdmaArenaAccess(
+    RdmaEndpoint endpoint,
+    FileTransferClient files,
+    ReadBufferPool pool,
+    ArenaDescriptor offer,
+    Duration timeout,
+    ConnectionKeepAlive keepAlive,
+    Counter counter,
+    AtomicReference<ByteBuffer> keyTable)
+    implements ArenaAccess {
   @Override
   public ArenaLayout layout() {
-    return layout;
-  }
-
-  @Override
-  public Counter counter() {
-    return counter;
-  }
-
-  @Override
-  public FileTransferClient files() {
-    return files;
+    return offer.layout();
   }
 
   @Override
@@ -77,61 +48,33 @@ final class RdmaArenaAccess implements ArenaAccess {
   @Override
   public PendingRead start(ReadList reads) throws IOException {
     keepAlive.noteUse();
-    Transfer transfer = new Transfer(windowsOf(reads));
+    RdmaLocation target = Objects.requireNonNull(offer.rdma());
+    Transfer transfer = new Transfer(reads.bytes());
+    for (ReadList.Range range : reads.within(layout())) {
+      long address = target.addressOf(range.offset(), layout());
+      int segment = layout().segmentOf(range.offset());
+      long key = segment == 0 ? target.firstKey() : keyOf(segment);
+      transfer.reads.add(new ReadBatch.Read(address, key, range.length(), range.fenced()));
+    }
     transfer.readAhead();
     return transfer;
   }
 
-  /** As many reads as fit one read buffer. */
-  private static final class Window {
-    final List<ReadBatch.Read> reads = new ArrayList<>();
-    int bytes;
-  }
-
-  /** Cuts the ranges where a segment, and so a key, ends, and where a read buffer is full. */
-  private Deque<Window> windowsOf(ReadList reads) throws IOException {
-    Deque<Window> windows = new ArrayDeque<>(List.of(new Window()));
-    for (ReadList.Range range : reads.within(layout)) {
-      for (long offset = range.offset(); offset < range.end(); ) {
-        if (windows.getLast().bytes == ReadBufferPool.BUFFER_BYTES) {
-          windows.add(new Window());
-        }
-        Window window = windows.getLast();
-        int segment = layout.segmentOf(offset);
-        long end = Math.min(range.end(), (segment + 1) * layout.segmentBytes());
-        int length = (int) Math.min(end - offset, ReadBufferPool.BUFFER_BYTES - window.bytes);
-        long address = target.addressOf(offset, layout);
-        window.reads.add(new ReadBatch.Read(address, keyOf(segment), length, range.fenced()));
-        window.bytes += length;
-        offset += length;
-      }
-    }
-    return windows;
-  }
-
   private long keyOf(int segment) throws IOException {
-    if (segment == 0) {
-      return target.firstKey();
+    ByteBuffer table = keyTable.get();
+    if (table == null || ArenaLayout.segmentKey(table, segment).isEmpty()) {
+      ReadList reads = new ReadList();
+      reads.add(ArenaLayout.KEY_TABLE_OFFSET, ArenaLayout.KEY_TABLE_BYTES);
+      table = ArenaLayout.wrap(read(reads));
+      keyTable.set(table);
     }
-    OptionalLong key = ArenaLayout.segmentKey(keyTable, segment);
-    if (key.isEmpty()) {
-      ReadList table = new ReadList();
-      table.add(ArenaLayout.KEY_TABLE_OFFSET, ArenaLayout.KEY_TABLE_BYTES);
-      ByteBuffer fresh = ArenaLayout.wrap(read(table));
-      keyTable = fresh;
-      key = ArenaLayout.segmentKey(fresh, segment);
-    }
-    return key.orElseThrow(
-        () ->
-            new IOException(
-                "the owner could not register segment "
-                    + segment
-                    + ", or has given it back; its log says why"));
+    String why = "the owner could not register segment " + segment + ", or has given it back";
+    return ArenaLayout.segmentKey(table, segment).orElseThrow(() -> new IOException(why));
   }
 
   @Override
   public void forgetSegments() {
-    keyTable = NO_KEYS;
+    keyTable.set(null);
   }
 
   @Override
@@ -151,13 +94,14 @@ final class RdmaArenaAccess implements ArenaAccess {
 
   /** Holds a read buffer exactly while a read may land in it. */
   private final class Transfer implements PendingRead {
-    private final Deque<Window> windows;
+    private final List<ReadBatch.Read> reads = new ArrayList<>();
+    private final int bytes;
     private ReadBufferPool.@Nullable ReadBuffer lease;
     private long ticket;
     private boolean over;
 
-    Transfer(Deque<Window> windows) {
-      this.windows = windows;
+    Transfer(int bytes) {
+      this.bytes = bytes;
     }
 
     synchronized void readAhead() throws IOException {
@@ -174,7 +118,7 @@ final class RdmaArenaAccess implements ArenaAccess {
 
     private void post(ReadBufferPool.ReadBuffer buffer) throws IOException {
       ReadBatch batch = new ReadBatch(buffer.region());
-      windows.getFirst().reads.forEach(batch::add);
+      reads.forEach(batch::add);
       ticket = endpoint.post(batch, timeout);
     }
 
@@ -188,15 +132,8 @@ final class RdmaArenaAccess implements ArenaAccess {
           lease = pool.lease();
           post(lease);
         }
-        for (int position = 0; !windows.isEmpty(); ) {
-          endpoint.await(ticket, timeout);
-          int bytes = windows.remove().bytes;
-          lease.copyTo(into, position, bytes);
-          position += bytes;
-          if (!windows.isEmpty()) {
-            post(lease);
-          }
-        }
+        endpoint.await(ticket, timeout);
+        lease.copyTo(into, bytes);
       } finally {
         end();
       }

@@ -176,7 +176,7 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
     }
     Counter counter = transport() == TransportType.VERBS ? Counter.READ_VERBS : Counter.READ_FABRIC;
     return new RdmaArenaAccess(
-        endpoint, files, readBuffers, offer.layout(), target, timeout, keepAlive, counter);
+        endpoint, files, readBuffers, offer, timeout, keepAlive, counter, new AtomicReference<>());
   }
 
   private void onClose(ConnectionKeepAlive keepAlive) {

@@ -56,8 +56,8 @@ final class ReadBufferPool {
       return buffer;
     }
 
-    void copyTo(byte[] into, int position, int length) {
-      buffer.bytes().get(0, into, position, length);
+    void copyTo(byte[] into, int length) {
+      buffer.bytes().get(0, into, 0, length);
     }
 
     @Override

@@ -11,13 +11,13 @@ import java.util.List;
 
 /**
  * What a reader and an owner say to move blocks that are not in the arena. The owner answers each
- * {@link Open} and {@link More} with one {@link Slice} or {@link Refusal}. A stream's slices, end
- * to end, hold for each range its length (8 bytes) and its blocks' frames.
+ * {@link Request} with one {@link Slice} or {@link Refusal}, and keeps nothing between two. If the
+ * blocks move meanwhile and their bytes change, their frames show it.
  *
  * <pre>
  *  kind (1), stream (8), then
- *  Open     token (16), 1 to 48 times: shuffle (4), map (8), start (4), end (4)
- *  Slice    bytes, up to 512 KiB in all; the last has a kind of its own
+ *  Request  token (16), bytes to skip (8), 1 to 48 times: shuffle (4), map (8), start (4), end (4)
+ *  Slice    the ranges' frames, up to 512 KiB in all; the last has a kind of its own
  *  Refusal  the reason, in UTF-8
  * </pre>
  */
@@ -29,7 +29,7 @@ public sealed interface FileTransferMessage {
   /** So many fit an eager send, so a request never waits for the pool. */
   int MAX_RANGES = 48;
 
-  /** The reader's number for one request and all that follows from it. */
+  /** The reader's number for a list of ranges. */
   long stream();
 
   ByteBuffer encode();
@@ -38,34 +38,18 @@ public sealed interface FileTransferMessage {
     return ByteBuffer.allocate(HEADER_BYTES + bodyBytes).put((byte) kind).putLong(stream);
   }
 
-  /** Asks for ranges of blocks, and for the first slice. */
-  record Open(long stream, ByteBuffer token, List<BlockRange> ranges)
+  /** Asks for the slice that follows so many bytes of the ranges. */
+  record Request(long stream, ByteBuffer token, long skipBytes, List<BlockRange> ranges)
       implements FileTransferMessage {
     @Override
     public ByteBuffer encode() {
-      ByteBuffer out = start('O', stream, token.remaining() + ranges.size() * RANGE_BYTES);
-      out.put(token.duplicate());
+      int bodyBytes = token.remaining() + Long.BYTES + ranges.size() * RANGE_BYTES;
+      ByteBuffer out = start('Q', stream, bodyBytes).put(token.duplicate()).putLong(skipBytes);
       for (BlockRange range : ranges) {
         out.putInt(range.output().shuffleId()).putLong(range.output().mapId());
         out.putInt(range.start()).putInt(range.end());
       }
       return out.flip();
-    }
-  }
-
-  /** Asks for the next slice. */
-  record More(long stream) implements FileTransferMessage {
-    @Override
-    public ByteBuffer encode() {
-      return start('M', stream, 0).flip();
-    }
-  }
-
-  /** Gives a stream up. */
-  record Cancel(long stream) implements FileTransferMessage {
-    @Override
-    public ByteBuffer encode() {
-      return start('C', stream, 0).flip();
     }
   }
 
@@ -98,31 +82,29 @@ public sealed interface FileTransferMessage {
     byte kind = in.get();
     long stream = in.getLong();
     return switch (kind) {
-      case 'O' -> decodeOpen(stream, in);
-      case 'M' -> new More(stream);
-      case 'C' -> new Cancel(stream);
+      case 'Q' -> decodeRequest(stream, in);
       case 'S', 'L' -> new Slice(stream, kind == 'L', in);
       case 'R' -> new Refusal(stream, StandardCharsets.UTF_8.decode(in).toString());
       default -> throw new IOException("no message is of kind " + kind);
     };
   }
 
-  private static Open decodeOpen(long stream, ByteBuffer in) throws IOException {
-    int listBytes = in.remaining() - ArenaLayout.TOKEN_BYTES;
+  private static Request decodeRequest(long stream, ByteBuffer in) throws IOException {
+    int listBytes = in.remaining() - ArenaLayout.TOKEN_BYTES - Long.BYTES;
     if (listBytes <= 0 || listBytes > MAX_RANGES * RANGE_BYTES || listBytes % RANGE_BYTES != 0) {
       throw new IOException("a request has the token and 1 to " + MAX_RANGES + " ranges");
     }
     byte[] token = new byte[ArenaLayout.TOKEN_BYTES];
-    in.get(token);
+    long skipBytes = in.get(token).getLong();
     List<BlockRange> ranges = new ArrayList<>();
     while (in.hasRemaining()) {
       BlockRange range =
           new BlockRange(new MapOutputId(in.getInt(), in.getLong()), in.getInt(), in.getInt());
-      if (range.start() < 0 || range.end() <= range.start()) {
-        throw new IOException("a request asks for " + range);
+      if (skipBytes < 0 || range.start() < 0 || range.end() <= range.start()) {
+        throw new IOException("a request asks for " + range + " from byte " + skipBytes);
       }
       ranges.add(range);
     }
-    return new Open(stream, ByteBuffer.wrap(token), ranges);
+    return new Request(stream, ByteBuffer.wrap(token), skipBytes, ranges);
   }
 }

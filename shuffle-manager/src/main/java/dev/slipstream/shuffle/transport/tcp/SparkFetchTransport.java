@@ -7,6 +7,7 @@ import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.FrameFormat;
 import dev.slipstream.shuffle.format.FrameHeader;
 import dev.slipstream.shuffle.format.FrameReader;
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.VerificationException;
 import dev.slipstream.shuffle.transport.Block;
 import dev.slipstream.shuffle.transport.BlockTransport;
@@ -15,10 +16,9 @@ import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
-import org.apache.spark.MapSizesByExecutorId;
+import java.util.function.BiFunction;
+import java.util.function.Predicate;
 import org.apache.spark.network.util.JavaUtils;
 import org.apache.spark.storage.BlockId;
 import org.apache.spark.storage.BlockManagerId;
@@ -38,49 +38,33 @@ public final class SparkFetchTransport implements BlockTransport {
   private final Iterator<Tuple2<BlockId, InputStream>> streams;
   private volatile @Nullable Tuple2<BlockId, InputStream> current;
 
-  private SparkFetchTransport(Iterator<Tuple2<BlockId, InputStream>> streams) {
-    this.streams = streams;
-  }
-
   /**
-   * Fetches the blocks as their maps wrote them.
+   * Takes blocks as the tracker lists them, merged ones too.
    *
    * @param inBatches whether a map's adjacent blocks may be asked for as one
-   * @param mayBeRaw whether they may be uncompressed, and so larger than the tracker says
    */
-  public static SparkFetchTransport of(
-      ReadContext task, List<Block> blocks, boolean inBatches, boolean mayBeRaw) {
-    Map<BlockManagerId, List<Tuple3<BlockId, Object, Object>>> byOwner = new LinkedHashMap<>();
-    for (Block block : blocks) {
-      long size = block.reportedSize() * (mayBeRaw ? FrameFormat.MAX_RAW_RATIO : 1);
-      byOwner
-          .computeIfAbsent(block.owner(), owner -> new ArrayList<>())
-          .add(new Tuple3<>(block.id(), size, block.mapIndex()));
-    }
-    List<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> requests = new ArrayList<>();
-    byOwner.forEach(
-        (owner, wanted) -> requests.add(new Tuple2<>(owner, ScalaCollections.of(wanted))));
-    return new SparkFetchTransport(
-        SparkBlockTransfers.fetch(
-            task.context(),
-            ScalaCollections.iterator(requests),
-            (id, bytes) -> bytes,
-            task.metrics(),
-            inBatches));
+  public SparkFetchTransport(
+      ReadContext task,
+      Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> listed,
+      boolean inBatches) {
+    BiFunction<BlockId, InputStream, InputStream> wrapper =
+        (id, bytes) -> id.isShuffleChunk() ? verified(bytes, task.frames().get()) : bytes;
+    streams = SparkBlockTransfers.fetch(task.context(), listed, wrapper, task.metrics(), inBatches);
   }
 
-  /**
-   * Fetches what a shuffle service has merged of a pushed shuffle, and the blocks that it has not.
-   */
-  public static SparkFetchTransport ofMerged(
-      ReadContext task, MapSizesByExecutorId listed, boolean inBatches, FrameReader frames) {
-    return new SparkFetchTransport(
-        SparkBlockTransfers.fetch(
-            task.context(),
-            listed.iter(),
-            (id, bytes) -> id.isShuffleChunk() ? verified(bytes, frames) : bytes,
-            task.metrics(),
-            inBatches && listed.enableBatchFetch()));
+  /** Blocks that may be uncompressed count for more than the tracker says, in Spark's limits. */
+  public static SparkFetchTransport of(
+      ReadContext task, List<Block> blocks, Predicate<Block> mayBeRaw, boolean inBatches) {
+    List<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> listed = new ArrayList<>();
+    for (List<Block> owned : Block.groupedBy(blocks, Block::owner)) {
+      int ratio = mayBeRaw.test(owned.get(0)) ? FrameFormat.MAX_RAW_RATIO : 1;
+      List<Tuple3<BlockId, Object, Object>> wanted = new ArrayList<>();
+      owned.forEach(
+          each ->
+              wanted.add(new Tuple3<>(each.id(), ratio * each.reportedSize(), each.mapIndex())));
+      listed.add(new Tuple2<>(owned.get(0).owner(), ScalaCollections.of(wanted)));
+    }
+    return new SparkFetchTransport(task, ScalaCollections.iterator(listed), inBatches);
   }
 
   /**
@@ -123,9 +107,10 @@ public final class SparkFetchTransport implements BlockTransport {
   }
 
   @Override
-  public @Nullable BlockRange current() {
+  public @Nullable MapOutputId current() {
     Tuple2<BlockId, InputStream> block = current;
-    return block == null ? null : BlockRange.of(block._1());
+    BlockRange range = block == null ? null : BlockRange.of(block._1());
+    return range == null ? null : range.output();
   }
 
   /** What is still under way, Spark releases when the task ends. */

@@ -1,9 +1,7 @@
 package dev.slipstream.shuffle.store.arena;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.format.VerificationException;
 import java.io.IOException;
 import java.util.Arrays;
@@ -17,40 +15,23 @@ class MapOutputManifestTest {
       List.of(
           new PartitionedRun(2, 5, 1_600_000, List.of(1L << 20, 9L << 20)),
           new PartitionedRun(0, 1, 90, List.of(2L << 20)));
-  private final DirectoryEntry slot =
-      new DirectoryEntry(0, 1, new MapOutputId(3, 4), 4096, (int) MapOutputManifest.size(runs));
-  private final byte[] encoded = MapOutputManifest.encode(slot, runs);
+  private final byte[] encoded = MapOutputManifest.encode(runs);
 
   @Test
   void roundTrip() throws IOException {
-    assertThat(MapOutputManifest.decode(layout, slot, encoded, 0))
-        .usingRecursiveComparison()
-        .isEqualTo(runs);
+    assertThat(MapOutputManifest.decode(layout, ArenaLayout.wrap(encoded))).isEqualTo(runs);
   }
 
   @Test
-  void belongsToOneGenerationOfOneOutput() {
-    for (DirectoryEntry other :
-        List.of(
-            new DirectoryEntry(0, 2, slot.id(), 4096, encoded.length),
-            new DirectoryEntry(0, 1, new MapOutputId(3, 5), 4096, encoded.length))) {
-      assertThatThrownBy(() -> MapOutputManifest.decode(layout, other, encoded, 0))
-          .isInstanceOf(VerificationException.class);
-    }
-  }
-
-  @Test
-  void evenWithARightChecksumNoRunLeadsOutOfTheArena() {
+  void noGarbageLeadsOutOfTheArena() {
     Random random = new Random(1);
     int refused = 0;
     for (int round = 0; round < 20_000; round++) {
       byte[] bytes =
           Arrays.copyOf(encoded, random.nextBoolean() ? encoded.length : 5 + random.nextInt(60));
       bytes[random.nextInt(bytes.length)] = (byte) random.nextInt();
-      DirectoryEntry sized = new DirectoryEntry(0, 1, slot.id(), 4096, bytes.length);
-      ArenaLayout.wrap(bytes).putInt(0, MapOutputManifest.checksum(sized, bytes, 0));
       try {
-        for (PartitionedRun run : MapOutputManifest.decode(layout, sized, bytes, 0)) {
+        for (PartitionedRun run : MapOutputManifest.decode(layout, ArenaLayout.wrap(bytes))) {
           assertThat(run.locate(0, run.size()))
               .allMatch(piece -> layout.contains(piece.offset(), piece.length()));
         }

@@ -11,7 +11,7 @@ import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.StoredMapOutput;
 import dev.slipstream.shuffle.store.arena.Arena;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
-import dev.slipstream.shuffle.store.files.ShuffleFileWriter;
+import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -34,7 +34,7 @@ class ArenaEvictorTest {
   private final Random random = new Random(1);
   private final MemoryBudget budget = MemoryBudget.unlimited();
   private final ExecutorCounters counters = LocalSpark.newCounters();
-  private final ShuffleFileWriter files = LocalSpark.files("lz4");
+  private final ShuffleFiles files = LocalSpark.files("lz4");
   private final AtomicLong clockNanos = new AtomicLong();
   private final List<Long> askedAtTicks = new ArrayList<>();
   private int[] idle = {};
@@ -44,7 +44,6 @@ class ArenaEvictorTest {
 
   @AutoClose private MapOutputStore store;
   private ArenaEvictor evictor;
-  private ArenaShrinker shrinker;
 
   @BeforeEach
   void start() throws IOException {
@@ -59,20 +58,14 @@ class ArenaEvictorTest {
               return idle;
             },
             clockNanos::get);
-    shrinker =
-        new ArenaShrinker(
-            store,
-            evictor,
-            counters.events(),
-            () ->
-                Optional.of("it is short")
-                    .filter(any -> store.arena().committedBytes() > affordableBytes),
-            clockNanos::get);
   }
 
   private void tick(int times) {
     for (int tick = 0; tick < times; tick++) {
-      shrinker.shrink();
+      evictor.shrink(
+          () ->
+              Optional.of("it is short")
+                  .filter(any -> store.arena().committedBytes() > affordableBytes));
       evictor.makeRoom();
       clockNanos.addAndGet(TICK_NANOS);
     }
@@ -150,5 +143,14 @@ class ArenaEvictorTest {
         assertThat(Arrays.mismatch(block, entry.getValue()[0])).isNegative();
       }
     }
+  }
+
+  @Test
+  void anArenaThatIsClosedIsLeftAlone() {
+    put(Outputs.blocks(random, 14 << 20));
+    store.close();
+    affordableBytes = 0;
+    tick(1);
+    assertThat(store.arena().committedBytes()).isEqualTo(16 << 20);
   }
 }

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.BlockRange;
-import dev.slipstream.shuffle.format.Frames;
 import dev.slipstream.shuffle.format.MapOutputId;
 import java.io.IOException;
 import java.io.InputStream;
@@ -17,14 +16,12 @@ import scala.Option;
 
 class ShuffleIndexCacheTest {
   private final ShuffleIndexCache indexes = new ShuffleIndexCache(1000);
-  private final ShuffleFileReader files =
-      new ShuffleFileReader(LocalSpark.RESOLVER, indexes, LocalSpark.FILES.wire());
+  private final ShuffleFiles files = LocalSpark.files("lz4", indexes);
 
   /** Leaves no index file, so the blocks are found only while the cache has them. */
   private BlockRange write() throws IOException {
     MapOutputId id = LocalSpark.newId();
-    try (ShuffleFileWriter.DataFile file =
-        new ShuffleFileWriter(LocalSpark.RESOLVER, indexes, Frames.DEFAULT).create(id, 4)) {
+    try (ShuffleFiles.DataFile file = files.create(id, 4)) {
       file.append((partition, out) -> out.write(partition));
       file.commit();
     }
@@ -37,11 +34,11 @@ class ShuffleIndexCacheTest {
   void keepsTheNewestIndexesUntilTheirShuffleIsRemoved() throws IOException {
     List<BlockRange> written = List.of(write(), write(), write());
     indexes.forget(written.get(2).output().shuffleId());
-    try (InputStream kept = files.locate(written.get(1), Option.empty()).createInputStream()) {
+    try (InputStream kept = files.locate(written.get(1), List.of()).createInputStream()) {
       assertThat(kept.readAllBytes()).containsExactly(2, 3);
     }
     for (BlockRange dropped : List.of(written.get(0), written.get(2))) {
-      assertThatThrownBy(() -> files.locate(dropped, Option.empty()))
+      assertThatThrownBy(() -> files.locate(dropped, List.of()))
           .isInstanceOf(NoSuchFileException.class);
     }
   }

@@ -14,17 +14,15 @@ import java.util.Random;
 import org.junit.jupiter.api.Test;
 
 class FileTransferMessageTest {
-  private static FileTransferMessage.Open open(int ranges) {
+  private static FileTransferMessage.Request open(int ranges) {
     BlockRange range = new BlockRange(new MapOutputId(1, 1L << 40), 2, 5);
-    return new FileTransferMessage.Open(
-        7, ByteBuffer.allocate(16), Collections.nCopies(ranges, range));
+    return new FileTransferMessage.Request(
+        7, ByteBuffer.allocate(16), 1L << 33, Collections.nCopies(ranges, range));
   }
 
   private final List<FileTransferMessage> samples =
       List.of(
           open(3),
-          new FileTransferMessage.More(8),
-          new FileTransferMessage.Cancel(9),
           new FileTransferMessage.Slice(-1, true, ByteBuffer.allocate(30).position(9)),
           new FileTransferMessage.Refusal(1, "pas ici, désolé"));
 
