@@ -49,7 +49,7 @@ class CommandLineSuite extends AnyFunSuite {
     assert("ok +GPUs".r.findFirstIn(doctor.out).nonEmpty, doctor)
   }
 
-  test("doctor exits with 3 where Spark's own shuffle would run") {
+  test("doctor exits with 3 where there can be no arena") {
     val doctor = java("-Dos.arch=riscv64", "-jar", jarFor("4.3").toString, "doctor")
     assert(doctor.status == 3 && doctor.out.contains("and this is riscv64"), doctor)
   }

@@ -26,7 +26,7 @@ public final class DoctorCommand {
         --json         prints one JSON object
         --native-dir   as spark.slipstream.native.dir, for hosts whose /tmp is noexec
       It exits with 0 if all that the host has can be used, 1 if something needs its fix,
-      2 on a bad argument, and 3 if Spark's own shuffle would run here.\
+      2 on a bad argument, and 3 if this host can have no arena.\
       """;
 
   private DoctorCommand() {}

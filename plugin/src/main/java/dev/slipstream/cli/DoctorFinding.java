@@ -17,7 +17,7 @@ record DoctorFinding(
     ABSENT(0),
     /** The host has something that the plugin cannot use as it is set up. */
     PROBLEM(1),
-    /** Spark's own shuffle would run here. */
+    /** This host can have no arena. */
     BLOCKED(3);
 
     final int exitCode;

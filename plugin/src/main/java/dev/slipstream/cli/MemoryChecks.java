@@ -34,7 +34,7 @@ final class MemoryChecks {
           String.valueOf(e.getMessage()),
           String.valueOf(e.getMessage()).contains("noexec")
               ? "Try again with --native-dir FOLDER, on a file system that allows programs."
-              : "Run executors on Linux, on x86-64 or aarch64. Here Spark's own shuffle runs.");
+              : "Run executors on Linux, on x86-64 or aarch64. Here map output goes to files.");
     }
   }
 
@@ -53,7 +53,7 @@ final class MemoryChecks {
             "memory",
             summary,
             "Map output lives outside the heap, and with so little most goes to files. Give the"
-                + " container more: on YARN and Kubernetes, raise spark.executor.memoryOverhead and set spark.slipstream.shuffle.memory.");
+                + " container more: on YARN and Kubernetes, set spark.slipstream.shuffle.memory, and before Spark 4.1 raise spark.executor.memoryOverhead too.");
   }
 
   static DoctorFinding memlock(ProcAndSysFiles host, boolean hasRdma) {

@@ -46,7 +46,7 @@ public final class DeploymentModes {
 
   /** Says why Slipstream's shuffle cannot run in this application. */
   static Optional<String> unsupported(SparkConf conf) {
-    if (isOn(conf, "spark.shuffle.useOldFetchProtocol")) {
+    if (conf.getBoolean("spark.shuffle.useOldFetchProtocol", false)) {
       return Optional.of(
           "spark.shuffle.useOldFetchProtocol is set, and with it a map's attempts share one id");
     }
@@ -59,7 +59,7 @@ public final class DeploymentModes {
             "spark.network.crypto.enabled",
             "spark.authenticate.enableSaslEncryption",
             "spark.ssl.rpc.enabled")
-        .filter(key -> isOn(conf, key))
+        .filter(key -> conf.getBoolean(key, false))
         .findFirst()
         .map(key -> key + " is set, and RDMA is not encrypted");
   }
@@ -68,9 +68,5 @@ public final class DeploymentModes {
   public static boolean isLocal(SparkConf conf) {
     String master = conf.get("spark.master", "");
     return master.equals("local") || master.startsWith("local[");
-  }
-
-  static boolean isOn(SparkConf conf, String key) {
-    return conf.getBoolean(key, false);
   }
 }

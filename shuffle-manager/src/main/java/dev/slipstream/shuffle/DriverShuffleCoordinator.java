@@ -111,7 +111,7 @@ public final class DriverShuffleCoordinator {
    * executor. If none comes in time, its tasks will fail with the same cause.
    */
   private void awaitNamedTransport() {
-    boolean executorsMayNotCome = DeploymentModes.isOn(conf, "spark.dynamicAllocation.enabled");
+    boolean executorsMayNotCome = conf.getBoolean("spark.dynamicAllocation.enabled", false);
     if (!transport.isDemand() || executorsMayNotCome) {
       return;
     }

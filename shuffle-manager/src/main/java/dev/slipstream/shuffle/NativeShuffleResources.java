@@ -108,7 +108,7 @@ record NativeShuffleResources(
       return null;
     }
     String secret =
-        DeploymentModes.isOn(conf, "spark.authenticate")
+        conf.getBoolean("spark.authenticate", false)
             ? SparkEnv.get().securityManager().getSecretKey()
             : null;
     RdmaDeviceSelector devices = new RdmaDeviceSelector(settings, hostname, secret);

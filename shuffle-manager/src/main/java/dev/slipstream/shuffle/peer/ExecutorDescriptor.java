@@ -85,12 +85,9 @@ public record ExecutorDescriptor(
       while (localDirs.size() < dirCount) {
         localDirs.add(in.readUTF());
       }
-      return new ExecutorDescriptor(
-          applicationId,
-          executorId,
-          localDirs,
-          in.readBoolean(),
-          in.readBoolean() ? decodeArena(in) : null);
+      boolean mayHoldRaw = in.readBoolean();
+      ArenaDescriptor arena = in.readBoolean() ? decodeArena(in) : null;
+      return new ExecutorDescriptor(applicationId, executorId, localDirs, mayHoldRaw, arena);
     } catch (EOFException | IllegalArgumentException e) {
       throw new IOException("the peer's descriptor is malformed: " + e, e);
     }

@@ -20,7 +20,6 @@ final class BlockLedger {
   private final Map<BlockKey, Block> unread = new LinkedHashMap<>();
   private @Nullable FrameHeader last;
   private @Nullable Block current;
-
   private int delivered;
 
   /**
@@ -61,7 +60,6 @@ final class BlockLedger {
   void deliver(FrameHeader frame) {
     Block block = frame.last() ? unread.remove(key(frame)) : unread.get(key(frame));
     current = frame.last() ? null : block;
-
     delivered = frame.last() ? 0 : frame.sequence() + 1;
   }
 

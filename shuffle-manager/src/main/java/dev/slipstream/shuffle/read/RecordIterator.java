@@ -24,9 +24,6 @@ final class RecordIterator extends AbstractIterator<Tuple2<Object, Object>> {
     this.serializer = serializer.newInstance();
     readsAcrossBlocks = serializer.isRelocatingKryo();
     this.context = context;
-    if (readsAcrossBlocks) {
-      cursor.joinBlocks();
-    }
   }
 
   @Override
@@ -35,6 +32,10 @@ final class RecordIterator extends AbstractIterator<Tuple2<Object, Object>> {
     while (!records.hasNext()) {
       if (!cursor.nextBlock()) {
         return false;
+      }
+      if (readsAcrossBlocks) {
+        // No sooner, or moving to the first block would skip them all.
+        cursor.joinBlocks();
       }
       InputStream bytes = readsAcrossBlocks ? cursor : new BlockStream(cursor);
       records = serializer.deserializeStream(bytes).asKeyValueIterator();

@@ -17,7 +17,6 @@ import scala.collection.AbstractIterator;
  */
 final class RowIterator extends AbstractIterator<Tuple2<Object, Object>> {
   private final BlockCursor cursor;
-
   private final TaskContext context;
   private final UnsafeRow row;
   private final Tuple2<Object, Object> pair;

@@ -23,7 +23,6 @@ public final class MapOutputStore implements AutoCloseable {
   /** By shuffle, oldest first, then by map. */
   private final NavigableMap<Integer, Map<Long, StoredMapOutput>> outputs = new TreeMap<>();
 
-  private int count;
   private long lastGeneration;
   private boolean closed;
 
@@ -57,22 +56,19 @@ public final class MapOutputStore implements AutoCloseable {
   private synchronized boolean publish(
       MapOutputRuns runs, long manifestOffset, int manifestBytes, boolean hasFiles) {
     MapOutputId id = runs.id();
-    if (find(id) != null) {
+    if (closed || find(id) != null) {
       return false;
     }
     long address = arena.memory().address();
     long bucket = arena.layout().bucketOffset(id);
-    for (long offset = bucket;
-        !closed && offset < bucket + ArenaLayout.BUCKET_BYTES;
-        offset += DirectoryEntry.BYTES) {
-      if (Platform.getLong(null, address + offset) == DirectoryEntry.FREE) {
+    for (long at = bucket; at < bucket + ArenaLayout.BUCKET_BYTES; at += DirectoryEntry.BYTES) {
+      if (Platform.getLong(null, address + at) == DirectoryEntry.FREE) {
         DirectoryEntry slot =
-            new DirectoryEntry(offset, ++lastGeneration, id, manifestOffset, manifestBytes);
+            new DirectoryEntry(at, ++lastGeneration, id, manifestOffset, manifestBytes);
         slot.publish(address);
         outputs
             .computeIfAbsent(id.shuffleId(), shuffle -> new LinkedHashMap<>())
             .put(id.mapId(), new StoredMapOutput(runs, slot, hasFiles));
-        count++;
         return true;
       }
     }
@@ -123,7 +119,6 @@ public final class MapOutputStore implements AutoCloseable {
       if (shuffle.isEmpty()) {
         outputs.remove(id.shuffleId());
       }
-      count--;
       output.slot().retire(arena.memory().address());
       output.close();
     }
@@ -147,6 +142,7 @@ public final class MapOutputStore implements AutoCloseable {
   /** How full the store is, from 0 to about 1. Buckets overflow once half the slots are taken. */
   public synchronized double fullness() {
     ArenaLayout layout = arena.layout();
+    int count = outputs.values().stream().mapToInt(Map::size).sum();
     return Math.max(
         (double) arena.usedBytes() / layout.size(),
         2.0 * count / (layout.buckets() * ArenaLayout.SLOTS_PER_BUCKET));

@@ -20,7 +20,6 @@ public record ReadContext(
     ExecutorCounters counters,
     Supplier<FrameReader> frames,
     AtomicLong waitedNanos) {
-
   /** The metric is in milliseconds, and most waits are far shorter than one. */
   public void countWait(long nanos) {
     long millisBefore = TimeUnit.NANOSECONDS.toMillis(waitedNanos.getAndAdd(nanos));

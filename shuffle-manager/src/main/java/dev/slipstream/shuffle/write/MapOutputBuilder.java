@@ -114,7 +114,10 @@ final class MapOutputBuilder implements AutoCloseable {
       if (staging.isInPartitionOrder()) {
         dataFile().append(frames);
       } else {
-        spillFile().add(frames, numPartitions);
+        if (spills == null) {
+          spills = new SpillFile(files.scratchFile(id), files.format().reader(id.shuffleId()));
+        }
+        spills.add(frames, numPartitions);
         spilledBytes += IntStream.range(0, numPartitions).mapToLong(batch::recordBytes).sum();
       }
       freeRuns();
@@ -144,13 +147,6 @@ final class MapOutputBuilder implements AutoCloseable {
     return runs == null || runs.list().isEmpty()
         ? FramedBlocks.NONE
         : runs.compressed(files.format());
-  }
-
-  private SpillFile spillFile() throws IOException {
-    if (spills == null) {
-      spills = new SpillFile(files.scratchFile(id), files.format().reader(id.shuffleId()));
-    }
-    return spills;
   }
 
   private ShuffleFiles.DataFile dataFile() throws IOException {
@@ -195,7 +191,8 @@ final class MapOutputBuilder implements AutoCloseable {
   }
 
   private Committed commitToFiles(FramedBlocks rest) throws IOException {
-    dataFile().append((spills != null ? spills : inArena()).followedBy(rest));
+    // If the first spill has failed, the runs still have their frames.
+    dataFile().append(inArena().followedBy(spills != null ? spills.followedBy(rest) : rest));
     long[] lengths = dataFile().commit();
     return new Committed(lengths, lengths, 0, LongStream.of(lengths).sum());
   }

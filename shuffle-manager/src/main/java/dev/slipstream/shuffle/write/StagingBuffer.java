@@ -13,7 +13,6 @@ import org.jspecify.annotations.Nullable;
  */
 final class StagingBuffer {
   private static final int LINK_BYTES = Integer.BYTES;
-
   private static final int INITIAL_BYTES = 64 * 1024;
   private static final int MIN_PAGE_BYTES = 32;
   private static final int MAX_PAGE_BYTES = 8 * 1024;

@@ -7,6 +7,7 @@ import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.format.ShuffleSerializer;
 import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
@@ -23,7 +24,12 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
+import org.apache.spark.serializer.JavaSerializer;
+import org.apache.spark.serializer.KryoSerializer;
+import org.apache.spark.serializer.SerializationStream;
+import org.apache.spark.serializer.Serializer;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.junit.jupiter.api.AutoClose;
@@ -31,6 +37,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import scala.reflect.ClassTag;
 
 /** Reads through the router and the cursor while the owner evicts, reuses and damages. */
 class BlockReadRouterTest {
@@ -232,5 +239,25 @@ class BlockReadRouterTest {
     }
     assertThat(stream.available()).isZero();
     assertThat(stream.read()).isEqualTo(-1);
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void recordsComeFromEveryBlockThroughOneStreamOrOneForEach(boolean kryo) {
+    SparkConf conf = new SparkConf(false);
+    Serializer serializer = kryo ? new KryoSerializer(conf) : new JavaSerializer(conf);
+    byte[][] blocks = new byte[3][];
+    for (int partition = 0; partition < blocks.length; partition++) {
+      ByteArrayOutputStream block = new ByteArrayOutputStream();
+      try (SerializationStream out = serializer.newInstance().serializeStream(block)) {
+        out.writeKey(partition, ClassTag.Any()).writeValue("value", ClassTag.Any());
+      }
+      blocks[partition] = block.toByteArray();
+    }
+    put(LocalSpark.newId().shuffleId(), 0, blocks, 2);
+    List<Object> keys = new ArrayList<>();
+    new RecordIterator(open(DIRS), ShuffleSerializer.of(serializer), context)
+        .foreach(record -> keys.add(record._1()));
+    assertThat(keys).containsExactly(0, 1, 2);
   }
 }

@@ -106,8 +106,8 @@ public final class ArenaEvictor {
             arena.shrink();
             return arena.canShrink() && shortage.get().isPresent();
           };
-      arena.shrink();
       evictWhile(store.shuffleIds(), stillShort);
+      arena.shrink();
     }
     if (why.isPresent() && arena.committedBytes() < before) {
       LOG.warn(

@@ -6,7 +6,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.HashMap;
-import java.util.Iterator;
+import java.util.List;
 import java.util.Map;
 import java.util.function.LongSupplier;
 import java.util.function.Predicate;
@@ -66,12 +66,8 @@ final class InboundConnections {
   }
 
   private void drop(Predicate<InboundConnection> unwanted) {
-    for (Iterator<InboundConnection> all = connections.values().iterator(); all.hasNext(); ) {
-      InboundConnection connection = all.next();
-      if (unwanted.test(connection)) {
-        all.remove();
-        connection.channel.close();
-      }
-    }
+    List<InboundConnection> dropped = connections.values().stream().filter(unwanted).toList();
+    connections.values().removeAll(dropped);
+    dropped.forEach(each -> each.channel.close());
   }
 }

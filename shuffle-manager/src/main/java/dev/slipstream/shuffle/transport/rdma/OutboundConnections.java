@@ -26,7 +26,6 @@ final class OutboundConnections {
   private final Duration timeout;
   private final BufferPool scratch;
   private final Map<RdmaEndpoint, RdmaLocation> open = new HashMap<>();
-
   private boolean suspect;
 
   OutboundConnections(BufferPoolFactory pools, int most, Duration timeout) throws IOException {
@@ -82,9 +81,8 @@ final class OutboundConnections {
         RemoteRegion header = new RemoteRegion(target.address(), target.firstKey(), Long.BYTES);
         WorkRequest read = new WorkRequest().read(header, 0).local(buffer, 0, Long.BYTES);
         tickets.put(endpoint, endpoint.post(read));
-      } catch (RdmaException e) {
+      } catch (RdmaException ignored) {
         // It has failed already, or is full of reads that will find out.
-        tickets.remove(endpoint);
       }
     }
   }
@@ -92,9 +90,8 @@ final class OutboundConnections {
   private static void await(RdmaEndpoint endpoint, long ticket, long deadlineNanos) {
     try {
       endpoint.await(ticket, Duration.ofNanos(Math.max(1, deadlineNanos - System.nanoTime())));
-    } catch (RdmaException e) {
+    } catch (RdmaException ignored) {
       // The endpoint has failed, and keeps the cause for whoever uses it next.
-      return;
     }
   }
 }

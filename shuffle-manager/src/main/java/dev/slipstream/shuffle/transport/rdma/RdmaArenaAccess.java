@@ -49,7 +49,7 @@ record RdmaArenaAccess(
   public PendingRead start(ReadList reads) throws IOException {
     keepAlive.noteUse();
     RdmaLocation target = Objects.requireNonNull(offer.rdma());
-    Transfer transfer = new Transfer(reads.bytes());
+    Transfer transfer = new Transfer();
     for (ReadList.Range range : reads.within(layout())) {
       long address = target.addressOf(range.offset(), layout());
       int segment = layout().segmentOf(range.offset());
@@ -95,14 +95,10 @@ record RdmaArenaAccess(
   /** Holds a read buffer exactly while a read may land in it. */
   private final class Transfer implements PendingRead {
     private final List<ReadBatch.Read> reads = new ArrayList<>();
-    private final int bytes;
+    private int bytes;
     private ReadBufferPool.@Nullable ReadBuffer lease;
     private long ticket;
     private boolean over;
-
-    Transfer(int bytes) {
-      this.bytes = bytes;
-    }
 
     synchronized void readAhead() throws IOException {
       lease = pool.leaseAhead();
@@ -116,9 +112,10 @@ record RdmaArenaAccess(
       }
     }
 
-    private void post(ReadBufferPool.ReadBuffer buffer) throws IOException {
-      ReadBatch batch = new ReadBatch(buffer.region());
+    private void post(ReadBufferPool.ReadBuffer target) throws IOException {
+      ReadBatch batch = new ReadBatch(target.buffer);
       reads.forEach(batch::add);
+      bytes = (int) batch.bytes();
       ticket = endpoint.post(batch, timeout);
     }
 
@@ -133,7 +130,7 @@ record RdmaArenaAccess(
           post(lease);
         }
         endpoint.await(ticket, timeout);
-        lease.copyTo(into, bytes);
+        lease.buffer.bytes().get(0, into, 0, bytes);
       } finally {
         end();
       }
@@ -145,9 +142,8 @@ record RdmaArenaAccess(
         if (lease != null) {
           endpoint.await(ticket, timeout);
         }
-      } catch (RdmaException e) {
+      } catch (RdmaException ignored) {
         // The endpoint is closed, which frees the buffer just as well.
-        ticket = 0;
       }
       end();
     }

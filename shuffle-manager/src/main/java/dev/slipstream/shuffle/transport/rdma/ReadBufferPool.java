@@ -39,8 +39,8 @@ final class ReadBufferPool {
 
   /** One buffer. Close it once, when no read can still land in it. */
   final class ReadBuffer implements AutoCloseable {
+    final BufferPool.PooledBuffer buffer;
     private final Semaphore permits;
-    private final BufferPool.PooledBuffer buffer;
 
     private ReadBuffer(Semaphore permits) throws RdmaException {
       this.permits = permits;
@@ -50,14 +50,6 @@ final class ReadBufferPool {
         permits.release();
         throw e;
       }
-    }
-
-    MemoryRegion region() {
-      return buffer;
-    }
-
-    void copyTo(byte[] into, int length) {
-      buffer.bytes().get(0, into, 0, length);
     }
 
     @Override

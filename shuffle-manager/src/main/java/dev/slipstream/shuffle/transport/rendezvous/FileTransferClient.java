@@ -60,19 +60,6 @@ public final class FileTransferClient implements MessageChannel.Listener {
     return new RemoteStream(ranges, task);
   }
 
-  private CompletableFuture<FileTransferMessage> ask(FileTransferMessage request) {
-    CompletableFuture<FileTransferMessage> answer = new CompletableFuture<>();
-    awaited.put(request.stream(), answer);
-    keepAlive.noteUse();
-    try {
-      channel.send(request.encode());
-    } catch (IOException e) {
-      awaited.remove(request.stream());
-      answer.completeExceptionally(e);
-    }
-    return answer;
-  }
-
   @Override
   public void onMessage(MessageChannel from, ByteBuffer bytes) throws IOException {
     heardNanos = System.nanoTime();
@@ -107,7 +94,20 @@ public final class FileTransferClient implements MessageChannel.Listener {
     private RemoteStream(List<BlockRange> ranges, ReadContext task) {
       this.ranges = ranges;
       this.task = task;
-      next = ask(new FileTransferMessage.Request(id, token, 0, ranges));
+      next = askForSlice();
+    }
+
+    private CompletableFuture<FileTransferMessage> askForSlice() {
+      CompletableFuture<FileTransferMessage> answer = new CompletableFuture<>();
+      awaited.put(id, answer);
+      keepAlive.noteUse();
+      try {
+        channel.send(new FileTransferMessage.Request(id, token, receivedBytes, ranges).encode());
+      } catch (IOException e) {
+        awaited.remove(id);
+        answer.completeExceptionally(e);
+      }
+      return answer;
     }
 
     @Override
@@ -123,10 +123,7 @@ public final class FileTransferClient implements MessageChannel.Listener {
                 : "the owner answered with no bytes");
       }
       receivedBytes += slice.bytes().remaining();
-      next =
-          slice.last()
-              ? null
-              : ask(new FileTransferMessage.Request(id, token, receivedBytes, ranges));
+      next = slice.last() ? null : askForSlice();
       return slice.bytes();
     }
 
