@@ -6,101 +6,24 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.FrameFormat;
 import dev.slipstream.shuffle.format.Frames;
-import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
-import dev.slipstream.shuffle.store.StoredMapOutput;
 import dev.slipstream.shuffle.store.files.ShuffleFiles;
-import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
-import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Random;
-import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
-import java.util.stream.Stream;
-import org.apache.spark.TaskContext;
 import org.apache.spark.executor.TaskMetrics;
-import org.apache.spark.memory.MemoryConsumer;
-import org.apache.spark.memory.TaskMemoryManager;
 import org.apache.spark.storage.ShuffleBlockId;
-import org.apache.spark.unsafe.Platform;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
 import scala.Option;
 
-class MapOutputBuilderTest {
-  private static final long HEAP_LIMIT = 50 << 20;
-
-  private final Random random = new Random(1);
-  private final MapOutputId id = LocalSpark.newId();
-  private final TaskContext task = LocalSpark.newTask();
-  private final TaskMemoryManager memory = task.taskMemoryManager();
-
-  private boolean storesRaw = true;
-  private boolean alwaysFiles;
-
-  private MapOutputBuilder builder(
-      MapOutputStore store, ShuffleFiles files, int partitions, long heapLimit) {
-    var destination =
-        new SlipstreamWriter.Destination(
-            store,
-            files,
-            () -> storesRaw && files.format().canCompressLater(),
-            alwaysFiles,
-            heapLimit,
-            LocalSpark.newCounters(),
-            any -> {});
-    return new MapOutputBuilder(destination, id, partitions, task);
-  }
-
-  @AfterEach
-  void leavesNoMemoryOrScratchFile() {
-    assertThat(memory.cleanUpAllAllocatedMemory()).isZero();
-    File data = LocalSpark.RESOLVER.getDataFile(id.shuffleId(), id.mapId());
-    assertThat(data.getParentFile().list())
-        .noneMatch(name -> name.startsWith(data.getName() + "."));
-  }
-
-  /** Stages half-compressible records until there are so many bytes, and returns the blocks. */
-  private byte[][] stage(StagingBuffer staging, int partitions, int totalBytes, int maxRecord)
-      throws IOException {
-    List<ByteArrayOutputStream> blocks =
-        Stream.generate(ByteArrayOutputStream::new).limit(partitions).toList();
-    for (int staged = 0; staged < totalBytes; ) {
-      byte[] record = new byte[1 + random.nextInt(maxRecord)];
-      random.nextBytes(record);
-      Arrays.fill(record, 0, record.length / 2, (byte) 1);
-      int partition = random.nextInt(partitions);
-      staging.writeSized(partition, record, Platform.BYTE_ARRAY_OFFSET, record.length);
-      blocks.get(partition).write(ByteBuffer.allocate(4).putInt(record.length).array());
-      blocks.get(partition).write(record);
-      staged += record.length;
-    }
-    return blocks.stream().map(ByteArrayOutputStream::toByteArray).toArray(byte[][]::new);
-  }
-
-  private void assertStored(MapOutputStore store, ShuffleFiles files, byte[][] blocks)
-      throws IOException {
-    try (StoredMapOutput output = store == null ? null : store.acquire(id)) {
-      for (int partition = 0; partition < blocks.length; partition++) {
-        byte[] block =
-            output != null
-                ? Outputs.read(files.format(), output, partition)
-                : LocalSpark.readFile(files, id, partition);
-        assertThat(Arrays.mismatch(block, blocks[partition])).isEqualTo(-1);
-      }
-    }
-  }
-
+class MapOutputBuilderTest extends BuilderFixture {
   @ParameterizedTest
   @CsvSource({
     "lz4, 64, 5, 1000, 100, true",
@@ -233,112 +156,6 @@ class MapOutputBuilderTest {
   }
 
   @Test
-  void givesItsBufferUpWhileTheTaskNeedsTheMemory() throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
-    try (MapOutputStore store = Outputs.newStore(64);
-        MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
-      byte[][] blocks = stage(builder.staging(), 3, 2_000_000, 100);
-      assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
-      squeeze();
-      assertThat(memory.getMemoryConsumptionForThisTask()).isZero();
-      new StagingOutputStream(builder.staging(), 2).write(new byte[2_000_000]);
-      blocks[2] = Arrays.copyOf(blocks[2], blocks[2].length + 2_000_000);
-      assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
-      builder.commit();
-      assertStored(store, files, blocks);
-    }
-  }
-
-  @ParameterizedTest
-  @CsvSource({
-    "lz4, 4, 45000000, false",
-    "lz4, 20, 47000000, false",
-    "lz4, 20, 110000000, true",
-    "dev.slipstream.shuffle.write.OneStreamCodec, 4, 75000000, true"
-  })
-  void whatHasNoRoomSpillsOnlyPastTheHeapLimit(String codec, int capMib, int bytes, boolean spills)
-      throws IOException {
-    ShuffleFiles files = LocalSpark.files(codec);
-    try (MapOutputStore store = Outputs.newStore(capMib);
-        MapOutputBuilder builder = builder(store, files, 7, HEAP_LIMIT)) {
-      byte[][] blocks = stage(builder.staging(), 7, bytes, 5000);
-      assertThat(builder.commit().fileBytes()).isPositive();
-      assertStored(store, files, blocks);
-
-      TaskMetrics metrics = new TaskMetrics();
-      builder.reportMemory(metrics);
-      assertThat(metrics.diskBytesSpilled() > 0).isEqualTo(spills);
-      assertThat(metrics.peakExecutionMemory()).isBetween(45L << 20, HEAP_LIMIT);
-    }
-  }
-
-  @ParameterizedTest
-  @ValueSource(booleans = {false, true})
-  void outputOnTheHeapStaysInOrderWhenMemoryComesAndGoes(boolean taskNeedsMemory)
-      throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
-    try (MapOutputStore store = Outputs.newStore(20);
-        MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
-      // What waits does not fit the arena, though the last bytes would.
-      byte[][] blocks = stage(builder.staging(), 3, 34_000_000, 5000);
-      assertThat(memory.getMemoryConsumptionForThisTask()).isGreaterThan(31 << 20);
-      if (taskNeedsMemory) {
-        squeeze();
-        assertThat(memory.getMemoryConsumptionForThisTask()).isZero();
-      }
-      new StagingOutputStream(builder.staging(), 2).write(new byte[100]);
-      blocks[2] = Arrays.copyOf(blocks[2], blocks[2].length + 100);
-      builder.commit();
-      assertStored(store, files, blocks);
-    }
-  }
-
-  private void squeeze() {
-    LocalSpark.squeeze(task);
-  }
-
-  @Test
-  void aFeederThreadGetsAllButTheBuffer() throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
-    try (MapOutputStore store = Outputs.newStore(20);
-        MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
-      byte[][] blocks = stage(builder.staging(), 3, 45_000_000, 5000);
-      assertThat(memory.getMemoryConsumptionForThisTask()).isGreaterThan(45 << 20);
-      CompletableFuture.runAsync(this::squeeze).join();
-      assertThat(memory.getMemoryConsumptionForThisTask()).isEqualTo(StagingMemory.MAX_BYTES);
-      builder.commit();
-      assertStored(store, files, blocks);
-    }
-  }
-
-  @Test
-  void aFeederThreadMayAskAtAnyMoment() throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
-    CompletableFuture<Void> written = new CompletableFuture<>();
-    try (MapOutputStore store = Outputs.newStore(4);
-        MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
-      var feeder =
-          CompletableFuture.runAsync(
-              () -> {
-                while (!written.isDone()) {
-                  synchronized (memory) {
-                    squeeze();
-                  }
-                  Thread.yield();
-                }
-              });
-      try {
-        byte[][] blocks = stage(builder.staging(), 3, 90_000_000, 5000);
-        builder.commit();
-        assertStored(store, files, blocks);
-      } finally {
-        written.complete(null);
-        feeder.join();
-      }
-    }
-  }
-
-  @Test
   void aSecondAttemptWithTheSameIdReportsTheFirstOnesOutput() throws IOException {
     ShuffleFiles files = LocalSpark.files("lz4");
     try (MapOutputStore store = Outputs.newStore(64);
@@ -391,21 +208,6 @@ class MapOutputBuilderTest {
                         new ShuffleBlockId(id.shuffleId(), id.mapId(), partition), Option.empty())
                     .size());
       }
-    }
-  }
-
-  @Test
-  @Timeout(60)
-  void doesNotWaitForAnotherTasksMemory() throws IOException {
-    ShuffleFiles files = LocalSpark.files("lz4");
-    MemoryConsumer other = LocalSpark.takeAllMemory(LocalSpark.newTask());
-    try (MapOutputStore store = Outputs.newStore(4);
-        MapOutputBuilder builder = builder(store, files, 3, HEAP_LIMIT)) {
-      byte[][] blocks = stage(builder.staging(), 3, 8_000_000, 5000);
-      builder.commit();
-      assertStored(store, files, blocks);
-    } finally {
-      other.freeMemory(other.getUsed());
     }
   }
 }
