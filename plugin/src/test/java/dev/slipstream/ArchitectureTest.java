@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Set;
 import java.util.regex.Pattern;
+import org.apache.spark.storage.BlockManager;
 import org.junit.jupiter.api.Test;
 
 class ArchitectureTest {
@@ -128,5 +129,11 @@ class ArchitectureTest {
                 .distinct()
                 .filter(name -> !name.equals("dev.slipstream")))
         .containsExactlyInAnyOrderElementsOf(mapped);
+  }
+
+  /** A list that we caused to be cached would hide new executors from Spark's decommissioner. */
+  @Test
+  void nothingFillsSparksCacheOfPeers() {
+    noClasses().should().callMethod(BlockManager.class, "getPeers", boolean.class).check(PRODUCT);
   }
 }

@@ -1,6 +1,6 @@
 package dev.slipstream.shuffle;
 
-import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.common.compat.SparkBlockTransfers;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
@@ -61,7 +61,7 @@ final class ArenaCompressionPolicy {
 
   static boolean hasPeerOnAnotherHost() {
     BlockManager own = SparkEnv.get().blockManager();
-    return ScalaCollections.toList(own.getPeers(true)).stream()
+    return SparkBlockTransfers.otherExecutors(own).stream()
         .filter(peer -> !peer.equals(FallbackStorage.FALLBACK_BLOCK_MANAGER_ID()))
         .anyMatch(peer -> !peer.host().equals(own.blockManagerId().host()));
   }

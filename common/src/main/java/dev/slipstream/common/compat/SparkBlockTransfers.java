@@ -3,6 +3,7 @@ package dev.slipstream.common.compat;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
+import java.util.List;
 import java.util.function.BiFunction;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
@@ -91,6 +92,14 @@ public final class SparkBlockTransfers {
    */
   public static void askOwnersOnThisHost(BlockManager blockManager) {
     blockManager.hostLocalDirManager_$eq(Option.empty());
+  }
+
+  /**
+   * Asks the driver. {@code BlockManager.getPeers} would keep the answer for a minute, and Spark's
+   * decommissioner would then find no executor that has joined since.
+   */
+  public static List<BlockManagerId> otherExecutors(BlockManager blockManager) {
+    return ScalaCollections.toList(blockManager.master().getPeers(blockManager.blockManagerId()));
   }
 
   /** Hands bytes to the peer's shuffle block resolver, and waits until it has taken them. */
