@@ -73,7 +73,10 @@ class YarnSuite extends AnyFunSuite {
   test(
     "default containers with the shuffle service run our shuffle, and outlast a killed executor"
   ) {
-    val ours = run(2, Plugin ++ conf("spark.shuffle.service.enabled=true"), "--kill")
+    // As between hosts, the service sends the other executor's files.
+    val service =
+      conf("spark.shuffle.service.enabled=true", "spark.shuffle.readHostLocalDisk=false")
+    val ours = run(2, Plugin ++ service, "--kill")
     assert(ours.driver.contains("no map ran again"))
     assert(
       "wrote 0.0 B to memory and [1-9][0-9.]+ MiB to files, and read [1-9].* by files on the host, .* by TCP".r.unanchored
@@ -87,7 +90,8 @@ class YarnSuite extends AnyFunSuite {
   test("one setting gives a container its arena, whole") {
     val ours = run(2, Plugin ++ conf(s"${Outcome.Memory}=1g"))
     assert("cap of 1024 MiB".r.findAllIn(ours.executors).size == 2)
-    assert("of 2.4 GB physical memory".r.findAllIn(ours.containers).nonEmpty)
+    // 1 GiB of heap, 384 MiB of overhead and the arena, rounded up by YARN.
+    assert("of 3 GB physical memory".r.findAllIn(ours.containers).nonEmpty)
     assertReadByShm(ours.driver)
   }
 

@@ -53,12 +53,17 @@ object Fault {
     catch { case _: InterruptedException => Thread.currentThread.interrupt(); true }
   }
 
+  val JobGroup = "trial"
+
+  /** `cancelAllJobs` forgets a job that is between two attempts at a stage, and it never ends. */
+  private def cancel(spark: SparkContext): Unit = spark.cancelJobGroup(JobGroup)
+
   private val interruptions = Seq(Writing, Reading).flatMap { moment =>
     val when = moment.toString.toLowerCase
     Seq(
       Fault(s"task-killed-$when", moment, _.killTaskAttempt(_): Unit)(_ => awaitKill()),
-      Fault(s"job-cancelled-$when", moment, (spark, _) => spark.cancelAllJobs(), Some("cancelled"))(
-        _ => awaitKill()
+      Fault(s"job-cancelled-$when", moment, (spark, _) => cancel(spark), Some("cancelled"))(_ =>
+        awaitKill()
       )
     )
   }

@@ -24,13 +24,19 @@ final case class Trial(workload: Workload, faults: Seq[Fault], seed: Long) {
     val job = Future {
       SparkSession.setActiveSession(session)
       lazy val result = workload.run(session, moment => strike(folder, moment))
-      val first = Try(Job.digest(result))
-      faults.foreach(_.repair())
-      first match {
-        case Failure(cause) if faults.flatMap(_.error).exists(cause.toString.contains) =>
-          (Job.digest(result), cause.toString)
-        case _ => (first.get, "")
+      spark.setJobGroup(Fault.JobGroup, toString)
+      val excused = faults.flatMap(_.error)
+      // Each such fault may fail one attempt.
+      def attempt(left: Int, error: String): (Job.Facts, String) = {
+        val outcome = Try(Job.digest(result))
+        faults.foreach(_.repair())
+        outcome match {
+          case Failure(cause) if left > 0 && excused.exists(cause.toString.contains) =>
+            attempt(left - 1, cause.toString)
+          case _ => (outcome.get, error)
+        }
       }
+      attempt(excused.size, "")
     }(ExecutionContext.global)
     var unanswered = faults
     while (!job.isCompleted && deadline.hasTimeLeft()) {
