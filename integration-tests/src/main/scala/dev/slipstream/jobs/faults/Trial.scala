@@ -23,7 +23,10 @@ final case class Trial(workload: Workload, faults: Seq[Fault], seed: Long) {
     faults.foreach(_.prepare())
     val job = Future {
       SparkSession.setActiveSession(session)
-      lazy val result = workload.run(session, moment => strike(folder, moment))
+      def planned() = workload.run(session, moment => strike(folder, moment))
+      lazy val shared = planned()
+      // Stock Spark too loses rows if a new job takes up a half-written shuffle of such keys.
+      def result = if (workload.kind == "sql-random") planned() else shared
       spark.setJobGroup(Fault.JobGroup, toString)
       val excused = faults.flatMap(_.error)
       // Each such fault may fail one attempt.
