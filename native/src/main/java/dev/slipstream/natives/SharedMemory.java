@@ -180,18 +180,6 @@ public final class SharedMemory implements AutoCloseable {
     return new Pointer(address).getByteBuffer(offset, length);
   }
 
-  /** Copies a range, as {@link SharedMemoryReader} does, or throws if the memory is closed. */
-  public void read(long offset, byte[] into, int start, int length) throws IOException {
-    if (!retain()) {
-      throw new IOException("the memory is no longer mapped");
-    }
-    try {
-      view(offset, length).get(into, start, length);
-    } finally {
-      release();
-    }
-  }
-
   public Location location() {
     return location;
   }

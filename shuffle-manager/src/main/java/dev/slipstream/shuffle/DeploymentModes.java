@@ -31,6 +31,11 @@ public final class DeploymentModes {
         : conf.get("spark.master").equals("local") ? 1 : host;
   }
 
+  /** The driver names another manager wherever the plugin does not start the shuffle. */
+  static boolean namesOurManager(SparkConf conf) {
+    return conf.get(MANAGER, "").equals(BuildInfo.SHUFFLE_MANAGER);
+  }
+
   /** Names a shuffle of the user's own, which is always left in charge. */
   public static Optional<String> ownShuffle(SparkConf conf) {
     String manager = conf.get(MANAGER, STOCK_MANAGER).strip();

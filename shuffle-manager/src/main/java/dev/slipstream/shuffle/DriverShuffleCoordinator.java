@@ -50,7 +50,7 @@ public final class DriverShuffleCoordinator {
     } else {
       boolean hasOwn = DeploymentModes.ownShuffle(conf).isPresent();
       LOG.warn("{}: {}", hasOwn ? STAYS_IN_CHARGE : "Spark's own shuffle runs", reason.get());
-      if (conf.get(DeploymentModes.MANAGER, "").equals(BuildInfo.SHUFFLE_MANAGER)) {
+      if (DeploymentModes.namesOurManager(conf)) {
         // Executors may not have our class. One that the driver has made acts as Spark's does.
         conf.set(DeploymentModes.MANAGER, DeploymentModes.STOCK_MANAGER);
       }

@@ -24,7 +24,7 @@ final class JarInstallationCheck {
     if (!versions.needsManagerNamed()) {
       return Optional.empty();
     }
-    if (conf.get(DeploymentModes.MANAGER, "").equals(BuildInfo.SHUFFLE_MANAGER)
+    if (DeploymentModes.namesOurManager(conf)
         && (DeploymentModes.isLocal(conf) || isOnExecutorsClassPath(conf))) {
       return Optional.empty();
     }

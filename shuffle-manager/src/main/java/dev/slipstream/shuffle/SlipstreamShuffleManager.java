@@ -65,15 +65,10 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
       int shuffleId, ShuffleDependency<K, V, C> dependency) {
     // Kryo builds an instance to answer this. Asked here, the answer travels with every task.
     dependency.serializer().supportsRelocationOfSerializedObjects();
-    if (isSelected() && !usesFrames(dependency)) {
+    if (DeploymentModes.namesOurManager(conf) && !usesFrames(dependency)) {
       LOG.warn("Shuffle {} has so many partitions that Spark's own shuffle takes it", shuffleId);
     }
     return super.registerShuffle(shuffleId, dependency);
-  }
-
-  /** The driver names another manager wherever the plugin does not start the shuffle. */
-  private boolean isSelected() {
-    return conf.get(DeploymentModes.MANAGER, "").equals(BuildInfo.SHUFFLE_MANAGER);
   }
 
   /**
@@ -81,7 +76,7 @@ public final class SlipstreamShuffleManager extends SortShuffleManager {
    * Past the limit, Spark's own sorter is the only writer that keeps no arrays by partition.
    */
   private boolean usesFrames(ShuffleDependency<?, ?, ?> dependency) {
-    return isSelected()
+    return DeploymentModes.namesOurManager(conf)
         && dependency.partitioner().numPartitions()
             <= MAX_SHUFFLE_OUTPUT_PARTITIONS_FOR_SERIALIZED_MODE();
   }

@@ -49,7 +49,8 @@ public final class PeerArena {
 
   /** An output that was found, unless another reader has since seen its shuffle move. */
   Output require(MapOutputId id) throws IOException {
-    Output output = find(id.shuffleId(), List.of(id)).get(id.mapId());
+    Output cached = known.getOrDefault(id.shuffleId(), Map.of()).get(id.mapId());
+    Output output = cached != null ? cached : find(id.shuffleId(), List.of(id)).get(id.mapId());
     if (output == null) {
       throw new VerificationException(id + " has left the arena");
     }

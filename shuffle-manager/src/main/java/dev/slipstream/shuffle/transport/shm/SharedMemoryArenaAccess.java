@@ -12,6 +12,8 @@ import java.io.IOException;
 import java.lang.invoke.VarHandle;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Objects;
+import org.apache.spark.unsafe.Platform;
 
 /**
  * Reads an arena on this host: our own through its mapping, or a peer's through descriptors. Only a
@@ -38,10 +40,23 @@ public record SharedMemoryArenaAccess(
   /** Closing the result closes the arena. */
   public static SharedMemoryArenaAccess own(Arena arena) {
     SharedMemory mapped = arena.memory();
-    Copier copier =
-        (range, into, at, opened) -> mapped.read(range.offset(), into, at, range.length());
+    Copier copier = (range, into, at, opened) -> copy(mapped, range, into, at);
     return new SharedMemoryArenaAccess(
         copier, mapped.location(), arena.layout(), Counter.READ_LOCAL, mapped::close);
+  }
+
+  private static void copy(SharedMemory mapped, ReadList.Range range, byte[] into, int at)
+      throws IOException {
+    Objects.checkFromIndexSize(at, range.length(), into.length);
+    if (!mapped.retain()) {
+      throw new IOException("the memory is no longer mapped");
+    }
+    try {
+      long target = (long) Platform.BYTE_ARRAY_OFFSET + at;
+      Platform.copyMemory(null, mapped.address() + range.offset(), into, target, range.length());
+    } finally {
+      mapped.release();
+    }
   }
 
   public static SharedMemoryArenaAccess open(ArenaDescriptor offer) throws IOException {
