@@ -11,6 +11,8 @@ import scala.collection.AbstractIterator;
  * memory once. Of equal keys, the earlier group's comes first. It empties the groups as it goes.
  */
 final class LoserTree<K, V> extends AbstractIterator<Product2<K, V>> {
+  private static final int PREFETCH_RECORDS = 16;
+
   private final List<List<Product2<K, V>>> groups;
   private final Comparator<K> order;
   private final int[] positions;
@@ -23,6 +25,9 @@ final class LoserTree<K, V> extends AbstractIterator<Product2<K, V>> {
   private final int[] losers;
 
   private int winner;
+
+  @SuppressWarnings("UnusedVariable") // It keeps the JIT compiler from dropping the prefetch.
+  private int prefetched;
 
   /** No group may be empty. */
   LoserTree(List<List<Product2<K, V>>> groups, Comparator<K> order) {
@@ -66,6 +71,9 @@ final class LoserTree<K, V> extends AbstractIterator<Product2<K, V>> {
     // The sorter may spill the record, and then nothing may keep it.
     Product2<K, V> record = group.set(positions[best]++, null);
     exhausted[best] = positions[best] == group.size();
+    if (positions[best] % PREFETCH_RECORDS == 0) {
+      prefetch(group, positions[best]);
+    }
     heads.set(best, exhausted[best] ? null : group.get(positions[best])._1());
     for (int node = (best + losers.length) / 2; node > 0; node /= 2) {
       int rival = losers[node];
@@ -76,5 +84,14 @@ final class LoserTree<K, V> extends AbstractIterator<Product2<K, V>> {
     }
     winner = best;
     return record;
+  }
+
+  /** Reads the headers of a group's next records together, so that their cache misses overlap. */
+  private void prefetch(List<Product2<K, V>> group, int from) {
+    for (int index = from; index < Math.min(from + PREFETCH_RECORDS, group.size()); index++) {
+      Product2<K, V> record = group.get(index);
+      prefetched +=
+          (record._1() instanceof String ? 1 : 0) + (record._2() instanceof String ? 1 : 0);
+    }
   }
 }
