@@ -71,6 +71,9 @@ final class MapOutputBuilder implements AutoCloseable {
     framer = new BlockFramer(files.format(), id, task.partitionId(), numPartitions);
     memory = new StagingMemory(task, numPartitions, destination.heapLimit());
     staging = new StagingBuffer(numPartitions, memory, this::drain);
+    if (numPartitions == 1) {
+      staging.expectPartitionOrder();
+    }
   }
 
   StagingBuffer staging() {

@@ -137,9 +137,23 @@ class MapOutputBuilderTest extends BuilderFixture {
   }
 
   @Test
+  void aSinglePartitionIsWrittenOnceHoweverLargeItIs() throws IOException {
+    ShuffleFiles files = LocalSpark.files("lz4");
+    byte[][] blocks = Outputs.blocks(random, 40 << 20);
+    try (MapOutputBuilder builder = builder(null, files, 1, 0)) {
+      new StagingOutputStream(builder.staging(), 0).write(blocks[0]);
+      builder.commit();
+      assertStored(null, files, blocks);
+      TaskMetrics metrics = new TaskMetrics();
+      builder.reportMemory(metrics);
+      assertThat(metrics.diskBytesSpilled()).isZero();
+    }
+  }
+
+  @Test
   void withIoEncryptionNoFileHoldsPlainTextNotEvenASpill() throws IOException {
     byte[] secret = "a secret ".repeat(100).getBytes(StandardCharsets.UTF_8);
-    try (MapOutputBuilder builder = builder(null, LocalSpark.files("none+aes"), 1, 0)) {
+    try (MapOutputBuilder builder = builder(null, LocalSpark.files("none+aes"), 2, 0)) {
       new StagingOutputStream(builder.staging(), 0).write(secret);
       builder.staging().flush(0);
       builder.commit();
