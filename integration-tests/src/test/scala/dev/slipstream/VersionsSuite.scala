@@ -70,6 +70,14 @@ class VersionsSuite extends AnyFunSuite {
       smoke(ours, s"cases=$cases").assertExpectedRows("cases")
     }
 
+    if (Set("4.2", "4.3")(spark)) {
+      test(s"$name gives its own scores for nearest-neighbour joins") {
+        Outcome.assumeFull()
+        val ours = installed(local(s"nearest-$spark", spark), spark)
+        smoke(ours, "nearest").assertExpectedRows("nearest")
+      }
+    }
+
     test(s"$name has the tab, and the counters in Prometheus and by stage in the event log") {
       assertTab(read(outcome.folder, "tab.html"))
       val totals = read(outcome.folder, "prometheus.txt").linesIterator

@@ -35,23 +35,28 @@ public final class Demo {
       case "guest" -> new Demo("0.005", List.of(BenchmarkJobs.LINEITEM)).checkInGuest();
       default -> throw new IllegalArgumentException("no such demo: " + arguments[0]);
     }
-    scoreModel();
+    System.out.printf("%nScoring a neural network that scikit-learn exported to ONNX:%n%n");
+    runLocally(
+        ScoringDemo.class,
+        "scoring",
+        SparkApplication.ROOT.resolve("gpu-exec/src/test/resources/models/sklearn-mlp"));
+    System.out.printf("%nA nearest-neighbour join, for which stock Spark takes over a minute:%n%n");
+    runLocally(NearestTimer.class, "nearest", FOLDER.resolve("vectors"));
   }
 
-  private static void scoreModel() throws IOException, InterruptedException {
-    System.out.printf("%nScoring a neural network that scikit-learn exported to ONNX:%n%n");
-    Path export = SparkApplication.ROOT.resolve("gpu-exec/src/test/resources/models/sklearn-mlp");
+  private static void runLocally(Class<?> main, String name, Path argument)
+      throws IOException, InterruptedException {
     SparkApplication application =
-        new SparkApplication(FOLDER.resolve("scoring")).withPlugin().set("spark.master", "local");
+        new SparkApplication(FOLDER.resolve(name)).withPlugin().set("spark.master", "local[2]");
     int status =
         application.run(
-            "dev.slipstream.benchmarks.ScoringDemo",
+            main.getName(),
             Benchmark.JAR,
-            List.of(export.toString()),
-            Duration.ofMinutes(10),
+            List.of(argument.toString()),
+            Duration.ofMinutes(15),
             line -> System.out.println("  " + line));
     if (status != 0) {
-      throw new IOException("scoring failed; see " + application.folder().resolve("driver.log"));
+      throw new IOException(name + " failed; see " + application.folder().resolve("driver.log"));
     }
   }
 

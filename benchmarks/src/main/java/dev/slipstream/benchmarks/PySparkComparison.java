@@ -13,6 +13,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 
 /**
  * Runs one of our timers and a PySpark script on the same cores, and keeps the times that they
@@ -136,6 +137,11 @@ final class PySparkComparison {
                 Collections.max(times));
           }
         });
+  }
+
+  double median(String contender, String job, String layout) {
+    return SetupComparison.median(
+        Objects.requireNonNull(seconds.get(new TimedCase(contender, job, layout))));
   }
 
   /** Our best job over PySpark's best, among those of the layouts. */

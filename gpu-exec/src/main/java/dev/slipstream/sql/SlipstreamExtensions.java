@@ -7,6 +7,11 @@ import dev.slipstream.sql.engine.SqlFunctionTarget;
 import dev.slipstream.sql.expressions.FunctionBuilders;
 import dev.slipstream.sql.expressions.PredictExpression;
 import dev.slipstream.sql.expressions.QuerySettings;
+import dev.slipstream.sql.nearest.NearestJoinFunction;
+import dev.slipstream.sql.nearest.NearestJoinStrategy;
+import dev.slipstream.sql.nearest.ReuseNearestScore;
+import dev.slipstream.sql.nearest.RewriteNearestJoins;
+import dev.slipstream.sql.nearest.SplitNearestJoins;
 import dev.slipstream.sql.rules.BatchModelCalls;
 import dev.slipstream.sql.rules.CheckModelVersions;
 import dev.slipstream.sql.rules.PullCallsOutOfAggregates;
@@ -26,8 +31,8 @@ import scala.Tuple3;
 import scala.runtime.BoxedUnit;
 
 /**
- * Adds {@code onnx_predict}, {@code embed_text} and the rules that batch them. The plugin lists
- * this in {@code spark.sql.extensions}.
+ * Adds {@code onnx_predict}, {@code embed_text}, the rules that batch them, and nearest-neighbour
+ * joins. The plugin lists this in {@code spark.sql.extensions}.
  */
 public final class SlipstreamExtensions
     implements scala.Function1<SparkSessionExtensions, BoxedUnit> {
@@ -43,6 +48,7 @@ public final class SlipstreamExtensions
       LOG.warn("Slipstream's SQL functions are left out: {}", FAULT.get());
     } else {
       inject(extensions);
+      addNearestJoins(extensions);
     }
     return BoxedUnit.UNIT;
   }
@@ -52,11 +58,11 @@ public final class SlipstreamExtensions
       String name,
       String usage,
       Function<List<Expression>, Expression> call) {
-    String className = PredictExpression.class.getName();
+
     extensions.injectFunction(
         new Tuple3<>(
             new FunctionIdentifier(name),
-            new ExpressionInfo(className, null, name, usage, "", "", "", "", "", "", "java_udf"),
+            describe(PredictExpression.class, name, usage),
             arguments -> call.apply(ScalaCollections.toList(arguments))));
   }
 
@@ -82,5 +88,24 @@ public final class SlipstreamExtensions
                 return new BatchModelCalls();
               }
             });
+  }
+
+  private static void addNearestJoins(SparkSessionExtensions extensions) {
+    String name = NearestJoinFunction.NAME;
+    String usage = NearestJoinFunction.USAGE + " - Joins each query with its k nearest items.";
+    extensions.injectTableFunction(
+        new Tuple3<>(
+            new FunctionIdentifier(name),
+            describe(NearestJoinFunction.class, name, usage),
+            arguments -> NearestJoinFunction.plan(ScalaCollections.toList(arguments))));
+    extensions.injectPlanNormalizationRule(session -> new RewriteNearestJoins());
+    extensions.injectOptimizerRule(session -> new ReuseNearestScore());
+    extensions.injectPreCBORule(session -> new SplitNearestJoins());
+    extensions.injectPlannerStrategy(session -> new NearestJoinStrategy());
+  }
+
+  private static ExpressionInfo describe(Class<?> type, String name, String usage) {
+    return new ExpressionInfo(
+        type.getName(), null, name, usage, "", "", "", "", "", "", "java_udf");
   }
 }

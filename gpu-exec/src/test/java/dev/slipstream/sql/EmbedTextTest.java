@@ -13,7 +13,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.AnalysisException;
@@ -163,26 +162,22 @@ class EmbedTextTest {
   }
 
   @Test
-  void theManualsExampleFindsTheNearestRows() throws IOException {
-    String page = Files.readString(Path.of("../docs/embeddings.md"));
-    List<String> blocks =
-        Pattern.compile("(?s)```(?:sql|text)\n(.*?)```")
-            .matcher(page)
-            .results()
-            .map(block -> block.group(1))
-            .toList();
+  void theSearchExampleGivesTheManualsRows() throws IOException {
+    String example = Files.readString(Path.of("../examples/semantic_search.sql"));
     try (ScoringSession session = new ScoringSession(GpuMode.OFF)) {
       session.spark.sparkContext().addFile(Encoders.folder(Encoders.MINILM).toString(), true);
       List<Row> rows = List.of();
       try {
-        for (String statement : blocks.get(0).strip().split(";\\s*")) {
+        for (String statement : example.strip().split(";\\s*")) {
           rows = session.spark.sql(statement).collectAsList();
         }
       } finally {
         session.spark.sql("DROP TABLE IF EXISTS embedded");
       }
-      assertThat(rows.stream().map(row -> row.mkString("  ") + "\n").collect(Collectors.joining()))
-          .isEqualTo(blocks.get(1));
+      String printed =
+          rows.stream().map(row -> row.mkString("  ") + "\n").collect(Collectors.joining());
+      assertThat(Files.readString(Path.of("../docs/embeddings.md")))
+          .contains("```text\n" + printed + "```");
     }
   }
 }

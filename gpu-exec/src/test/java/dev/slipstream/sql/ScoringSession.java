@@ -9,6 +9,7 @@ import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.sql.engine.ExecutorEngines;
 import dev.slipstream.sql.exec.PredictExec;
+import dev.slipstream.sql.nearest.exec.NearestSearchExec;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
@@ -48,10 +49,13 @@ final class ScoringSession implements AutoCloseable {
   }
 
   ScoringSession(GpuMode mode, int taskCpus) {
+    this(mode, Map.of("spark.task.cpus", taskCpus));
+  }
+
+  ScoringSession(GpuMode mode, Map<String, Object> settings) {
     spark =
         SparkSession.builder()
             .master("local[4]")
-            .config("spark.task.cpus", taskCpus)
             .config("spark.ui.enabled", "false")
             .config("spark.driver.host", "127.0.0.1")
             .config("spark.sql.shuffle.partitions", "2")
@@ -60,6 +64,7 @@ final class ScoringSession implements AutoCloseable {
             .config("spark.sql.extensions", SlipstreamExtensions.class.getName())
             .config(GpuSettings.MODE, mode.toString())
             .config(GpuSettings.SLOTS, "1")
+            .config(settings)
             .getOrCreate();
   }
 
@@ -78,7 +83,7 @@ final class ScoringSession implements AutoCloseable {
             result.queryExecution().executedPlan(),
             scala.PartialFunction$.MODULE$.<SparkPlan, SparkPlan>fromFunction(node -> node));
     for (SparkPlan node : ScalaCollections.toList(nodes)) {
-      if (node instanceof PredictExec) {
+      if (node instanceof PredictExec || node instanceof NearestSearchExec) {
         CollectionConverters.asJava(node.metrics())
             .forEach((name, metric) -> metrics.merge(name, metric.value(), Long::sum));
       }

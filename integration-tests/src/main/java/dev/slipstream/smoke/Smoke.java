@@ -20,8 +20,8 @@ import scala.Tuple2;
  * A short tour of both halves. Each job prints the facts {@code rows} and {@code expected}, as
  * {@code RunJobs} does. The argument {@code models=FOLDER} adds a model and an encoder from the
  * tests' resources, {@code parquet=FOLDER} that model over a Parquet file and a shuffle, {@code
- * cases=FILE} runs the statements of that file, and {@code then=COMMAND} runs a command on the live
- * UI's address.
+ * cases=FILE} runs the statements of that file, {@code nearest} compares joins, and {@code
+ * then=COMMAND} runs a command on the live UI's address.
  */
 public final class Smoke {
   private static final int ROWS = 200_000;
@@ -43,6 +43,8 @@ public final class Smoke {
           encoder(spark, value + "/encoders/bert");
         } else if (argument.startsWith("parquet=")) {
           parquet(spark, value + "/models/linear-regression/model.onnx");
+        } else if (argument.equals("nearest")) {
+          result("nearest", NearestSmoke.wrongJoins(spark), List.of());
         } else if (argument.startsWith("cases=")) {
           result("cases", wrongCases(spark, Path.of(value)), List.of());
         } else {

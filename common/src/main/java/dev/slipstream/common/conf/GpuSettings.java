@@ -14,16 +14,18 @@ public record GpuSettings(
     int slotsPerModel,
     int batchRows,
     boolean nullAsNan,
-    GpuPrecision precision) {
+    GpuPrecision precision,
+    boolean nearestEnabled) {
   public static final String MODE = "spark.slipstream.gpu.mode";
   public static final String MEMORY = "spark.slipstream.gpu.memory";
   public static final String SLOTS = "spark.slipstream.gpu.slotsPerModel";
 
-  /** This one and the next two are read for each query, so a session may change them. */
+  /** This one and the next three are read for each query, so a session may change them. */
   public static final String BATCH_ROWS = "spark.slipstream.sql.batchRows";
 
   public static final String NULL_AS_NAN = "spark.slipstream.sql.nullAsNaN";
   public static final String PRECISION = "spark.slipstream.gpu.precision";
+  public static final String NEAREST_ENABLED = "spark.slipstream.sql.nearest.enabled";
 
   /** Throws an {@link IllegalArgumentException} that names the first setting with a bad value. */
   public static GpuSettings from(SparkConf conf) {
@@ -33,6 +35,7 @@ public record GpuSettings(
         SettingDefinitions.SLOTS.read(conf),
         SettingDefinitions.BATCH_ROWS.read(conf),
         SettingDefinitions.NULL_AS_NAN.read(conf),
-        SettingDefinitions.PRECISION.read(conf));
+        SettingDefinitions.PRECISION.read(conf),
+        SettingDefinitions.NEAREST_ENABLED.read(conf));
   }
 }

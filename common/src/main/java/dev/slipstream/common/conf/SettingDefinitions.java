@@ -118,6 +118,11 @@ final class SettingDefinitions {
           Setting.flag(GpuSettings.NULL_AS_NAN, false),
           "Passes nulls to float inputs as NaN. A session may change it.");
 
+  static final Setting<Boolean> NEAREST_ENABLED =
+      MODELS.add(
+          Setting.flag(GpuSettings.NEAREST_ENABLED, true),
+          "`false` leaves [`NEAREST BY` joins](nearest.md) to Spark's own plan. A session may change it.");
+
   static final Setting<OptionalLong> MEMORY =
       HOST.add(
           Setting.size(Settings.MEMORY),

@@ -2,14 +2,25 @@ package dev.slipstream.common.compat;
 
 import java.util.List;
 import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.jspecify.annotations.Nullable;
 import scala.collection.IndexedSeq;
 
 /** An expression of Spark 3.5, which has no way to say that it is costly or can fail. */
-public abstract class CompatExpression extends Expression {
+public abstract class CompatExpression extends Expression implements CatalystNode {
   protected abstract Expression withChildren(List<Expression> children);
 
   @Override
   public final Expression withNewChildrenInternal(IndexedSeq<Expression> children) {
     return withChildren(ScalaCollections.toList(children));
+  }
+
+  @Override
+  public final boolean equals(@Nullable Object other) {
+    return hasFieldsOf(other);
+  }
+
+  @Override
+  public final int hashCode() {
+    return fields().hashCode();
   }
 }

@@ -2,10 +2,11 @@ package dev.slipstream.common.compat;
 
 import java.util.List;
 import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.jspecify.annotations.Nullable;
 import scala.collection.immutable.IndexedSeq;
 
 /** An expression of Spark 4 that is costly and can fail. */
-public abstract class CompatExpression extends Expression {
+public abstract class CompatExpression extends Expression implements CatalystNode {
   protected abstract Expression withChildren(List<Expression> children);
 
   @Override
@@ -22,5 +23,15 @@ public abstract class CompatExpression extends Expression {
   @Override
   public final boolean throwable() {
     return true;
+  }
+
+  @Override
+  public final boolean equals(@Nullable Object other) {
+    return hasFieldsOf(other);
+  }
+
+  @Override
+  public final int hashCode() {
+    return fields().hashCode();
   }
 }

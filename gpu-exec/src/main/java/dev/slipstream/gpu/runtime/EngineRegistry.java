@@ -3,11 +3,13 @@ package dev.slipstream.gpu.runtime;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.gpu.compiler.OnnxProgram;
 import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.kernels.KernelProgramAdapter;
 import dev.slipstream.gpu.runtime.bucket.BucketPlanCache.ProgramSource;
 import dev.slipstream.gpu.runtime.bucket.GpuWorkload;
 import dev.slipstream.gpu.runtime.device.LaunchMode;
+import dev.slipstream.model.cpu.CpuEngine;
 import dev.slipstream.model.engine.BatchInvariantEngine;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.EvictingMemoryBudget;
@@ -34,6 +36,8 @@ import java.util.function.Supplier;
 public final class EngineRegistry implements AutoCloseable {
   /** How many models stay loaded though no task uses them, and how many kernel programs. */
   static final int MAX_UNUSED = 8;
+
+  private static final String GPU_REQUIRED = "spark.slipstream.gpu.mode is required, but ";
 
   /**
    * An executor's settings.
@@ -99,6 +103,7 @@ public final class EngineRegistry implements AutoCloseable {
   private final SharedCache<Object, Tokenizer> tokenizers =
       new SharedCache<>(MAX_UNUSED, Tokenizer::close);
   private final SharedCache<Object, GpuWorkload> programs;
+  private final SharedCache<Object, GpuWorkload> unshared;
   private final AtomicBoolean stickyErrorReported = new AtomicBoolean();
 
   /**
@@ -126,6 +131,7 @@ public final class EngineRegistry implements AutoCloseable {
     this.devices = new DeviceRegistry(options, host, clockNanos);
     this.models = new SharedCache<>(MAX_UNUSED, this::unload);
     this.programs = new SharedCache<>(MAX_UNUSED, devices::unload);
+    this.unshared = new SharedCache<>(0, devices::unload);
   }
 
   /**
@@ -192,7 +198,7 @@ public final class EngineRegistry implements AutoCloseable {
       InferenceEngine gpu = new GpuEngine(devices, workload, taskAddresses, launchMode);
       InferenceEngine engine =
           options.mode() == GpuMode.REQUIRED
-              ? gpuOnly(gpu, "spark.slipstream.gpu.mode is required, but " + workload)
+              ? gpuOnly(gpu, GPU_REQUIRED + workload)
               : new FallbackEngine(
                   workload,
                   gpu,
@@ -220,6 +226,32 @@ public final class EngineRegistry implements AutoCloseable {
     return new Handle(gpuOnly(gpu, lease.value().toString()), lease);
   }
 
+  /** A session for one task alone, of a model that Slipstream has written itself. */
+  public InferenceEngine onCpuForOneTask(String name, byte[] model) throws IOException {
+    return CpuEngine.open(name, model, options.cpuThreads(), host);
+  }
+
+  /**
+   * The same on the GPU, in fp32. Closing it frees the model's weights. Unless a GPU is required,
+   * its batches throw {@link GpuException} where another engine would turn to the CPU.
+   */
+  public InferenceEngine onGpuForOneTask(
+      String name, ModelSignature signature, Supplier<byte[]> model, List<String> taskAddresses) {
+    ProgramSource program =
+        () -> {
+          try {
+            return OnnxProgram.of(OnnxModel.parse(model.get()));
+          } catch (IOException e) {
+            throw new UncheckedIOException(e);
+          }
+        };
+    SharedCache<Object, GpuWorkload>.Lease lease =
+        unshared.lease(new Object(), () -> new GpuWorkload(name, signature, program, clockNanos));
+    InferenceEngine gpu = new GpuEngine(devices, lease.value(), taskAddresses, launchMode);
+    return new Handle(
+        options.mode() == GpuMode.REQUIRED ? gpuOnly(gpu, GPU_REQUIRED + name) : gpu, lease);
+  }
+
   /** What counts against the budgets of all devices. */
   long usedDeviceBytes() {
     return devices.usedBytes();
@@ -230,6 +262,7 @@ public final class EngineRegistry implements AutoCloseable {
   public void close() {
     try (devices;
         programs;
+        unshared;
         tokenizers) {
       models.close();
     }

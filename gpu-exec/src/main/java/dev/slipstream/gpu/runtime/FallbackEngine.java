@@ -1,5 +1,6 @@
 package dev.slipstream.gpu.runtime;
 
+
 import dev.slipstream.gpu.runtime.bucket.GpuWorkload;
 import dev.slipstream.gpu.runtime.device.GpuException;
 import dev.slipstream.model.engine.EngineMetrics;
@@ -52,7 +53,7 @@ final class FallbackEngine implements InferenceEngine {
     EngineMetrics.CpuReason cause = failure.reason();
     reason = cause;
     if (workload.isNews(cause)) {
-      if (cause == EngineMetrics.CpuReason.GPU_OFF || cause == EngineMetrics.CpuReason.NO_GPU) {
+      if (failure.isAbsence()) {
         LOG.info("Running {} on the CPU: {}", workload, failure.getMessage());
       } else {
         LOG.warn("Running {} on the CPU: {}", workload, failure.getMessage());

@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** Opens models with ONNX Runtime, which the first call loads. */
 public final class CpuEngine {
@@ -42,7 +43,22 @@ public final class CpuEngine {
     }
 
     requireNoKnownCrash(file, model);
-    byte[] rewritten = ZipMapRemover.remove(file, model).orElse(null);
+    return start(file, ZipMapRemover.remove(file, model).orElse(null), model, threads, host);
+  }
+
+  /** The same for a model that Slipstream has written itself, and that has no file. */
+  public static InferenceEngine open(
+      String name, byte[] model, int threads, EvictingMemoryBudget host) throws IOException {
+    return start(Path.of(name), model, OnnxModel.parse(model), threads, host);
+  }
+
+  private static InferenceEngine start(
+      Path file,
+      byte @Nullable [] rewritten,
+      OnnxModel model,
+      int threads,
+      EvictingMemoryBudget host)
+      throws IOException {
     try {
       return OrtClassLoader.shared()
           .loadClass(SESSION_CLASS)

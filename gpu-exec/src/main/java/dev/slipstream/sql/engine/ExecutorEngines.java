@@ -92,7 +92,7 @@ public final class ExecutorEngines implements AutoCloseable {
         .execute(() -> System.exit(STICKY_ERROR_EXIT));
   }
 
-  static EngineRegistry current() {
+  public static EngineRegistry current() {
     ExecutorEngines current = CURRENT.get();
     if (current == null) {
       throw new IllegalStateException(
@@ -106,7 +106,7 @@ public final class ExecutorEngines implements AutoCloseable {
     return current == null ? operator : new ExecutorEngineMetrics(current.counters, operator);
   }
 
-  static List<String> taskAddresses() {
+  public static List<String> taskAddresses() {
     TaskContext task = TaskContext.get();
     var devices = task == null ? null : task.resourcesJMap().get(RESOURCE);
     return devices == null ? List.of() : List.of(devices.addresses());

@@ -1,6 +1,6 @@
 package dev.slipstream.sql.exec;
 
-import dev.slipstream.common.compat.CompatUnaryExec;
+import dev.slipstream.common.compat.CompatExec;
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.sql.expressions.PredictExpression;
 import dev.slipstream.sql.expressions.QuerySettings;
@@ -14,12 +14,11 @@ import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.catalyst.plans.physical.Partitioning;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.metric.SQLMetric;
-import org.jspecify.annotations.Nullable;
 import scala.collection.immutable.Seq;
 import scala.reflect.ClassTag;
 
 /** Adds a call's answer to each row, in batches. Rows keep their order. */
-public final class PredictExec extends CompatUnaryExec {
+public final class PredictExec extends CompatExec {
   private static final long serialVersionUID = 1;
 
   private final PredictExpression call;
@@ -89,41 +88,12 @@ public final class PredictExec extends CompatUnaryExec {
   }
 
   @Override
-  public SparkPlan child() {
-    return child;
+  protected SparkPlan withChildren(List<SparkPlan> children) {
+    return new PredictExec(call, guard, answer, kept, children.get(0));
   }
 
   @Override
-  public SparkPlan withNewChildInternal(SparkPlan newChild) {
-    return new PredictExec(call, guard, answer, kept, newChild);
-  }
-
-  private List<Object> fields() {
+  public List<Object> fields() {
     return List.of(call, guard, answer, kept, child);
-  }
-
-  @Override
-  public int productArity() {
-    return fields().size();
-  }
-
-  @Override
-  public Object productElement(int index) {
-    return fields().get(index);
-  }
-
-  @Override
-  public boolean canEqual(Object other) {
-    return other instanceof PredictExec;
-  }
-
-  @Override
-  public boolean equals(@Nullable Object other) {
-    return other instanceof PredictExec node && fields().equals(node.fields());
-  }
-
-  @Override
-  public int hashCode() {
-    return fields().hashCode();
   }
 }

@@ -16,7 +16,7 @@ import org.apache.spark.sql.types.StringType;
  *
  * @param options by name, with names and values in lower case
  */
-record CallArguments(List<Expression> positional, Map<String, String> options) {
+public record CallArguments(List<Expression> positional, Map<String, String> options) {
   /**
    * Refuses any option but the function's {@code option}, and any value that this does not have.
    */
@@ -41,7 +41,7 @@ record CallArguments(List<Expression> positional, Map<String, String> options) {
   }
 
   /** Stripped. Empty for a null, and for anything that is no constant string. */
-  static Optional<String> constantText(Expression argument) {
+  public static Optional<String> constantText(Expression argument) {
     boolean isText = argument.foldable() && argument.dataType() instanceof StringType;
     return Optional.ofNullable(isText ? argument.eval(null) : null)
         .map(value -> value.toString().strip());

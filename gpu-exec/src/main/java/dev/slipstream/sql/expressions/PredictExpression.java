@@ -132,32 +132,8 @@ public final class PredictExpression extends CompatExpression
         .collect(Collectors.joining(", ", prettyName() + "(", ")"));
   }
 
-  private List<Object> fields() {
+  @Override
+  public List<Object> fields() {
     return List.of(target, options, inputs);
-  }
-
-  @Override
-  public int productArity() {
-    return fields().size();
-  }
-
-  @Override
-  public Object productElement(int index) {
-    return fields().get(index);
-  }
-
-  @Override
-  public boolean canEqual(Object other) {
-    return other instanceof PredictExpression;
-  }
-
-  @Override
-  public boolean equals(@Nullable Object other) {
-    return other instanceof PredictExpression call && fields().equals(call.fields());
-  }
-
-  @Override
-  public int hashCode() {
-    return fields().hashCode();
   }
 }

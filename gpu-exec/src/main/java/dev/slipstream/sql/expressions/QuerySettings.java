@@ -15,7 +15,11 @@ public final class QuerySettings {
       List.of(GpuSettings.NULL_AS_NAN, GpuSettings.PRECISION);
 
   private static final List<String> OF_A_SESSION =
-      List.of(GpuSettings.NULL_AS_NAN, GpuSettings.PRECISION, GpuSettings.BATCH_ROWS);
+      List.of(
+          GpuSettings.NULL_AS_NAN,
+          GpuSettings.PRECISION,
+          GpuSettings.BATCH_ROWS,
+          GpuSettings.NEAREST_ENABLED);
 
   private QuerySettings() {}
 

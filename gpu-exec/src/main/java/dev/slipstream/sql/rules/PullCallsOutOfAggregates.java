@@ -1,6 +1,7 @@
 package dev.slipstream.sql.rules;
 
 import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.sql.expressions.GeneratedColumnNames;
 import dev.slipstream.sql.expressions.PredictExpression;
 import java.util.ArrayList;
 import java.util.List;

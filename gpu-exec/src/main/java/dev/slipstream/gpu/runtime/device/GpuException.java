@@ -31,6 +31,11 @@ public final class GpuException extends RuntimeException {
     return reason;
   }
 
+  /** There is no GPU to use, which is no fault. */
+  public boolean isAbsence() {
+    return reason == CpuReason.GPU_OFF || reason == CpuReason.NO_GPU;
+  }
+
   public boolean isSticky() {
     return getCause() instanceof CudaException cause && cause.isSticky();
   }

@@ -1,4 +1,4 @@
-package dev.slipstream.sql.rules;
+package dev.slipstream.sql.expressions;
 
 import dev.slipstream.common.compat.ScalaCollections;
 import java.util.List;
@@ -7,14 +7,18 @@ import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.NamedExpression;
 import scala.Option;
 
-/** Names the columns that the rules add to a plan. */
-final class GeneratedColumnNames {
+/** Names the columns that Slipstream adds to a plan. */
+public final class GeneratedColumnNames {
   private GeneratedColumnNames() {}
 
-  static Alias alias(Expression expression) {
+  public static Alias alias(Expression expression) {
+    return alias(expression, "_" + expression.prettyName());
+  }
+
+  public static Alias alias(Expression expression, String name) {
     return new Alias(
         expression,
-        "_" + expression.prettyName(),
+        name,
         NamedExpression.newExprId(),
         ScalaCollections.of(List.of()),
         Option.empty(),

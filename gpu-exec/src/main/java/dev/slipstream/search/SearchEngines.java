@@ -1,0 +1,106 @@
+package dev.slipstream.search;
+
+import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.gpu.runtime.EngineRegistry;
+import dev.slipstream.gpu.runtime.device.GpuException;
+import dev.slipstream.model.engine.EngineMetrics;
+import dev.slipstream.model.engine.InferenceEngine;
+import dev.slipstream.model.tensor.ModelSignature;
+import dev.slipstream.model.tensor.Tensor;
+import java.io.IOException;
+import java.nio.FloatBuffer;
+import java.util.List;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The engines of one task's searches. After one has failed, the task does without it, and the log
+ * says why: the CPU stands in for the GPU, and ranking every pair for the CPU's product.
+ */
+public final class SearchEngines implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(SearchEngines.class);
+  private static final String NAME = "a nearest-neighbour join";
+  private static final ModelSignature GPU_SIGNATURE = ProductModels.bestGroupsSignature();
+
+  private final EngineRegistry registry;
+  private final List<String> taskAddresses;
+  private final SearchListener listener;
+  private @Nullable InferenceEngine cpu;
+  private boolean gpuFailed;
+  private boolean cpuFailed;
+
+  public SearchEngines(
+      EngineRegistry registry, List<String> taskAddresses, SearchListener listener) {
+    this.registry = registry;
+    this.taskAddresses = taskAddresses;
+    this.listener = listener;
+  }
+
+  SearchListener listener() {
+    return listener;
+  }
+
+  boolean mayUseGpu() {
+    return !gpuFailed;
+  }
+
+  /** Asks for the model only once a GPU is found. */
+  InferenceEngine openOnGpu(Supplier<byte[]> model) {
+    return registry.onGpuForOneTask(NAME, GPU_SIGNATURE, model, taskAddresses);
+  }
+
+  /** Null if the GPU fails. */
+  @Nullable List<Tensor> runOnGpu(InferenceEngine model, Tensor queries, int items) {
+    listener.checkCancelled();
+    try (InferenceEngine.Pending pending = model.submit(List.of(queries), this::countGraphs)) {
+      List<Tensor> outputs = pending.get();
+      listener.add(SearchListener.SearchCount.GPU_PAIRS, (long) queries.rows() * items);
+      return outputs;
+    } catch (GpuException e) {
+      gpuFailed = true;
+      if (e.isAbsence()) {
+        LOG.info("Running {} on the CPU: {}", NAME, e.getMessage());
+      } else {
+        LOG.warn("Running {} on the CPU: {}", NAME, e.getMessage());
+      }
+      return null;
+    }
+  }
+
+  private void countGraphs(EngineMetrics.Stat stat, long amount) {
+    switch (stat) {
+      case CAPTURES -> listener.add(SearchListener.SearchCount.CAPTURES, amount);
+      case REPLAYS -> listener.add(SearchListener.SearchCount.REPLAYS, amount);
+      default -> {}
+    }
+  }
+
+  /** A row of bounds for each query. Null if ONNX Runtime does not load, or has no memory. */
+  @Nullable FloatBuffer multiplyOnCpu(Tensor queries, Tensor items) {
+    listener.checkCancelled();
+    if (cpuFailed) {
+      return null;
+    }
+    try {
+      if (cpu == null) {
+        cpu = registry.onCpuForOneTask("nearest-neighbours", ProductModels.allBounds());
+      }
+      Tensor bounds = cpu.submit(List.of(queries, items), EngineMetrics.NONE).get().get(0);
+      listener.add(SearchListener.SearchCount.CPU_PAIRS, bounds.shape().elements());
+      return bounds.bytes().asFloatBuffer();
+    } catch (IOException | MemoryBudget.ExceededException e) {
+      cpuFailed = true;
+      LOG.warn("Ranking every pair of {}, which is slow: {}", NAME, e.getMessage());
+      return null;
+    }
+  }
+
+  @Override
+  public void close() {
+    if (cpu != null) {
+      cpu.close();
+    }
+  }
+}

@@ -1,0 +1,64 @@
+package dev.slipstream.sql.nearest;
+
+import dev.slipstream.sql.nearest.NearestJoin.JoinSide;
+import dev.slipstream.sql.nearest.exec.Replication;
+import org.apache.spark.sql.catalyst.expressions.Alias;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.Cast;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.GetStructField;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.Project;
+import scala.math.BigInt;
+
+/** Replicates the smaller side, by a broadcast if that is safe. */
+final class ReplicationChoice {
+  /** Even with vectors of 4,096 floats, so many rows are a small broadcast. */
+  private static final long FEW_ROWS = 1024;
+
+  private ReplicationChoice() {}
+
+  static Replication of(JoinSide queries, JoinSide items, long broadcastBytes) {
+    if (bytes(items).compare(bytes(queries)) <= 0) {
+      return mayBroadcast(items, broadcastBytes)
+          ? Replication.BROADCAST_ITEMS
+          : Replication.SHUFFLE_ITEMS;
+    }
+    return mayBroadcast(queries, broadcastBytes)
+        ? Replication.BROADCAST_QUERIES
+        : Replication.SHUFFLE_QUERIES;
+  }
+
+  private static BigInt bytes(JoinSide side) {
+    return side.plan().stats().sizeInBytes();
+  }
+
+  /**
+   * Spark takes a computed array for one element, so a table of short texts would pass for small.
+   */
+  private static boolean mayBroadcast(JoinSide side, long broadcastBytes) {
+    return bytes(side).compare(BigInt.apply(broadcastBytes)) <= 0
+        && (isStored(side.vector(), side.plan())
+            || side.plan().maxRows().exists(rows -> (Long) rows <= FEW_ROWS));
+  }
+
+  private static boolean isStored(Expression value, LogicalPlan plan) {
+    if (value instanceof Alias || value instanceof Cast || value instanceof GetStructField) {
+      return isStored(value.children().head(), plan);
+    }
+    if (!(value instanceof Attribute column)) {
+      return false;
+    }
+    if (plan instanceof Project project) {
+      return project
+          .projectList()
+          .exists(
+              each ->
+                  each.exprId().equals(column.exprId())
+                      && isStored((Expression) each, project.child()));
+    }
+    return plan.children().isEmpty()
+        || plan.children()
+            .exists(child -> child.outputSet().contains(column) && isStored(column, child));
+  }
+}

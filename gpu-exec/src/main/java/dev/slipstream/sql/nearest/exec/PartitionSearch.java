@@ -1,0 +1,181 @@
+package dev.slipstream.sql.nearest.exec;
+
+import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.search.BlockSearch;
+import dev.slipstream.search.Neighbours;
+import dev.slipstream.search.SearchEngines;
+import dev.slipstream.search.SearchListener;
+import dev.slipstream.search.SearchListener.SearchCount;
+import dev.slipstream.sql.engine.ExecutorEngines;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.CancellationException;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.apache.spark.TaskContext;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.util.TaskCompletionListener;
+import scala.collection.Iterator;
+
+/**
+ * One task's search: each block of its partition against each block of the replicated side. The
+ * task's end may close it while another thread, such as a Python worker's feeder, still reads rows.
+ */
+final class PartitionSearch implements SearchListener {
+  /** Enough that passing over the other side for each block costs little beside the search. */
+  private static final long MAX_STREAMED_BYTES = 64 << 20;
+
+  private static final long MAX_REPLICATED_BYTES = 256 << 20;
+
+  private record QueryBlock(RowBlock rows, Neighbours neighbours) {}
+
+  private record ItemBlock(RowBlock rows, BlockSearch search) {}
+
+  private final SearchSpec spec;
+  private final ReplicatedSide replicated;
+  private final SearchMetrics metrics;
+  private final TaskContext task;
+  private final SearchEngines engines;
+  private final SearchRows output;
+  private final Blocks<QueryBlock> queries;
+  private final Blocks<ItemBlock> items;
+
+  PartitionSearch(
+      SearchSpec spec,
+      Iterator<InternalRow> partition,
+      ReplicatedSide replicated,
+      SearchMetrics metrics,
+      TaskContext task) {
+    this.spec = spec;
+    this.replicated = replicated;
+    this.metrics = metrics;
+    this.task = task;
+    engines = new SearchEngines(ExecutorEngines.current(), ExecutorEngines.taskAddresses(), this);
+    output = new SearchRows(spec);
+    boolean ofQueries = spec.replication().ofQueries();
+    queries =
+        new Blocks<>(
+            () -> ofQueries ? replicated.rows(task) : partition,
+            reader(ofQueries, spec.queryVector(), any -> Neighbours.bytesPerQuery(spec.ranking())),
+            rows -> new QueryBlock(rows, new Neighbours(spec.ranking(), rows.size())),
+            block -> {});
+    items =
+        new Blocks<>(
+            () -> ofQueries ? partition : replicated.rows(task),
+            reader(!ofQueries, spec.itemVector(), BlockSearch::bytesPerItem),
+            rows -> new ItemBlock(rows, new BlockSearch(spec.ranking(), rows, engines)),
+            block -> block.search.close());
+    task.addTaskCompletionListener((TaskCompletionListener) ended -> close());
+  }
+
+  private BlockReader reader(
+      boolean isReplicated, int vectorOrdinal, java.util.function.IntToLongFunction searchBytes) {
+    return new BlockReader(
+        task,
+        vectorOrdinal,
+        isReplicated ? MAX_REPLICATED_BYTES : MAX_STREAMED_BYTES,
+        !(isReplicated && spec.replication().isBroadcast()),
+        searchBytes);
+  }
+
+  /** Replicated queries get their own rows from the first partition. */
+  Iterator<InternalRow> rows(boolean isFirstPartition) {
+    Iterator<InternalRow> rows;
+    if (replicated instanceof ReplicatedSide.Broadcasted side && !spec.replication().ofQueries()) {
+      rows = queries.pass().flatMap(block -> wholeLists(block, side.broadcast().value()));
+    } else if (!spec.replication().ofQueries()) {
+      rows =
+          queries
+              .pass()
+              .flatMap(
+                  block ->
+                      then(
+                          output.ofQueries(ScalaCollections.iterator(block.rows.rows())),
+                          () -> items.pass().flatMap(other -> newMatches(block, other))));
+    } else {
+      rows =
+          then(
+              output.ofQueries(isFirstPartition ? replicated.rows(task) : none()),
+              () ->
+                  items
+                      .pass()
+                      .flatMap(block -> queries.pass().flatMap(other -> newMatches(other, block))));
+    }
+    // A task may go on to other partitions, as after a coalesce, or need the memory to sort.
+    return then(
+        rows,
+        () -> {
+          close();
+          return none();
+        });
+  }
+
+  /**
+   * Broadcast items outlive their blocks, so each query comes with its final list, ready to merge.
+   */
+  private Iterator<InternalRow> wholeLists(QueryBlock block, InternalRow[] allItems) {
+    for (Iterator<ItemBlock> pass = items.pass(); pass.hasNext(); ) {
+      ItemBlock other = pass.next();
+      search(block, other, Math.toIntExact(other.rows.first()));
+    }
+    return eachQuery(block)
+        .flatMap(
+            query ->
+                then(
+                    output.ofQueries(
+                        ScalaCollections.iterator(List.of(block.rows.rows().get(query)))),
+                    () -> matches(block, query, Arrays.asList(allItems))));
+  }
+
+  private Iterator<InternalRow> newMatches(QueryBlock block, ItemBlock other) {
+    search(block, other, 0);
+    return eachQuery(block).flatMap(query -> matches(block, query, other.rows.rows()));
+  }
+
+  private Iterator<InternalRow> matches(QueryBlock block, int query, List<InternalRow> numbered) {
+    return output.ofMatches(
+        block.rows.rows().get(query), block.neighbours.takeNew(query), numbered);
+  }
+
+  private synchronized void search(QueryBlock block, ItemBlock other, int firstItem) {
+    checkCancelled();
+    other.search.search(
+        block.rows,
+        (query, item) -> output.score(block.rows.vector(query), other.rows.vector(item)),
+        block.neighbours,
+        firstItem);
+  }
+
+  private static Iterator<Integer> eachQuery(QueryBlock block) {
+    return ScalaCollections.iterator(IntStream.range(0, block.rows.size()).boxed().toList());
+  }
+
+  private static Iterator<InternalRow> none() {
+    return ScalaCollections.iterator(List.of());
+  }
+
+  private static Iterator<InternalRow> then(
+      Iterator<InternalRow> first, Supplier<Iterator<InternalRow>> second) {
+    return first.$plus$plus(second::get);
+  }
+
+  @Override
+  public void add(SearchCount count, long amount) {
+    metrics.add(count, amount);
+  }
+
+  @Override
+  public void checkCancelled() {
+    task.killTaskIfInterrupted();
+    if (task.isCompleted()) {
+      throw new CancellationException("a nearest-neighbour join is read after its task has ended");
+    }
+  }
+
+  private synchronized void close() {
+    try (engines) {
+      queries.release();
+      items.release();
+    }
+  }
+}
