@@ -53,10 +53,11 @@ public final class BlockSearch implements AutoCloseable {
    * @param firstItem the number under which the block's first item is offered
    */
   public void search(Vectors queries, ExactScorer scorer, Neighbours neighbours, int firstItem) {
-    if (itemsOfTwoLengths.isEmpty()) {
+    List<Integer> queriesOfTwoLengths = ofTwoLengths(queries);
+    if (queriesOfTwoLengths.isEmpty() || itemsOfTwoLengths.isEmpty()) {
       return;
     }
-    requireEqualLengths(queries, scorer);
+    queriesOfTwoLengths.forEach(query -> requireItemsOfItsLength(queries, query, scorer));
     ExactRanker ranker = new ExactRanker(scorer, neighbours, firstItem, engines.listener());
     int dimensions = items.length(itemsOfTwoLengths.get(0));
     if (repaysProduct(queries.size(), dimensions)) {
@@ -114,14 +115,12 @@ public final class BlockSearch implements AutoCloseable {
     return gpu.search(tile, ranker);
   }
 
-  /** If any pair differs in length, one of these does, and the scorer raises its own error. */
-  private void requireEqualLengths(Vectors queries, ExactScorer scorer) {
-    for (int query : ofTwoLengths(queries)) {
-      for (int item : itemsOfTwoLengths) {
-        if (queries.length(query) != items.length(item)) {
-          throw new IllegalStateException(
-              "vectors of unequal lengths have the score " + scorer.score(query, item));
-        }
+  /** The scorer raises its own error. */
+  private void requireItemsOfItsLength(Vectors queries, int query, ExactScorer scorer) {
+    for (int item : itemsOfTwoLengths) {
+      if (queries.length(query) != items.length(item)) {
+        throw new IllegalStateException(
+            "vectors of unequal lengths have the score " + scorer.score(query, item));
       }
     }
   }

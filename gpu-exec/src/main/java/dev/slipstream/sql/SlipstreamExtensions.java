@@ -100,7 +100,7 @@ public final class SlipstreamExtensions
             arguments -> NearestJoinFunction.plan(ScalaCollections.toList(arguments))));
     extensions.injectPlanNormalizationRule(session -> new RewriteNearestJoins());
     extensions.injectOptimizerRule(session -> new ReuseNearestScore());
-    extensions.injectPreCBORule(session -> new SplitNearestJoins());
+    extensions.injectPreCBORule(SplitNearestJoins::new);
     extensions.injectPlannerStrategy(session -> new NearestJoinStrategy());
   }
 

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.search.SearchListener.SearchCount;
+import java.util.Collections;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CancellationException;
@@ -87,5 +88,19 @@ class CpuSearchTest {
     neighbours.offer(0, 1, 0.7f);
     neighbours.offer(0, 2, 0.6f);
     assertThat(neighbours.takeNew(0)).containsExactly(new Neighbours.Match(1, 0.7f));
+  }
+
+  @Test
+  void nullQueriesMatchNothingEvenAmongItemsOfUnequalLengths() {
+    List<Float[]> items = RandomVectors.GAUSSIAN.make(new Random(2), 300, 4);
+    items.set(0, new Float[0]);
+    try (TestSearch search = new TestSearch(GpuMode.OFF)) {
+      search.check(
+          new Ranking(VectorMetric.L2, false, 1),
+          TestSearch.Sums.IN_FLOAT,
+          Collections.nCopies(8, null),
+          items,
+          1);
+    }
   }
 }

@@ -7,9 +7,13 @@ import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.gpu.cuda.TestGpu;
 import dev.slipstream.search.BlockSearch;
 import dev.slipstream.search.SearchListener.SearchCount;
+import dev.slipstream.sql.nearest.exec.NearestSearchExec;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.execution.SparkPlan;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.ExtendWith;
@@ -29,12 +33,12 @@ class NearestJoinResourcesTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"3000, 4000, SHUFFLE_QUERIES", "4000, 3000, SHUFFLE_ITEMS"})
-  void sidesLargerThanTheTasksMemoryAreSearchedInBlocks(
-      int queries, int items, String replication) {
+  @CsvSource({"3000, 4000, true", "4000, 3000, false"})
+  void sidesLargerThanTheTasksMemoryAreSearchedInBlocks(int queries, int items, boolean adaptive) {
     Map<String, Object> tight =
         Map.of("spark.memory.fraction", 0.01, "spark.buffer.pageSize", "256k");
     try (ScoringSession session = new ScoringSession(GpuMode.OFF, tight)) {
+      session.spark.conf().set("spark.sql.adaptive.enabled", adaptive);
       line(session, "q", queries, 0.25, 8000, 2);
       line(session, "d", items, 0, 8000, 2);
       String query =
@@ -44,7 +48,7 @@ class NearestJoinResourcesTest {
           FROM q JOIN d EXACT NEAREST 2 BY DISTANCE vector_l2_distance(q.v, d.v)"""
               .formatted(items - 2);
       assertThat(session.sql(query).queryExecution().executedPlan().toString())
-          .contains(replication);
+          .contains("SHUFFLE_QUERIES");
       assertThat(session.run(query).rows().get(0).mkString(" "))
           .isEqualTo("%1$d %1$d %1$d".formatted(2 * queries));
     }
@@ -116,5 +120,30 @@ class NearestJoinResourcesTest {
     return Thread.getAllStackTraces().values().stream()
         .flatMap(Arrays::stream)
         .anyMatch(frame -> frame.getClassName().equals(BlockSearch.class.getName()));
+  }
+
+  @ParameterizedTest
+  @CsvSource({"3, 4", "4000, 1"})
+  void shuffledQueriesAreGroupedByTheirRealSizeToKeepEveryCoreBusy(
+      int queries, int itemPartitions) {
+    try (ScoringSession session =
+        new ScoringSession(GpuMode.OFF, Map.of("spark.sql.shuffle.partitions", 7))) {
+      // Both sides have the same estimate, and the padding does not compress.
+      String side =
+          "TABLE(SELECT id, array(float(id)) v, transform(sequence(1, 200), i -> xxhash64(id, i)) wide FROM range(0, 4000, 1, %d) WHERE id %% 4000 < %d)";
+      Dataset<Row> joined =
+          session.sql(
+              "SELECT query.id, item.id, query.wide FROM nearest_join(%s, %s, 'v', 'v', 1, 'l2')"
+                  .formatted(side.formatted(1, queries), side.formatted(itemPartitions, 4000)));
+      assertThat(joined.collectAsList())
+          .hasSize(queries)
+          .allMatch(row -> row.get(0).equals(row.get(1)));
+      SparkPlan search =
+          ScoringSession.operatorsOf(joined).stream()
+              .filter(NearestSearchExec.class::isInstance)
+              .findFirst()
+              .orElseThrow();
+      assertThat(search.execute().getNumPartitions()).isEqualTo(4);
+    }
   }
 }

@@ -9,6 +9,7 @@ import dev.slipstream.model.text.Encoders;
 import dev.slipstream.search.RandomVectors;
 import dev.slipstream.search.SearchListener.SearchCount;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
@@ -24,6 +25,7 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -186,9 +188,9 @@ class NearestJoinTest {
     "q, d, 10m, BROADCAST_QUERIES",
     "d, q, 10m, BROADCAST_ITEMS",
     "q, d, -1, SHUFFLE_QUERIES",
-    "d, q, -1, SHUFFLE_ITEMS"
+    "d, q, -1, SHUFFLE_QUERIES"
   })
-  void theSmallerSideIsReplicatedAndEitherMayTurnOutEmpty(
+  void theSmallerSideIsBroadcastAndEitherMayTurnOutEmpty(
       String left, String right, String threshold, String replication) {
     session.spark.conf().set(THRESHOLD, threshold);
     String side = "(SELECT * FROM %s DISTRIBUTE BY id)";
@@ -270,5 +272,47 @@ class NearestJoinTest {
     assertThatThrownBy(() -> session.sql("SELECT * FROM nearest_join(" + arguments + ")"))
         .isInstanceOf(AnalysisException.class)
         .hasMessageContaining(why);
+  }
+
+  @Test
+  void theTableFunctionMayStandInAJoinCondition() {
+    String near = "SELECT item.id FROM nearest_join(TABLE(q), TABLE(q), 'v', 'v', 1, 'l2')";
+    assertThat(session.value("SELECT count(*) FROM d JOIN q ON d.id IN (" + near + ")"))
+        .isEqualTo(36L);
+  }
+
+  @Test
+  void aJoinBelowIsStillPlannedAnewWithRealSizes() {
+    session.spark.conf().set(THRESHOLD, "10k");
+    Dataset<Row> frame =
+        session.sql(
+            """
+      SELECT id FROM (SELECT array(float(id), 0F, 0F, 0F) v FROM range(9000) JOIN (SELECT id FROM range(9000) WHERE id % 900 = 1) USING (id)) big
+      JOIN d EXACT NEAREST 1 BY DISTANCE vector_l2_distance(big.v, d.v)""");
+    assertThat(plan(frame)).contains("BROADCAST_ITEMS").doesNotContain("BroadcastHashJoin");
+    assertThat(frame.collectAsList()).hasSize(10);
+    assertThat(plan(frame)).contains("BroadcastHashJoin");
+  }
+
+  @Test
+  void aSourceIsSizedAfterItsPartitionsArePruned(@TempDir Path folder) {
+    String path = folder.resolve("t").toString();
+    session
+        .sql("SELECT id, array(float(rand(1))) v, int(id < 3) few FROM range(0, 20000, 1, 1)")
+        .write()
+        .partitionBy("few")
+        .parquet(path);
+    session.spark.conf().set(THRESHOLD, "10k");
+    session.with(
+        "spark.sql.sources.useV1SourceList",
+        "",
+        () -> {
+          session.spark.read().parquet(path).createOrReplaceTempView("t");
+          Dataset<Row> frame =
+              session.sql(
+                  "SELECT * FROM nearest_join(TABLE(SELECT * FROM t WHERE few = 1), TABLE(t), 'v', 'v', 2, 'l2')");
+          assertThat(plan(frame)).contains("BatchScan", "BROADCAST_QUERIES");
+          assertThat(frame.collectAsList()).hasSize(6);
+        });
   }
 }

@@ -78,17 +78,20 @@ final class ScoringSession implements AutoCloseable {
     Dataset<Row> result = sql(query);
     List<Row> rows = result.collectAsList();
     Map<String, Long> metrics = new HashMap<>();
-    var nodes =
-        new AdaptiveSparkPlanHelper() {}.collectWithSubqueries(
-            result.queryExecution().executedPlan(),
-            scala.PartialFunction$.MODULE$.<SparkPlan, SparkPlan>fromFunction(node -> node));
-    for (SparkPlan node : ScalaCollections.toList(nodes)) {
+    for (SparkPlan node : operatorsOf(result)) {
       if (node instanceof PredictExec || node instanceof NearestSearchExec) {
         CollectionConverters.asJava(node.metrics())
             .forEach((name, metric) -> metrics.merge(name, metric.value(), Long::sum));
       }
     }
     return new QueryResult(rows, metrics);
+  }
+
+  static List<SparkPlan> operatorsOf(Dataset<Row> result) {
+    return ScalaCollections.toList(
+        new AdaptiveSparkPlanHelper() {}.collectWithSubqueries(
+            result.queryExecution().executedPlan(),
+            scala.PartialFunction$.MODULE$.<SparkPlan, SparkPlan>fromFunction(node -> node)));
   }
 
   Object value(String query) {

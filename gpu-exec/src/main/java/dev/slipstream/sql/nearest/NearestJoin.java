@@ -10,6 +10,7 @@ import dev.slipstream.sql.nearest.exec.Replication;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BinaryOperator;
+import java.util.function.UnaryOperator;
 import org.apache.spark.sql.catalyst.expressions.Alias;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.AttributeSet;
@@ -18,7 +19,7 @@ import org.apache.spark.sql.catalyst.expressions.MonotonicallyIncreasingID;
 import org.apache.spark.sql.catalyst.expressions.NamedExpression;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.Project;
-import org.apache.spark.sql.catalyst.plans.logical.Repartition;
+import org.apache.spark.sql.catalyst.plans.logical.RepartitionByExpression;
 import scala.Option;
 import scala.collection.immutable.Seq;
 
@@ -119,39 +120,44 @@ public final class NearestJoin extends CompatLogicalPlan {
     return leftOuter;
   }
 
-  /** The search and the merge that compute this join. */
-  LogicalPlan split() {
+  /**
+   * The search and the merge that compute this join. Sizes are estimated after {@code pushDown}.
+   */
+  LogicalPlan split(UnaryOperator<LogicalPlan> pushDown) {
     Replication replication =
         ReplicationChoice.of(
-            new JoinSide(queries, queryVector),
-            new JoinSide(items, itemVector),
+            new JoinSide(pushDown.apply(queries), queryVector),
+            new JoinSide(pushDown.apply(items), itemVector),
             conf().autoBroadcastJoinThreshold());
-    // A map that is run again must give each number to the same vector, whatever order its rows
-    // come in.
-    LogicalPlan ordered =
-        replication == Replication.SHUFFLE_QUERIES
-            ? SparkPlans.sortWithinPartitions(queryVector, queries)
-            : queries;
-    Alias queryId = GeneratedColumnNames.alias(new MonotonicallyIncreasingID(), "_query_id");
-    List<NamedExpression> numbered = new ArrayList<>(ScalaCollections.toList(queries.output()));
-    numbered.add(queryId);
-    LogicalPlan left = new Project(ScalaCollections.of(numbered), ordered);
+    boolean isShuffled = replication == Replication.SHUFFLE_QUERIES;
+    Alias numbering = GeneratedColumnNames.alias(new MonotonicallyIncreasingID(), "_query_id");
+    Attribute queryId = numbering.toAttribute();
+    List<NamedExpression> columns = new ArrayList<>(ScalaCollections.toList(queries.output()));
+    columns.add(numbering);
+    // A map that runs again must give each id to the same vector, whatever order its rows come in.
+    LogicalPlan numbered =
+        new Project(
+            ScalaCollections.of(columns),
+            isShuffled ? SparkPlans.sortWithinPartitions(queryVector, queries) : queries);
     LogicalPlan search =
         new NearestSearch(
             ranking,
             replication,
             scoring,
-            queryId.toAttribute(),
+            queryId,
             queryVector,
             itemVector,
             score,
-            replication == Replication.SHUFFLE_QUERIES ? new Repartition(1, true, left) : left,
-            replication == Replication.SHUFFLE_ITEMS ? new Repartition(1, true, items) : items);
+            isShuffled
+                ? new RepartitionByExpression(
+                    ScalaCollections.of(List.of(queryId)), numbered, Option.empty(), Option.empty())
+                : numbered,
+            items);
     return new NearestMerge(
         ranking,
         leftOuter,
         replication,
-        queryId.toAttribute(),
+        queryId,
         score,
         JoinColumns.without(queries, queryVector),
         search);
@@ -167,10 +173,14 @@ public final class NearestJoin extends CompatLogicalPlan {
     return AttributeSet.apply(score);
   }
 
-  /** Ties may fall either way, so Spark must not compute a common table expression twice. */
+  /**
+   * Ties may fall either way, so Spark computes a common table expression with {@code NEAREST BY}
+   * only once. The table function cannot say the same: the analyzer would refuse it in join
+   * conditions.
+   */
   @Override
   public boolean deterministic() {
-    return false;
+    return scoring instanceof VectorScore && super.deterministic();
   }
 
   @Override

@@ -11,7 +11,7 @@ import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.Project;
 import scala.math.BigInt;
 
-/** Replicates the smaller side, by a broadcast if that is safe. */
+/** Broadcasts the smaller of the sides that are known to be small. */
 final class ReplicationChoice {
   /** Even with vectors of 4,096 floats, so many rows are a small broadcast. */
   private static final long FEW_ROWS = 1024;
@@ -19,14 +19,12 @@ final class ReplicationChoice {
   private ReplicationChoice() {}
 
   static Replication of(JoinSide queries, JoinSide items, long broadcastBytes) {
-    if (bytes(items).compare(bytes(queries)) <= 0) {
-      return mayBroadcast(items, broadcastBytes)
-          ? Replication.BROADCAST_ITEMS
-          : Replication.SHUFFLE_ITEMS;
+    boolean queriesFit = mayBroadcast(queries, broadcastBytes);
+    if (mayBroadcast(items, broadcastBytes)
+        && (!queriesFit || bytes(items).compare(bytes(queries)) <= 0)) {
+      return Replication.BROADCAST_ITEMS;
     }
-    return mayBroadcast(queries, broadcastBytes)
-        ? Replication.BROADCAST_QUERIES
-        : Replication.SHUFFLE_QUERIES;
+    return queriesFit ? Replication.BROADCAST_QUERIES : Replication.SHUFFLE_QUERIES;
   }
 
   private static BigInt bytes(JoinSide side) {

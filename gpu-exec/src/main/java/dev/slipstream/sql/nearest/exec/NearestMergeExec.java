@@ -72,9 +72,9 @@ public final class NearestMergeExec extends CompatExec {
   public Seq<Distribution> requiredChildDistribution() {
     return ScalaCollections.of(
         List.of(
-            replication.ofQueries()
-                ? SparkPlans.clusteredBy(queryId)
-                : UnspecifiedDistribution$.MODULE$));
+            replication == Replication.BROADCAST_ITEMS
+                ? UnspecifiedDistribution$.MODULE$
+                : SparkPlans.clusteredBy(queryId)));
   }
 
   @Override

@@ -5,19 +5,17 @@ import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.search.Ranking;
 import java.util.List;
 import java.util.function.ToIntFunction;
+import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.AttributeSet;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.Literal;
-import org.apache.spark.sql.catalyst.plans.physical.BroadcastDistribution;
-import org.apache.spark.sql.catalyst.plans.physical.Distribution;
-import org.apache.spark.sql.catalyst.plans.physical.IdentityBroadcastMode$;
-import org.apache.spark.sql.catalyst.plans.physical.UnspecifiedDistribution$;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import scala.collection.immutable.Seq;
+import scala.reflect.ClassTag;
 
 /**
  * Searches each partition of one side against all of the other. It gives one row for each query,
@@ -61,12 +59,7 @@ public final class NearestSearchExec extends CompatExec {
 
   @Override
   public RDD<InternalRow> doExecute() {
-    SparkPlan replicated = replication.ofQueries() ? queries : items;
-    return SearchRdd.of(
-        (replication.ofQueries() ? items : queries).execute(),
-        replication.isBroadcast()
-            ? new ReplicatedSide.Broadcasted(replicated.executeBroadcast())
-            : ReplicatedSide.Shuffled.of(replicated.execute()),
+    SearchSpec spec =
         new SearchSpec(
             ranking,
             replication,
@@ -75,8 +68,32 @@ public final class NearestSearchExec extends CompatExec {
             JoinColumns.ordinal(queryVector, queries),
             JoinColumns.ordinal(itemVector, items),
             queryRow(),
-            matchRow()),
-        searchMetrics);
+            matchRow(),
+            searchMetrics);
+    if (replication == Replication.BROADCAST_ITEMS) {
+      return againstBroadcast(queries.execute(), items, spec);
+    }
+    RDD<InternalRow> itemRows = items.execute();
+    if (itemRows.getNumPartitions() == 0) {
+      // An outer join still gives its queries, and that takes a task.
+      itemRows =
+          itemRows.context().parallelize(ScalaCollections.of(List.of()), 1, SearchGridRdd.ROWS);
+    }
+    return replication == Replication.BROADCAST_QUERIES
+        ? againstBroadcast(itemRows, queries, spec)
+        : new SearchGridRdd(
+            QueryGroups.of(queries.execute(), itemRows.getNumPartitions()), itemRows, spec);
+  }
+
+  /**
+   * Not through an exchange: adaptive execution stops re-planning at one that none of its joins
+   * reads.
+   */
+  private static RDD<InternalRow> againstBroadcast(
+      RDD<InternalRow> streamed, SparkPlan small, SearchSpec spec) {
+    Broadcast<InternalRow[]> rows =
+        streamed.context().broadcast(small.executeCollect(), ClassTag.apply(InternalRow[].class));
+    return streamed.mapPartitionsWithEvaluator(new BroadcastSearch(spec, rows), SearchGridRdd.ROWS);
   }
 
   private Expression bindVectors(Expression part) {
@@ -109,16 +126,6 @@ public final class NearestSearchExec extends CompatExec {
                     ? Literal.create(null, column.dataType())
                     : JoinColumns.bind(column, ordinal.applyAsInt(column)))
         .toList();
-  }
-
-  @Override
-  public Seq<Distribution> requiredChildDistribution() {
-    Distribution broadcast = new BroadcastDistribution(IdentityBroadcastMode$.MODULE$);
-    Distribution any = UnspecifiedDistribution$.MODULE$;
-    return ScalaCollections.of(
-        List.of(
-            replication == Replication.BROADCAST_QUERIES ? broadcast : any,
-            replication == Replication.BROADCAST_ITEMS ? broadcast : any));
   }
 
   @Override

@@ -7,9 +7,9 @@ import dev.slipstream.search.SearchEngines;
 import dev.slipstream.search.SearchListener;
 import dev.slipstream.search.SearchListener.SearchCount;
 import dev.slipstream.sql.engine.ExecutorEngines;
-import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CancellationException;
+import java.util.function.IntToLongFunction;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.spark.TaskContext;
@@ -32,88 +32,72 @@ final class PartitionSearch implements SearchListener {
   private record ItemBlock(RowBlock rows, BlockSearch search) {}
 
   private final SearchSpec spec;
-  private final ReplicatedSide replicated;
-  private final SearchMetrics metrics;
-  private final TaskContext task;
+  private final TaskContext task = TaskContext.get();
+  private final Supplier<Iterator<InternalRow>> queryRows;
   private final SearchEngines engines;
   private final SearchRows output;
   private final Blocks<QueryBlock> queries;
   private final Blocks<ItemBlock> items;
 
+  /** Only the replicated side's rows are asked for more than once. */
   PartitionSearch(
       SearchSpec spec,
-      Iterator<InternalRow> partition,
-      ReplicatedSide replicated,
-      SearchMetrics metrics,
-      TaskContext task) {
+      Supplier<Iterator<InternalRow>> queryRows,
+      Supplier<Iterator<InternalRow>> itemRows) {
     this.spec = spec;
-    this.replicated = replicated;
-    this.metrics = metrics;
-    this.task = task;
+    this.queryRows = queryRows;
     engines = new SearchEngines(ExecutorEngines.current(), ExecutorEngines.taskAddresses(), this);
     output = new SearchRows(spec);
-    boolean ofQueries = spec.replication().ofQueries();
+    boolean ofItems = spec.replication() == Replication.BROADCAST_ITEMS;
     queries =
         new Blocks<>(
-            () -> ofQueries ? replicated.rows(task) : partition,
-            reader(ofQueries, spec.queryVector(), any -> Neighbours.bytesPerQuery(spec.ranking())),
+            queryRows,
+            reader(!ofItems, spec.queryVector(), any -> Neighbours.bytesPerQuery(spec.ranking())),
             rows -> new QueryBlock(rows, new Neighbours(spec.ranking(), rows.size())),
             block -> {});
     items =
         new Blocks<>(
-            () -> ofQueries ? partition : replicated.rows(task),
-            reader(!ofQueries, spec.itemVector(), BlockSearch::bytesPerItem),
+            itemRows,
+            reader(ofItems, spec.itemVector(), BlockSearch::bytesPerItem),
             rows -> new ItemBlock(rows, new BlockSearch(spec.ranking(), rows, engines)),
             block -> block.search.close());
     task.addTaskCompletionListener((TaskCompletionListener) ended -> close());
   }
 
   private BlockReader reader(
-      boolean isReplicated, int vectorOrdinal, java.util.function.IntToLongFunction searchBytes) {
+      boolean isReplicated, int vectorOrdinal, IntToLongFunction searchBytes) {
+    boolean isBroadcast = isReplicated && spec.replication() != Replication.SHUFFLE_QUERIES;
     return new BlockReader(
         task,
         vectorOrdinal,
         isReplicated ? MAX_REPLICATED_BYTES : MAX_STREAMED_BYTES,
-        !(isReplicated && spec.replication().isBroadcast()),
+        !isBroadcast,
         searchBytes);
   }
 
-  /** Replicated queries get their own rows from the first partition. */
-  Iterator<InternalRow> rows(boolean isFirstPartition) {
-    Iterator<InternalRow> rows;
-    if (replicated instanceof ReplicatedSide.Broadcasted side && !spec.replication().ofQueries()) {
-      rows = queries.pass().flatMap(block -> wholeLists(block, side.broadcast().value()));
-    } else if (!spec.replication().ofQueries()) {
-      rows =
-          queries
-              .pass()
-              .flatMap(
-                  block ->
-                      then(
-                          output.ofQueries(ScalaCollections.iterator(block.rows.rows())),
-                          () -> items.pass().flatMap(other -> newMatches(block, other))));
-    } else {
-      rows =
-          then(
-              output.ofQueries(isFirstPartition ? replicated.rows(task) : none()),
-              () ->
-                  items
-                      .pass()
-                      .flatMap(block -> queries.pass().flatMap(other -> newMatches(other, block))));
-    }
-    // A task may go on to other partitions, as after a coalesce, or need the memory to sort.
-    return then(
-        rows,
-        () -> {
-          close();
-          return none();
-        });
+  /**
+   * For a partition of the items. Of the tasks that have the same queries, one gives their own
+   * rows.
+   */
+  Iterator<InternalRow> partialLists(boolean givesQueries) {
+    return closingAfter(
+        then(
+            output.ofQueries(givesQueries ? queryRows.get() : none()),
+            () ->
+                items
+                    .pass()
+                    .flatMap(block -> queries.pass().flatMap(other -> newMatches(other, block)))));
   }
 
   /**
-   * Broadcast items outlive their blocks, so each query comes with its final list, ready to merge.
+   * For a partition of the queries. Each comes with its final list, in order, since the items
+   * outlive their blocks.
    */
-  private Iterator<InternalRow> wholeLists(QueryBlock block, InternalRow[] allItems) {
+  Iterator<InternalRow> wholeLists(List<InternalRow> allItems) {
+    return closingAfter(queries.pass().flatMap(block -> wholeLists(block, allItems)));
+  }
+
+  private Iterator<InternalRow> wholeLists(QueryBlock block, List<InternalRow> allItems) {
     for (Iterator<ItemBlock> pass = items.pass(); pass.hasNext(); ) {
       ItemBlock other = pass.next();
       search(block, other, Math.toIntExact(other.rows.first()));
@@ -124,7 +108,17 @@ final class PartitionSearch implements SearchListener {
                 then(
                     output.ofQueries(
                         ScalaCollections.iterator(List.of(block.rows.rows().get(query)))),
-                    () -> matches(block, query, Arrays.asList(allItems))));
+                    () -> matches(block, query, allItems)));
+  }
+
+  /** A task may go on to other partitions, as after a coalesce. */
+  private Iterator<InternalRow> closingAfter(Iterator<InternalRow> rows) {
+    return then(
+        rows,
+        () -> {
+          close();
+          return none();
+        });
   }
 
   private Iterator<InternalRow> newMatches(QueryBlock block, ItemBlock other) {
@@ -161,7 +155,7 @@ final class PartitionSearch implements SearchListener {
 
   @Override
   public void add(SearchCount count, long amount) {
-    metrics.add(count, amount);
+    spec.metrics().add(count, amount);
   }
 
   @Override

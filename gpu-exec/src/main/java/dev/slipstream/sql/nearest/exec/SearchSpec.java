@@ -21,5 +21,6 @@ record SearchSpec(
     int queryVector,
     int itemVector,
     List<Expression> queryRow,
-    List<Expression> matchRow)
+    List<Expression> matchRow,
+    SearchMetrics metrics)
     implements Serializable {}
