@@ -40,7 +40,8 @@ public final class Demo {
         ScoringDemo.class,
         "scoring",
         SparkApplication.ROOT.resolve("gpu-exec/src/test/resources/models/sklearn-mlp"));
-    System.out.printf("%nA nearest-neighbour join, for which stock Spark takes over a minute:%n%n");
+    System.out.printf(
+        "%nA nearest-neighbour join, for which stock Spark takes about a minute:%n%n");
     runLocally(NearestTimer.class, "nearest", FOLDER.resolve("vectors"));
   }
 

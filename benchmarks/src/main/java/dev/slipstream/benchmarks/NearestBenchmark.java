@@ -26,10 +26,8 @@ public final class NearestBenchmark {
   }
 
   private void report() {
-    for (JoinSize size : NearestTimer.BESIDE_STOCK) {
-      contest.printTimes(size.toString(), size.toString());
-      printSpeedUp(size, PySparkComparison.SLIPSTREAM, NearestTimer.OFF);
-    }
+    reportBesideStock(NearestTimer.HEADLINE);
+    NearestTimer.LITTLE_TO_GAIN.forEach(this::reportBesideStock);
     contest.printTimes(NearestTimer.LARGE.toString(), NearestTimer.LARGE.toString());
     printSpeedUp(NearestTimer.LARGE, PySparkComparison.PYSPARK, "Faiss alone");
     printSpeedUp(NearestTimer.LARGE, PySparkComparison.PYSPARK, "mapInArrow");
@@ -38,6 +36,11 @@ public final class NearestBenchmark {
         Locale.ROOT,
         "  Ten times the items take %.1f times as long.%n",
         ours(NearestTimer.TENFOLD.get(1)) / ours(NearestTimer.TENFOLD.get(0)));
+  }
+
+  private void reportBesideStock(JoinSize size) {
+    contest.printTimes(size.toString(), size.toString());
+    printSpeedUp(size, PySparkComparison.SLIPSTREAM, NearestTimer.OFF);
   }
 
   private void printSpeedUp(JoinSize size, String contender, String job) {

@@ -32,14 +32,15 @@ public final class NearestTimer {
   }
 
   static final JoinSize HEADLINE = new JoinSize(400, 20_000);
-  static final List<JoinSize> BESIDE_STOCK =
-      List.of(HEADLINE, new JoinSize(1, 1_000_000), new JoinSize(10, 10));
+  static final List<JoinSize> LITTLE_TO_GAIN =
+      List.of(new JoinSize(1, 1_000_000), new JoinSize(10, 10));
   static final JoinSize LARGE = new JoinSize(10_000, 200_000);
   static final List<JoinSize> TENFOLD =
       List.of(new JoinSize(1000, 100_000), new JoinSize(1000, 1_000_000));
   static final String ON = "the join";
   static final String OFF = "turned off";
 
+  private static final int SHORT_JOB_REPEATS = 3;
   private static final int DIMENSIONS = 384;
   private static final String QUERY =
       "SELECT q.id AS query, d.id AS item FROM queries q JOIN docs d EXACT NEAREST 10 BY SIMILARITY vector_cosine_similarity(q.v, d.v)";
@@ -74,12 +75,15 @@ public final class NearestTimer {
     use(HEADLINE);
     System.out.println(QUERY);
     Timed first = run(true);
+    for (int warmUp = 0; warmUp < SHORT_JOB_REPEATS; warmUp++) {
+      run(true);
+    }
     Timed stock = run(false);
     Timed ours = run(true);
     requireEqual(ours, stock);
     System.out.printf(
         Locale.ROOT,
-        "%s vectors of %d floats: the %,d rows are equal.%nStock Spark %.1f s, Slipstream %.2f s (%.1f s the first time): %.0fx%n",
+        "%s vectors of %d floats: the %,d rows are equal.%nStock Spark %.1f s, Slipstream %.2f s once warm (%.1f s the first time): %.0fx%n",
         HEADLINE,
         DIMENSIONS,
         ours.rows.size(),
@@ -93,16 +97,16 @@ public final class NearestTimer {
     use(LARGE);
     time(LARGE, true, warmUps, runs);
     spark.sql(QUERY).write().parquet(folder.resolve("slipstream").toString());
-    for (JoinSize size : BESIDE_STOCK) {
+    use(HEADLINE);
+    // Stock Spark's run is long enough to warm itself up.
+    requireEqual(
+        time(HEADLINE, true, SHORT_JOB_REPEATS * warmUps, SHORT_JOB_REPEATS * runs),
+        time(HEADLINE, false, 0, 1));
+    for (JoinSize size : LITTLE_TO_GAIN) {
       use(size);
-      // A run of minutes needs no warm-up, and one of a tenth of a second needs many.
-      int repeats = size.items < 1000 ? 10 : 1;
-      Timed ours = time(size, true, warmUps * repeats, runs * repeats);
-      requireEqual(
-          ours,
-          size.equals(HEADLINE)
-              ? time(size, false, 0, 1)
-              : time(size, false, warmUps * repeats, runs * repeats));
+      for (int run = -warmUps; run < SHORT_JOB_REPEATS * runs; run++) {
+        requireEqual(time(size, true, run), time(size, false, run));
+      }
     }
     AtomicLong peakBytes = new AtomicLong();
     spark
@@ -126,21 +130,25 @@ public final class NearestTimer {
   private record Timed(Set<Row> rows, double seconds) {}
 
   private Timed time(JoinSize size, boolean enabled, int warmUps, int runs) {
-    for (int run = -warmUps; ; run++) {
-      Timed timed = run(enabled);
-      if (run >= 0) {
-        System.out.println(
-            String.join(
-                "\t",
-                JobTimer.RUN,
-                enabled ? ON : OFF,
-                size.toString(),
-                Double.toString(timed.seconds)));
-      }
-      if (run == runs - 1) {
-        return timed;
-      }
+    for (int run = -warmUps; run < runs - 1; run++) {
+      time(size, enabled, run);
     }
+    return time(size, enabled, runs - 1);
+  }
+
+  /** A run with a negative number only warms up. */
+  private Timed time(JoinSize size, boolean enabled, int number) {
+    Timed timed = run(enabled);
+    if (number >= 0) {
+      System.out.println(
+          String.join(
+              "\t",
+              JobTimer.RUN,
+              enabled ? ON : OFF,
+              size.toString(),
+              Double.toString(timed.seconds)));
+    }
+    return timed;
   }
 
   private Timed run(boolean enabled) {

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class BlockSearch implements AutoCloseable {
   /** Writing an item into the matrix costs about as much as ranking it for so many queries. */
-  private static final int MIN_QUERIES = 4;
+  public static final int MIN_QUERIES = 4;
 
   /** In elements of pairs. Less work is done before an engine would have started. */
   private static final long MIN_WORK = 1 << 23;
@@ -40,6 +40,11 @@ public final class BlockSearch implements AutoCloseable {
     this.engines = engines;
     this.minWork = minWork;
     itemsOfTwoLengths = ofTwoLengths(items);
+  }
+
+  /** The most that one query takes on the heap: its neighbours, and its candidates. */
+  public static long bytesPerQuery(Ranking ranking) {
+    return 2L * Long.BYTES * ranking.k();
   }
 
   /** About what one item takes on the heap: its row of the matrix, and the GPU compiler's copy. */
@@ -100,7 +105,7 @@ public final class BlockSearch implements AutoCloseable {
     }
     if (!bounded.isEmpty()) {
       tryGpu(matrix, new QueryTile(bounded, rows.slice(0, bounded.size())), ranker)
-          .ifPresent(rest -> new CpuFilter(engines, matrix).search(rest, ranker));
+          .ifPresent(rest -> new CpuFilter(engines, matrix, ranking.k(), ranker).search(rest));
     }
   }
 

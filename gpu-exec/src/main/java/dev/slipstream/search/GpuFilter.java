@@ -4,9 +4,9 @@ import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.Tensor;
 import java.nio.FloatBuffer;
 import java.nio.LongBuffer;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.IntStream;
 
 /**
  * Keeps a block's items on the GPU as the weights of a model. A tile of queries is one replay of
@@ -14,9 +14,7 @@ import java.util.Optional;
  */
 final class GpuFilter implements AutoCloseable {
   /** With its spare groups, this is within what the GPU's TopK picks. */
-  static final int MAX_K = 500;
-
-  private static final int SPARE_GROUPS = 16;
+  static final int MAX_K = 1000;
 
   private final SearchEngines engines;
   private final ItemMatrix matrix;
@@ -28,7 +26,7 @@ final class GpuFilter implements AutoCloseable {
     this.engines = engines;
     this.matrix = matrix;
     allGroups = matrix.rows().rows() / ItemMatrix.GROUP_SIZE;
-    groupsReturned = Math.min(allGroups, 2 * k + SPARE_GROUPS);
+    groupsReturned = Math.min(allGroups, k + CandidateList.SPARE);
     model =
         engines.openOnGpu(
             () -> ProductModels.bestGroups(matrix.rows(), ItemMatrix.GROUP_SIZE, groupsReturned));
@@ -45,34 +43,16 @@ final class GpuFilter implements AutoCloseable {
     }
     FloatBuffer bounds = outputs.get(0).bytes().asFloatBuffer();
     LongBuffer groups = outputs.get(1).bytes().asLongBuffer();
-    List<Integer> unsettled = new ArrayList<>();
-    for (int row = 0; row < tile.queries().size(); row++) {
-      int query = tile.queries().get(row);
-      int first = row * groupsReturned;
-      long[] before = ranker.neighbours().save(query);
-      if (!settle(
-          query,
-          bounds.slice(first, groupsReturned),
-          groups.slice(first, groupsReturned),
-          ranker)) {
-        // The CPU will offer these items again.
-        ranker.neighbours().restore(query, before);
-        unsettled.add(row);
-      }
-    }
-    return unsettled.isEmpty() ? Optional.empty() : Optional.of(tile.select(unsettled));
-  }
-
-  /** False if a group that was not returned might still hold a neighbour. */
-  private boolean settle(int query, FloatBuffer bounds, LongBuffer groups, ExactRanker ranker) {
-    for (int at = 0; at < groupsReturned; at++) {
-      if (bounds.get(at) < matrix.bound().threshold(ranker.neighbours(), query)) {
-        return true;
-      }
-      int first = (int) groups.get(at) * ItemMatrix.GROUP_SIZE;
-      ranker.rank(query, first, Math.min(first + ItemMatrix.GROUP_SIZE, matrix.items()));
-    }
-    return groupsReturned == allGroups;
+    return tile.settle(
+        row ->
+            new CandidateList(
+                IntStream.range(row * groupsReturned, (row + 1) * groupsReturned)
+                    .mapToObj(at -> new Neighbours.Match((int) groups.get(at), bounds.get(at)))
+                    .toList(),
+                ItemMatrix.GROUP_SIZE,
+                groupsReturned == allGroups),
+        matrix,
+        ranker);
   }
 
   @Override

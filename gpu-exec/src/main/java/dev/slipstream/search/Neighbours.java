@@ -26,11 +26,6 @@ public final class Neighbours {
     sizes = new int[queries];
   }
 
-  /** The most that one query takes on the heap. */
-  public static long bytesPerQuery(Ranking ranking) {
-    return (long) Long.BYTES * ranking.k();
-  }
-
   /**
    * Those of a query's best that no earlier call has returned, best first. They keep their places,
    * so a later item comes out only if it beats one.

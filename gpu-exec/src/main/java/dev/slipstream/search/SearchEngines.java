@@ -3,6 +3,7 @@ package dev.slipstream.search;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.gpu.runtime.EngineRegistry;
 import dev.slipstream.gpu.runtime.device.GpuException;
+import dev.slipstream.model.cpu.CpuSession;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.tensor.ModelSignature;
@@ -10,6 +11,7 @@ import dev.slipstream.model.tensor.Tensor;
 import java.io.IOException;
 import java.nio.FloatBuffer;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -27,7 +29,7 @@ public final class SearchEngines implements AutoCloseable {
   private final EngineRegistry registry;
   private final List<String> taskAddresses;
   private final SearchListener listener;
-  private @Nullable InferenceEngine cpu;
+  private @Nullable CpuSession cpu;
   private boolean gpuFailed;
   private boolean cpuFailed;
 
@@ -77,23 +79,26 @@ public final class SearchEngines implements AutoCloseable {
     }
   }
 
-  /** A row of bounds for each query. Null if ONNX Runtime does not load, or has no memory. */
-  @Nullable FloatBuffer multiplyOnCpu(Tensor queries, Tensor items) {
+  /**
+   * Lends the reader a row of bounds for each query. False if ONNX Runtime does not load, or has no
+   * memory.
+   */
+  boolean multiplyOnCpu(Tensor queries, Tensor items, Consumer<FloatBuffer> reader) {
     listener.checkCancelled();
     if (cpuFailed) {
-      return null;
+      return false;
     }
     try {
       if (cpu == null) {
         cpu = registry.onCpuForOneTask("nearest-neighbours", ProductModels.allBounds());
       }
-      Tensor bounds = cpu.submit(List.of(queries, items), EngineMetrics.NONE).get().get(0);
-      listener.add(SearchListener.SearchCount.CPU_PAIRS, bounds.shape().elements());
-      return bounds.bytes().asFloatBuffer();
+      cpu.runInPlace(List.of(queries, items), reader);
+      listener.add(SearchListener.SearchCount.CPU_PAIRS, (long) queries.rows() * items.rows());
+      return true;
     } catch (IOException | MemoryBudget.ExceededException e) {
       cpuFailed = true;
       LOG.warn("Ranking every pair of {}, which is slow: {}", NAME, e.getMessage());
-      return null;
+      return false;
     }
   }
 

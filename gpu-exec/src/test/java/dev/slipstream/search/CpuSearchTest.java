@@ -33,7 +33,7 @@ class CpuSearchTest {
     try (TestSearch search = new TestSearch(GpuMode.OFF)) {
       search.checkDistances(kind, 1030, 1100);
       assertThat(search.count(SearchCount.CPU_PAIRS)).isEqualTo(1030 * 1100);
-      assertThat(search.count(SearchCount.EXACT_PAIRS)).isBetween(1030 * 5L, 1030 * 50L);
+      assertThat(search.count(SearchCount.EXACT_PAIRS)).isBetween(1030 * 5L, 1030 * 10L);
     }
   }
 

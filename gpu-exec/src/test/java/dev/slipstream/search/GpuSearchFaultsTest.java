@@ -29,7 +29,7 @@ class GpuSearchFaultsTest {
     try (TestSearch search = new TestSearch(GpuMode.AUTO)) {
       search.checkDistances(RandomVectors.ALL_EQUAL, 4, 500);
       assertThat(search.count(SearchCount.GPU_PAIRS)).isEqualTo(4 * 500);
-      assertThat(search.count(SearchCount.CPU_PAIRS)).isEqualTo(4 * 500);
+      assertThat(search.count(SearchCount.CPU_PAIRS)).isPositive();
     }
   }
 

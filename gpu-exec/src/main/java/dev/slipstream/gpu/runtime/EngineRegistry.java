@@ -10,6 +10,7 @@ import dev.slipstream.gpu.runtime.bucket.BucketPlanCache.ProgramSource;
 import dev.slipstream.gpu.runtime.bucket.GpuWorkload;
 import dev.slipstream.gpu.runtime.device.LaunchMode;
 import dev.slipstream.model.cpu.CpuEngine;
+import dev.slipstream.model.cpu.CpuSession;
 import dev.slipstream.model.engine.BatchInvariantEngine;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.EvictingMemoryBudget;
@@ -227,7 +228,7 @@ public final class EngineRegistry implements AutoCloseable {
   }
 
   /** A session for one task alone, of a model that Slipstream has written itself. */
-  public InferenceEngine onCpuForOneTask(String name, byte[] model) throws IOException {
+  public CpuSession onCpuForOneTask(String name, byte[] model) throws IOException {
     return CpuEngine.open(name, model, options.cpuThreads(), host);
   }
 

@@ -47,12 +47,12 @@ public final class CpuEngine {
   }
 
   /** The same for a model that Slipstream has written itself, and that has no file. */
-  public static InferenceEngine open(
-      String name, byte[] model, int threads, EvictingMemoryBudget host) throws IOException {
+  public static CpuSession open(String name, byte[] model, int threads, EvictingMemoryBudget host)
+      throws IOException {
     return start(Path.of(name), model, OnnxModel.parse(model), threads, host);
   }
 
-  private static InferenceEngine start(
+  private static CpuSession start(
       Path file,
       byte @Nullable [] rewritten,
       OnnxModel model,
@@ -62,7 +62,7 @@ public final class CpuEngine {
     try {
       return OrtClassLoader.shared()
           .loadClass(SESSION_CLASS)
-          .asSubclass(InferenceEngine.class)
+          .asSubclass(CpuSession.class)
           .getConstructor(
               Path.class, byte[].class, OnnxModel.class, int.class, EvictingMemoryBudget.class)
           .newInstance(file, rewritten, model, threads, host);

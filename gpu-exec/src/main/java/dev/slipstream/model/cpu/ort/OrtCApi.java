@@ -12,8 +12,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The few functions of ONNX Runtime's C API whose work its Java API cannot do: strings in real
- * UTF-8, an allocator with a limit and its statistics, and an environment that outlives the
- * shutdown hooks.
+ * UTF-8, an output without a copy, an allocator with a limit and its statistics, and an environment
+ * that outlives the shutdown hooks.
  *
  * <p>The C API is one table of functions, and no symbols. Calling it by name would take C code of
  * our own, and so a compiler for each platform. The Java API keeps the table and its handles in
@@ -23,6 +23,7 @@ import org.jspecify.annotations.Nullable;
 enum OrtCApi {
   GET_ERROR_MESSAGE(2),
   CREATE_ENV(3),
+  GET_TENSOR_MUTABLE_DATA(51),
   FILL_STRING_TENSOR(52),
   GET_STRING_TENSOR_DATA_LENGTH(53),
   GET_STRING_TENSOR_CONTENT(54),

@@ -5,9 +5,9 @@ import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
 import dev.slipstream.common.memory.MemoryBudget;
+import dev.slipstream.model.cpu.CpuSession;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.EvictingMemoryBudget;
-import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.onnx.ModelException;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
@@ -16,18 +16,21 @@ import dev.slipstream.model.tensor.ModelSignature;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.io.IOException;
+import java.nio.FloatBuffer;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One session of ONNX Runtime. Any thread may use it; closing waits for the batches under way. It
  * closes itself when a batch passes the budget, as nothing else returns what that batch took.
  */
-public final class OrtEngine implements InferenceEngine {
+public final class OrtEngine implements CpuSession {
   /** Constants are folded outside the arena, so all that folding may make is bounded here. */
   private static final long FOLDED_BYTES_FOR_ANY_MODEL = 64 << 20;
 
@@ -103,12 +106,35 @@ public final class OrtEngine implements InferenceEngine {
               .formatted(file, signature.inputs().size(), inputs.size()));
     }
     long start = System.nanoTime();
+    List<Tensor> outputs =
+        runWithinBudget(
+            inputs,
+            result -> signature.outputs().stream().map(port -> read(port, result)).toList());
+    metrics.add(EngineMetrics.Stat.COMPUTE_NANOS, System.nanoTime() - start);
+    metrics.add(EngineMetrics.Stat.BATCHES, 1);
+    metrics.add(EngineMetrics.Stat.CPU_ROWS, inputs.get(0).rows());
+    return () -> outputs;
+  }
+
+  @Override
+  public void runInPlace(List<Tensor> inputs, Consumer<FloatBuffer> reader) {
+    runWithinBudget(
+        inputs,
+        result -> {
+          OnnxTensor output = (OnnxTensor) result.get(0);
+          long bytes = output.getInfo().getNumElements() * output.getInfo().type.size;
+          reader.accept(
+              OrtCApi.GET_TENSOR_MUTABLE_DATA
+                  .make(OrtCApi.handle(output))
+                  .getByteBuffer(0, bytes)
+                  .asFloatBuffer());
+          return true;
+        });
+  }
+
+  private <T> T runWithinBudget(List<Tensor> inputs, Function<OrtSession.Result, T> reader) {
     try {
-      List<Tensor> outputs = runIfOpen(inputs);
-      metrics.add(EngineMetrics.Stat.COMPUTE_NANOS, System.nanoTime() - start);
-      metrics.add(EngineMetrics.Stat.BATCHES, 1);
-      metrics.add(EngineMetrics.Stat.CPU_ROWS, inputs.get(0).rows());
-      return () -> outputs;
+      return runIfOpen(inputs, reader);
     } catch (MemoryBudget.ExceededException e) {
       overBudget = e;
       close();
@@ -116,7 +142,7 @@ public final class OrtEngine implements InferenceEngine {
     }
   }
 
-  private List<Tensor> runIfOpen(List<Tensor> inputs) {
+  private <T> T runIfOpen(List<Tensor> inputs, Function<OrtSession.Result, T> reader) {
     use.readLock().lock();
     try {
       if (closed) {
@@ -124,13 +150,13 @@ public final class OrtEngine implements InferenceEngine {
             overBudget,
             () -> new IllegalStateException("the engine of the model " + file + " is closed"));
       }
-      return run(inputs);
+      return run(inputs, reader);
     } finally {
       use.readLock().unlock();
     }
   }
 
-  private List<Tensor> run(List<Tensor> inputs) {
+  private <T> T run(List<Tensor> inputs, Function<OrtSession.Result, T> reader) {
     long inputBytes = OrtInputTensors.bytesOf(inputs);
     try (OrtInputTensors inputTensors = new OrtInputTensors(environment)) {
       memory.addInputs(inputBytes);
@@ -140,7 +166,7 @@ public final class OrtEngine implements InferenceEngine {
       try (OrtSession.Result result =
           InterruptibleRun.of(arena.session(), inputTensors, memory.isFragmented())) {
         memory.measure(arena);
-        return signature.outputs().stream().map(port -> read(port, result)).toList();
+        return reader.apply(result);
       }
     } catch (OrtException e) {
       memory.measure(arena);

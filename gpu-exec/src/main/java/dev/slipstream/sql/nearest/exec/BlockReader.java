@@ -32,7 +32,7 @@ final class BlockReader extends OptionalTaskMemory {
   private static final int BLOCKS_PER_SHARE = 4;
 
   private final int vectorOrdinal;
-  private final long maxBytes;
+  private long maxBytes;
   private final boolean copiesRows;
   private final IntToLongFunction searchBytes;
 
@@ -48,7 +48,7 @@ final class BlockReader extends OptionalTaskMemory {
       IntToLongFunction searchBytes) {
     super(task);
     this.vectorOrdinal = vectorOrdinal;
-    this.maxBytes = Math.min(maxBytes, taskShare() / BLOCKS_PER_SHARE);
+    this.maxBytes = Math.min(maxBytes, Math.max(STEP_BYTES, taskShare() / BLOCKS_PER_SHARE));
     this.copiesRows = copiesRows;
     this.searchBytes = searchBytes;
   }
@@ -87,11 +87,15 @@ final class BlockReader extends OptionalTaskMemory {
     return new RowBlock(rows, vectorOrdinal, first);
   }
 
+  void limitTo(long bytes) {
+    maxBytes = Math.min(maxBytes, bytes);
+  }
+
   private boolean cover(long bytes) {
     if (bytes >= getUsed() && bytes < maxBytes) {
       acquireIfFree(Math.min(maxBytes, bytes + STEP_BYTES) - getUsed());
     }
-    return bytes < Math.max(STEP_BYTES, getUsed());
+    return bytes < Math.max(Math.min(STEP_BYTES, maxBytes), getUsed());
   }
 
   void releaseBlock() {

@@ -33,6 +33,14 @@ final class Blocks<T> {
     this.discard = discard;
   }
 
+  boolean isWhole() {
+    return isWhole;
+  }
+
+  void limitTo(long bytes) {
+    reader.limitTo(bytes);
+  }
+
   /** Each block is valid until the next is asked for. */
   Iterator<T> pass() {
     if (isWhole && current != null) {

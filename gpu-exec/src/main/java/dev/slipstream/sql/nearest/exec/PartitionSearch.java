@@ -27,6 +27,11 @@ final class PartitionSearch implements SearchListener {
 
   private static final long MAX_REPLICATED_BYTES = 256 << 20;
 
+  /**
+   * With too few queries for a product, items are best ranked while they are in the core's cache.
+   */
+  private static final long CACHED_BYTES = 512 << 10;
+
   private record QueryBlock(RowBlock rows, Neighbours neighbours) {}
 
   private record ItemBlock(RowBlock rows, BlockSearch search) {}
@@ -52,7 +57,7 @@ final class PartitionSearch implements SearchListener {
     queries =
         new Blocks<>(
             queryRows,
-            reader(!ofItems, spec.queryVector(), any -> Neighbours.bytesPerQuery(spec.ranking())),
+            reader(!ofItems, spec.queryVector(), any -> BlockSearch.bytesPerQuery(spec.ranking())),
             rows -> new QueryBlock(rows, new Neighbours(spec.ranking(), rows.size())),
             block -> {});
     items =
@@ -122,6 +127,9 @@ final class PartitionSearch implements SearchListener {
   }
 
   private Iterator<InternalRow> newMatches(QueryBlock block, ItemBlock other) {
+    if (queries.isWhole() && block.rows.size() < BlockSearch.MIN_QUERIES) {
+      items.limitTo(CACHED_BYTES);
+    }
     search(block, other, 0);
     return eachQuery(block).flatMap(query -> matches(block, query, other.rows.rows()));
   }
