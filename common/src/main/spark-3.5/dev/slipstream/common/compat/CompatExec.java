@@ -1,15 +1,29 @@
 package dev.slipstream.common.compat;
 
+import java.util.Collections;
 import java.util.List;
+import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.jspecify.annotations.Nullable;
 import scala.collection.IndexedSeq;
+import scala.collection.Seq;
 
 /** A physical operator of Spark 3.5. */
 public abstract class CompatExec extends SparkPlan implements CatalystNode {
   private static final long serialVersionUID = 1;
 
   protected abstract SparkPlan withChildren(List<SparkPlan> children);
+
+  /** The order in which each child's rows must come. */
+  protected List<SortOrder> childOrdering() {
+    return List.of();
+  }
+
+  @Override
+  public final Seq<Seq<SortOrder>> requiredChildOrdering() {
+    return ScalaCollections.of(
+        Collections.nCopies(children().size(), ScalaCollections.of(childOrdering())));
+  }
 
   @Override
   public final SparkPlan withNewChildrenInternal(IndexedSeq<SparkPlan> children) {

@@ -1,6 +1,5 @@
 package dev.slipstream.gpu.runtime;
 
-
 import dev.slipstream.gpu.runtime.bucket.GpuWorkload;
 import dev.slipstream.gpu.runtime.device.GpuException;
 import dev.slipstream.model.engine.EngineMetrics;

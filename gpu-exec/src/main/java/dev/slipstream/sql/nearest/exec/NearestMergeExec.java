@@ -78,14 +78,12 @@ public final class NearestMergeExec extends CompatExec {
   }
 
   @Override
-  public Seq<Seq<SortOrder>> requiredChildOrdering() {
-    List<SortOrder> order =
-        replication == Replication.BROADCAST_ITEMS
-            ? List.of()
-            : List.of(
-                SparkPlans.nullsFirst(queryId, false),
-                SparkPlans.nullsFirst(score, ranking.largestFirst()));
-    return ScalaCollections.of(List.of(ScalaCollections.of(order)));
+  protected List<SortOrder> childOrdering() {
+    return replication == Replication.BROADCAST_ITEMS
+        ? List.of()
+        : List.of(
+            SparkPlans.nullsFirst(queryId, false),
+            SparkPlans.nullsFirst(score, ranking.largestFirst()));
   }
 
   @Override

@@ -43,7 +43,7 @@ final class SearchRows {
   }
 
   Iterator<InternalRow> ofQueries(Iterator<InternalRow> queries) {
-    return queries.map(queryRow::apply);
+    return queries.map(query -> queryRow.apply(query));
   }
 
   Iterator<InternalRow> ofMatches(
