@@ -33,9 +33,10 @@ final class NearestSmoke {
             DataTypes.createArrayType(DataTypes.FloatType));
     List<String> wrong = new ArrayList<>();
     for (int seed = 0; seed < 2 * KINDS * FUNCTIONS.size(); seed++) {
+      // Spark takes -0.0 and 0.0 for a tie, and adding zero makes them look alike too.
       String query =
           """
-          SELECT q.id, %1$s(d.v, q.v)
+          SELECT q.id, %1$s(d.v, q.v) + 0F
           FROM (SELECT id, vector(-id, %2$d) v FROM range(1, 61, 1, 1)) q LEFT JOIN (SELECT id, vector(id, %2$d) v FROM range(0, 600, 1, 1)) d
           EXACT NEAREST %3$d BY %4$s %1$s(q.v, d.v)"""
               .formatted(
