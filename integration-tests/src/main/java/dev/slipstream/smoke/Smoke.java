@@ -41,6 +41,7 @@ public final class Smoke {
         if (argument.startsWith("models=")) {
           model(spark, value + "/models/linear-regression/model.onnx");
           encoder(spark, value + "/encoders/bert");
+          nearest(spark);
         } else if (argument.startsWith("parquet=")) {
           parquet(spark, value + "/models/linear-regression/model.onnx");
         } else if (argument.equals("nearest")) {
@@ -130,6 +131,13 @@ public final class Smoke {
                     .formatted(call))
             .first();
     result("encoder", row.get(0), 20);
+  }
+
+  private static void nearest(SparkSession spark) {
+    String line = "TABLE(SELECT id, array(float(id)) v FROM range(0, 2000, 1, 2))";
+    String query =
+        "SELECT count_if(query.id = item.id) FROM nearest_join(%1$s, %1$s, 'v', 'v', 3, 'l2')";
+    result("nearest_join", spark.sql(query.formatted(line)).first().get(0), 2000);
   }
 
   private static List<String> wrongCases(SparkSession spark, Path file) throws IOException {
