@@ -68,7 +68,8 @@ object Sparks {
   def smoke(application: SparkApplication, arguments: String*): Outcome = {
     val outcome = Outcome.ofClass(application, "dev.slipstream.smoke.Smoke", arguments, 5)
     Seq("combine", "plain", "join").foreach(outcome.assertExpectedRows)
-    if (arguments.contains(WithModel)) Seq("model", "encoder").foreach(outcome.assertExpectedRows)
+    if (arguments.contains(WithModel))
+      Seq("model", "encoder", "nearest_join").foreach(outcome.assertExpectedRows)
     assert(outcome.status == 0)
     outcome
   }

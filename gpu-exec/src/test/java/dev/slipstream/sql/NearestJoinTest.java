@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.SplittableRandom;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.AnalysisException;
@@ -295,24 +296,58 @@ class NearestJoinTest {
   }
 
   @Test
-  void aSourceIsSizedAfterItsPartitionsArePruned(@TempDir Path folder) {
+  void aSmallV2SourceIsBroadcast(@TempDir Path folder) {
     String path = folder.resolve("t").toString();
-    session
-        .sql("SELECT id, array(float(rand(1))) v, int(id < 3) few FROM range(0, 20000, 1, 1)")
-        .write()
-        .partitionBy("few")
-        .parquet(path);
-    session.spark.conf().set(THRESHOLD, "10k");
+    session.spark.table("q").write().parquet(path);
     session.with(
         "spark.sql.sources.useV1SourceList",
         "",
         () -> {
           session.spark.read().parquet(path).createOrReplaceTempView("t");
           Dataset<Row> frame =
-              session.sql(
-                  "SELECT * FROM nearest_join(TABLE(SELECT * FROM t WHERE few = 1), TABLE(t), 'v', 'v', 2, 'l2')");
-          assertThat(plan(frame)).contains("BatchScan", "BROADCAST_QUERIES");
-          assertThat(frame.collectAsList()).hasSize(6);
+              session.sql("SELECT * FROM nearest_join(TABLE(t), TABLE(t), 'v', 'v', 2, 'l2')");
+          assertThat(plan(frame)).contains("BatchScan", "BROADCAST_ITEMS");
+          assertThat(frame.collectAsList()).hasSize(12);
         });
+  }
+
+  @Test
+  void computedVectorsAreNotBroadcastOnTheirEstimate(@TempDir Path folder) {
+    Dataset<Row> computed = session.sql("SELECT array_repeat(float(id), 100) v FROM range(2000)");
+    computed.write().parquet(folder.resolve("t").toString());
+    Dataset<Row> stored = session.spark.read().parquet(folder.resolve("t").toString());
+    Function<Dataset<Row>, String> selfJoin =
+        table -> {
+          table.createOrReplaceTempView("t");
+          return plan(
+              session.sql("SELECT * FROM nearest_join(TABLE(t), TABLE(t), 'v', 'v', 1, 'l2')"));
+        };
+
+    assertThat(selfJoin.apply(stored)).contains("BROADCAST_ITEMS");
+    for (Dataset<Row> table :
+        List.of(computed, stored.union(computed), computed.localCheckpoint())) {
+      assertThat(selfJoin.apply(table)).contains("SHUFFLE_QUERIES");
+    }
+    assertThat(selfJoin.apply(computed.cache())).contains("SHUFFLE_QUERIES");
+    assertThat(computed.count()).isEqualTo(2000);
+    assertThat(selfJoin.apply(computed)).contains("BROADCAST_ITEMS");
+    computed.unpersist(true);
+  }
+
+  @Test
+  void aFailureAmongShuffledQueriesKeepsItsOwnError() {
+    session.spark.conf().set(THRESHOLD, "-1");
+    String queries = "SELECT array(float(1 / id)) v FROM range(2)";
+    session.with(
+        "spark.sql.adaptive.enabled",
+        "false",
+        () ->
+            assertThatThrownBy(
+                    () ->
+                        session.run(
+                            "SELECT * FROM nearest_join(TABLE("
+                                + queries
+                                + "), TABLE(d), 'v', 'v', 1, 'l2')"))
+                .hasMessageStartingWith("[DIVIDE_BY_ZERO]"));
   }
 }

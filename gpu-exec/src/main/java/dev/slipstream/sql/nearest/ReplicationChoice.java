@@ -1,7 +1,9 @@
 package dev.slipstream.sql.nearest;
 
 import dev.slipstream.sql.nearest.NearestJoin.JoinSide;
+import dev.slipstream.sql.nearest.exec.JoinColumns;
 import dev.slipstream.sql.nearest.exec.Replication;
+import org.apache.spark.sql.catalyst.catalog.HiveTableRelation;
 import org.apache.spark.sql.catalyst.expressions.Alias;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.Cast;
@@ -9,6 +11,10 @@ import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.GetStructField;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.Project;
+import org.apache.spark.sql.catalyst.plans.logical.Union;
+import org.apache.spark.sql.execution.columnar.InMemoryRelation;
+import org.apache.spark.sql.execution.datasources.LogicalRelation;
+import org.apache.spark.sql.execution.datasources.v2.DataSourceV2ScanRelation;
 import scala.math.BigInt;
 
 /** Broadcasts the smaller of the sides that are known to be small. */
@@ -55,8 +61,21 @@ final class ReplicationChoice {
                   each.exprId().equals(column.exprId())
                       && isStored((Expression) each, project.child()));
     }
-    return plan.children().isEmpty()
+    if (plan instanceof Union) {
+      int ordinal = JoinColumns.ordinal(column, plan);
+      return plan.children().forall(child -> isStored(child.output().apply(ordinal), child));
+    }
+    return hasMeasuredSize(plan)
         || plan.children()
             .exists(child -> child.outputSet().contains(column) && isStored(column, child));
+  }
+
+  /** Other leaves, such as a checkpoint, have only the estimate of the plan that made them. */
+  private static boolean hasMeasuredSize(LogicalPlan plan) {
+    return plan instanceof LogicalRelation
+        || plan instanceof HiveTableRelation
+        || plan instanceof DataSourceV2ScanRelation
+        || (plan instanceof InMemoryRelation cache
+            && cache.cacheBuilder().isCachedColumnBuffersLoaded());
   }
 }

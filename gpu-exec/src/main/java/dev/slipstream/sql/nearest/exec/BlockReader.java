@@ -31,6 +31,7 @@ final class BlockReader extends OptionalTaskMemory {
    */
   private static final int BLOCKS_PER_SHARE = 4;
 
+  private final TaskContext task;
   private final int vectorOrdinal;
   private long maxBytes;
   private final boolean copiesRows;
@@ -47,6 +48,7 @@ final class BlockReader extends OptionalTaskMemory {
       boolean copiesRows,
       IntToLongFunction searchBytes) {
     super(task);
+    this.task = task;
     this.vectorOrdinal = vectorOrdinal;
     this.maxBytes = Math.min(maxBytes, Math.max(STEP_BYTES, taskShare() / BLOCKS_PER_SHARE));
     this.copiesRows = copiesRows;
@@ -91,14 +93,15 @@ final class BlockReader extends OptionalTaskMemory {
     maxBytes = Math.min(maxBytes, bytes);
   }
 
-  private boolean cover(long bytes) {
-    if (bytes >= getUsed() && bytes < maxBytes) {
+  /** Another thread may read on after the task has ended, and nothing would free what it took. */
+  private synchronized boolean cover(long bytes) {
+    if (!task.isCompleted() && bytes >= getUsed() && bytes < maxBytes) {
       acquireIfFree(Math.min(maxBytes, bytes + STEP_BYTES) - getUsed());
     }
     return bytes < Math.max(Math.min(STEP_BYTES, maxBytes), getUsed());
   }
 
-  void releaseBlock() {
+  synchronized void releaseBlock() {
     release(getUsed());
   }
 

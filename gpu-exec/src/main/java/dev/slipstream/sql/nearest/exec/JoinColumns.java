@@ -37,7 +37,7 @@ public final class JoinColumns {
             .toList());
   }
 
-  static int ordinal(Attribute column, QueryPlan<?> plan) {
+  public static int ordinal(Attribute column, QueryPlan<?> plan) {
     return ScalaCollections.toList(plan.output()).stream()
         .map(Attribute::exprId)
         .toList()

@@ -2,6 +2,8 @@ package dev.slipstream.sql.nearest.exec;
 
 import java.util.Arrays;
 import java.util.stream.LongStream;
+import org.apache.spark.MapOutputTrackerMaster;
+import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -9,7 +11,7 @@ import org.apache.spark.sql.execution.CoalescedPartitionSpec;
 import org.apache.spark.sql.execution.ShufflePartitionSpec;
 import org.apache.spark.sql.execution.ShuffledRowRDD;
 import org.apache.spark.sql.execution.metric.SQLShuffleReadMetricsReporter;
-import org.apache.spark.unsafe.Platform;
+import org.apache.spark.util.ThreadUtils$;
 import scala.Option;
 
 /**
@@ -27,15 +29,16 @@ final class QueryGroups {
 
   /** Each partition of the result is a group. Runs the shuffle's maps, unless Spark already has. */
   static RDD<InternalRow> of(RDD<InternalRow> queries, int itemPartitions) {
+    SparkContext spark = queries.context();
+    int groupsForAllCores = Math.max(1, spark.defaultParallelism() / itemPartitions);
     if (!(queries instanceof ShuffledRowRDD shuffled)
         || shuffled.dependency().rdd().getNumPartitions() == 0) {
-      return queries.coalesce(1, false, Option.empty(), null);
+      // They are empty, or in another plugin's shuffle.
+      return queries.coalesce(groupsForAllCores, false, Option.empty(), null);
     }
-    SparkContext spark = queries.context();
-    long[] sizes = mapStatistics(spark, shuffled).bytesByPartitionId();
+    long[] sizes = partitionBytes(spark, shuffled.dependency());
     long bytes = LongStream.of(sizes).sum();
-    long forIdleCores =
-        Math.min(spark.defaultParallelism() / itemPartitions, bytes / SMALL_GROUP_BYTES);
+    long forIdleCores = Math.min(groupsForAllCores, bytes / SMALL_GROUP_BYTES);
     ShufflePartitionSpec[] groups =
         new ShufflePartitionSpec
             [(int) Math.min(sizes.length, Math.max(forIdleCores, bytes / LARGE_GROUP_BYTES + 1))];
@@ -52,14 +55,18 @@ final class QueryGroups {
         groups);
   }
 
-  private static org.apache.spark.MapOutputStatistics mapStatistics(
-      SparkContext spark, ShuffledRowRDD shuffled) {
-    try {
-      return spark.submitMapStage(shuffled.dependency()).get();
-    } catch (org.apache.spark.SparkException e) {
-      // As it is, like the failure of any other job of the query.
-      Platform.throwException(e);
-      throw new AssertionError("unreachable", e);
+  private static long[] partitionBytes(SparkContext spark, ShuffleDependency<?, ?, ?> shuffle) {
+    MapOutputTrackerMaster tracker = (MapOutputTrackerMaster) spark.env().mapOutputTracker();
+    if (tracker.getNumAvailableOutputs(shuffle.shuffleId()) < shuffle.rdd().getNumPartitions()) {
+      var maps = spark.submitMapStage(shuffle);
+      try {
+        ThreadUtils$.MODULE$.awaitReady(maps, scala.concurrent.duration.Duration.Inf());
+      } catch (org.apache.spark.SparkException e) {
+        throw new IllegalStateException("cannot wait for the shuffle of the queries", e);
+      }
+      // Unlike maps.get(), this throws a failed job's own error.
+      maps.value().get().get();
     }
+    return tracker.getStatistics(shuffle).bytesByPartitionId();
   }
 }
