@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.search.BlockSearch;
 import dev.slipstream.search.SearchListener.SearchCount;
 import dev.slipstream.sql.nearest.exec.NearestSearchExec;
 import java.util.Arrays;
@@ -93,8 +92,9 @@ class NearestJoinResourcesTest {
 
   @Test
   @Timeout(120)
-  void aKilledTaskStops() throws InterruptedException {
-    try (ScoringSession session = new ScoringSession(GpuMode.OFF)) {
+  void aKilledTaskStopsEvenIfItsThreadIsNotInterrupted() throws InterruptedException {
+    try (ScoringSession session =
+        new ScoringSession(GpuMode.OFF, Map.of("spark.sql.execution.interruptOnCancel", false))) {
       // Equal vectors defeat the bound, so one pair of blocks would take hours.
       session
           .sql("SELECT id, array(1F + id * 0) v FROM range(0, 400000, 1, 1)")
@@ -105,21 +105,21 @@ class NearestJoinResourcesTest {
               () ->
                   session.value(
                       "SELECT count(*) FROM nearest_join(TABLE(t), TABLE(t), 'v', 'v', 1, 'cosine')"));
-      while (!isSearching()) {
+      while (!isRunning("dev.slipstream.search.ExactRanker")) {
         Thread.sleep(50);
       }
       session.spark.sparkContext().cancelAllJobs();
-      while (isSearching()) {
+      while (isRunning("org.apache.spark.executor.Executor$TaskRunner")) {
         Thread.sleep(50);
       }
       assertThatThrownBy(job::join).hasMessageContaining("cancelled");
     }
   }
 
-  private static boolean isSearching() {
+  private static boolean isRunning(String className) {
     return Thread.getAllStackTraces().values().stream()
         .flatMap(Arrays::stream)
-        .anyMatch(frame -> frame.getClassName().equals(BlockSearch.class.getName()));
+        .anyMatch(frame -> frame.getClassName().equals(className));
   }
 
   @ParameterizedTest
