@@ -13,12 +13,13 @@ import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.catalyst.plans.physical.Partitioning;
 import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.UnaryExecNode;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import scala.collection.immutable.Seq;
 import scala.reflect.ClassTag;
 
 /** Adds a call's answer to each row, in batches. Rows keep their order. */
-public final class PredictExec extends CompatExec {
+public final class PredictExec extends CompatExec implements UnaryExecNode {
   private static final long serialVersionUID = 1;
 
   private final PredictExpression call;
@@ -88,8 +89,18 @@ public final class PredictExec extends CompatExec {
   }
 
   @Override
+  public SparkPlan child() {
+    return child;
+  }
+
+  @Override
+  public SparkPlan withNewChildInternal(SparkPlan newChild) {
+    return new PredictExec(call, guard, answer, kept, newChild);
+  }
+
+  @Override
   protected SparkPlan withChildren(List<SparkPlan> children) {
-    return new PredictExec(call, guard, answer, kept, children.get(0));
+    return withNewChildInternal(children.get(0));
   }
 
   @Override
