@@ -52,7 +52,7 @@ final class ProductModels {
                 .setName("axes")
                 .setType(AttributeProto.AttributeType.INTS)
                 .addInts(2))
-        .addAttribute(integer("keepdims", 0));
+        .addAttribute(OnnxDataTypes.integerAttribute("keepdims", 0));
     node(graph, "TopK", "maxima", "count").addOutput("highest").addOutput("groups");
     graph
         .addOutput(port("highest", ElementType.FLOAT))
@@ -72,7 +72,9 @@ final class ProductModels {
 
   private static GraphProto.Builder multiplying() {
     GraphProto.Builder graph = GraphProto.newBuilder().addInput(port("queries", ElementType.FLOAT));
-    node(graph, "Gemm", "queries", "items").addOutput("bounds").addAttribute(integer("transB", 1));
+    node(graph, "Gemm", "queries", "items")
+        .addOutput("bounds")
+        .addAttribute(OnnxDataTypes.integerAttribute("transB", 1));
     return graph;
   }
 
@@ -89,13 +91,6 @@ final class ProductModels {
 
   private static ValueInfoProto.Builder port(String name, ElementType type) {
     return ValueInfoProto.newBuilder().setName(name).setType(OnnxDataTypes.tensorOf(type));
-  }
-
-  private static AttributeProto.Builder integer(String name, int value) {
-    return AttributeProto.newBuilder()
-        .setName(name)
-        .setType(AttributeProto.AttributeType.INT)
-        .setI(value);
   }
 
   private static TensorProto.Builder constant(String name, ElementType type, List<Long> shape) {

@@ -62,11 +62,7 @@ public final class SearchEngines implements AutoCloseable {
       return outputs;
     } catch (GpuException e) {
       gpuFailed = true;
-      if (e.isAbsence()) {
-        LOG.info("Running {} on the CPU: {}", NAME, e.getMessage());
-      } else {
-        LOG.warn("Running {} on the CPU: {}", NAME, e.getMessage());
-      }
+      e.logTurnToCpu(LOG, NAME);
       return null;
     }
   }

@@ -1,6 +1,7 @@
 package dev.slipstream.report;
 
 import dev.slipstream.common.compat.SparkVersionCheck;
+import dev.slipstream.common.conf.ExecutorLayout;
 import dev.slipstream.common.conf.GpuSettings;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.conf.TransportType;
@@ -75,7 +76,7 @@ final class TuningAdvice {
       budget = settings.memoryBytes().getAsLong() + cap - aggregator.largestCapBytes();
       options += " " + option(Settings.MEMORY, budget);
     }
-    if (OffHeapHeadroom.isInContainer(conf)
+    if (ExecutorLayout.isInContainer(conf)
         && !OffHeapHeadroom.canRequestArena(conf, SparkVersionCheck.current())) {
       options += " " + OffHeapHeadroom.overheadOption(conf, budget, aggregator.largestCapBytes());
     }
@@ -95,7 +96,7 @@ final class TuningAdvice {
             .orElse(0);
     long share = largestStage / Math.max(1, aggregator.mostExecutors());
     long heap =
-        DeploymentModes.isLocal(conf)
+        ExecutorLayout.isLocal(conf)
             ? Runtime.getRuntime().maxMemory()
             : OffHeapHeadroom.executorMemory(conf);
     long rounded = (share / SIZE_STEP + 1) * SIZE_STEP;

@@ -1,10 +1,7 @@
 package dev.slipstream.shuffle;
 
 import dev.slipstream.common.compat.BuildInfo;
-import dev.slipstream.common.memory.OffHeapHeadroom;
 import java.util.Optional;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
@@ -16,20 +13,7 @@ public final class DeploymentModes {
   static final String STOCK_MANAGER = "sort";
   private static final String IO_PLUGIN = "spark.shuffle.sort.io.plugin.class";
 
-  private static final Pattern LOCAL_THREADS = Pattern.compile("local\\[(\\d+).*");
-
   private DeploymentModes() {}
-
-  static int executorCores(SparkConf conf) {
-    int host = Runtime.getRuntime().availableProcessors();
-    if (!isLocal(conf)) {
-      return conf.getInt("spark.executor.cores", OffHeapHeadroom.isInContainer(conf) ? 1 : host);
-    }
-    Matcher threads = LOCAL_THREADS.matcher(conf.get("spark.master"));
-    return threads.matches()
-        ? Math.max(1, Integer.parseInt(threads.group(1)))
-        : conf.get("spark.master").equals("local") ? 1 : host;
-  }
 
   /** The driver names another manager wherever the plugin does not start the shuffle. */
   static boolean namesOurManager(SparkConf conf) {
@@ -67,11 +51,5 @@ public final class DeploymentModes {
         .filter(key -> conf.getBoolean(key, false))
         .findFirst()
         .map(key -> key + " is set, and RDMA is not encrypted");
-  }
-
-  /** Whether the driver is the only executor. */
-  public static boolean isLocal(SparkConf conf) {
-    String master = conf.get("spark.master", "");
-    return master.equals("local") || master.startsWith("local[");
   }
 }

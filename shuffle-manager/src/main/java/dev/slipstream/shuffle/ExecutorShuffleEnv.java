@@ -3,6 +3,7 @@ package dev.slipstream.shuffle;
 import dev.slipstream.common.compat.CompatBlockResolver;
 import dev.slipstream.common.compat.ReleasingManagedBuffer;
 import dev.slipstream.common.compat.SparkBlockTransfers;
+import dev.slipstream.common.conf.ExecutorLayout;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.conf.TransportType;
 import dev.slipstream.common.memory.MemoryBudget;
@@ -113,7 +114,7 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
 
     // Within the share that Spark grants each task without making any of it spill.
     long heapLimit = Runtime.getRuntime().maxMemory() / 8;
-    long taskHeapLimit = heapLimit / DeploymentModes.executorCores(conf);
+    long taskHeapLimit = heapLimit / ExecutorLayout.executorCores(conf);
     Arena arena = resources.arena();
     store = arena == null ? null : new MapOutputStore(arena);
     server = store == null ? null : new ArenaBlockServer(store);
@@ -167,7 +168,7 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     if (shuffle.store != null) {
       shuffle.startArenaUpkeep(shuffle.store, driver);
     }
-    if (!DeploymentModes.isLocal(context.conf())) {
+    if (!ExecutorLayout.isLocal(context.conf())) {
       shuffle.repeat(
           () -> shuffle.compression.checkHosts(ArenaCompressionPolicy::hasPeerOnAnotherHost));
     }
@@ -175,7 +176,7 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     Optional<String> warning = resources.warning();
     if (warning.isPresent()) {
       counters.events().fellBack(FallbackKinds.SMALL_ARENA, warning.get());
-      if (!DeploymentModes.isLocal(context.conf())) {
+      if (!ExecutorLayout.isLocal(context.conf())) {
         LOG.warn("This executor: {}", warning.get());
       }
     }

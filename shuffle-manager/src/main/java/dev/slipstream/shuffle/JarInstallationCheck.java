@@ -3,6 +3,7 @@ package dev.slipstream.shuffle;
 import dev.slipstream.common.compat.BuildInfo;
 import dev.slipstream.common.compat.LinkageCheck;
 import dev.slipstream.common.compat.SparkVersionCheck;
+import dev.slipstream.common.conf.ExecutorLayout;
 import java.nio.file.Path;
 import java.util.Objects;
 import java.util.Optional;
@@ -25,7 +26,7 @@ final class JarInstallationCheck {
       return Optional.empty();
     }
     if (DeploymentModes.namesOurManager(conf)
-        && (DeploymentModes.isLocal(conf) || isOnExecutorsClassPath(conf))) {
+        && (ExecutorLayout.isLocal(conf) || isOnExecutorsClassPath(conf))) {
       return Optional.empty();
     }
     // YARN puts the files of --jars in an executor's own folder before it starts.

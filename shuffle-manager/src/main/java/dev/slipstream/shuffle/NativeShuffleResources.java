@@ -1,5 +1,6 @@
 package dev.slipstream.shuffle;
 
+import dev.slipstream.common.conf.ExecutorLayout;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.conf.TransportType;
 import dev.slipstream.common.memory.MemoryBudget;
@@ -96,7 +97,7 @@ record NativeShuffleResources(
     TransportType transport = settings.transport();
     if (!transport.allows(TransportType.VERBS) && !transport.allows(TransportType.FABRIC)) {
       reasons.add(new IOException("the transport is " + transport));
-    } else if (transport == TransportType.AUTO && DeploymentModes.isLocal(conf)) {
+    } else if (transport == TransportType.AUTO && ExecutorLayout.isLocal(conf)) {
       reasons.add(new IOException("there are no other executors"));
     } else if (transport == TransportType.AUTO && OffHeapHeadroom.wantsNoArena(conf)) {
       reasons.add(
@@ -112,7 +113,7 @@ record NativeShuffleResources(
             ? SparkEnv.get().securityManager().getSecretKey()
             : null;
     RdmaDeviceSelector devices = new RdmaDeviceSelector(settings, hostname, secret);
-    int cores = DeploymentModes.executorCores(conf);
+    int cores = ExecutorLayout.executorCores(conf);
     for (TransportType candidate : List.of(TransportType.VERBS, TransportType.FABRIC)) {
       try {
         if (candidate == TransportType.FABRIC

@@ -3,6 +3,7 @@ package dev.slipstream.shuffle;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.slipstream.common.conf.ExecutorLayout;
 import dev.slipstream.common.conf.Settings;
 import java.util.Optional;
 import org.apache.spark.SparkConf;
@@ -68,6 +69,6 @@ class DriverShuffleCoordinatorTest {
   void anExecutorsCoresAreItsTaskSlotsAndNotItsHosts(String master, String set, int cores) {
     SparkConf conf = new SparkConf(false).setMaster(master);
     Optional.ofNullable(set).ifPresent(value -> conf.set("spark.executor.cores", value));
-    assertThat(DeploymentModes.executorCores(conf)).isEqualTo(cores);
+    assertThat(ExecutorLayout.executorCores(conf)).isEqualTo(cores);
   }
 }

@@ -1,6 +1,7 @@
 package dev.slipstream.common.memory;
 
 import dev.slipstream.common.compat.SparkVersionCheck;
+import dev.slipstream.common.conf.ExecutorLayout;
 import dev.slipstream.common.conf.Settings;
 import java.lang.management.ManagementFactory;
 import java.util.OptionalLong;
@@ -47,7 +48,9 @@ public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
     OptionalLong asked = settings.memoryBytes();
     boolean sizeIsNamed = asked.isPresent() || settings.shuffleMemoryBytes().isPresent();
     OffHeapHeadroom spare =
-        isInContainer(conf) ? inContainer(conf, host) : onSharedHost(conf, sizeIsNamed, host);
+        ExecutorLayout.isInContainer(conf)
+            ? inContainer(conf, host)
+            : onSharedHost(conf, sizeIsNamed, host);
     long requested = Math.min(requestedBytes(conf), spare.bytes);
     long most = requested + (spare.bytes - requested) / 4 * 3;
     boolean askedFits = asked.isPresent() && asked.getAsLong() <= most;
@@ -55,22 +58,17 @@ public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
     return new MemoryBudget(Math.min(most, asked.orElse(most)), asked.isPresent(), remedy);
   }
 
-  /**
-   * Whether executors are killed past the memory that they asked for, as on YARN and Kubernetes.
-   */
-  public static boolean isInContainer(SparkConf conf) {
-    String master = conf.get("spark.master", "");
-    return !master.startsWith("local") && !master.startsWith("spark://");
-  }
-
   /** A container's overhead belongs to the user's native code and Python, until some is given. */
   public static boolean wantsNoArena(SparkConf conf) {
-    return Settings.from(conf).shuffleMemoryBytes().orElse(isInContainer(conf) ? 0 : 1) == 0;
+    return Settings.from(conf)
+            .shuffleMemoryBytes()
+            .orElse(ExecutorLayout.isInContainer(conf) ? 0 : 1)
+        == 0;
   }
 
   /** Whether {@link #requestArena} can make a container larger. */
   public static boolean canRequestArena(SparkConf conf, SparkVersionCheck versions) {
-    return isInContainer(conf)
+    return ExecutorLayout.isInContainer(conf)
         && !conf.contains(OVERHEAD)
         && versions.sizesContainersAfterPlugins();
   }
@@ -95,7 +93,7 @@ public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
 
   /** What {@link #requestArena} has added to this executor's container. */
   private static long requestedBytes(SparkConf conf) {
-    return isInContainer(conf) && !conf.contains(OVERHEAD)
+    return ExecutorLayout.isInContainer(conf) && !conf.contains(OVERHEAD)
         ? overhead(conf) - defaultOverhead(conf)
         : 0;
   }

@@ -52,11 +52,7 @@ final class FallbackEngine implements InferenceEngine {
     EngineMetrics.CpuReason cause = failure.reason();
     reason = cause;
     if (workload.isNews(cause)) {
-      if (failure.isAbsence()) {
-        LOG.info("Running {} on the CPU: {}", workload, failure.getMessage());
-      } else {
-        LOG.warn("Running {} on the CPU: {}", workload, failure.getMessage());
-      }
+      failure.logTurnToCpu(LOG, workload);
     }
     return cause;
   }

@@ -1,12 +1,13 @@
 package dev.slipstream.model.onnx;
 
+import dev.slipstream.model.onnx.proto.AttributeProto;
 import dev.slipstream.model.onnx.proto.TypeProto;
 import dev.slipstream.model.tensor.ElementType;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 
-/** ONNX's numbers for element types. */
+/** ONNX's numbers for element types, and the typed parts that a written model needs. */
 public final class OnnxDataTypes {
   private static final List<String> NAMES =
       List.of(
@@ -27,6 +28,14 @@ public final class OnnxDataTypes {
 
   public static String name(long code) {
     return code >= 0 && code < NAMES.size() ? NAMES.get((int) code) : "number " + code;
+  }
+
+  public static AttributeProto integerAttribute(String name, int value) {
+    return AttributeProto.newBuilder()
+        .setName(name)
+        .setType(AttributeProto.AttributeType.INT)
+        .setI(value)
+        .build();
   }
 
   /** The type of a tensor of any shape. */

@@ -38,21 +38,26 @@ public final class PoolingAppender {
         switch (encoder.pooling()) {
           case MEAN -> mean(encoder.hidden());
           case CLS ->
-              node("Gather", List.of(encoder.hidden(), constant(List.of(0L))), integer("axis", 1));
+              node(
+                  "Gather",
+                  List.of(encoder.hidden(), constant(List.of(0L))),
+                  OnnxDataTypes.integerAttribute("axis", 1));
           case OWN -> encoder.hidden();
         };
     embedding = node("Flatten", List.of(embedding));
     if (encoder.normalized()) {
-      embedding = node("LpNormalization", List.of(embedding), integer("p", 2));
+      embedding =
+          node("LpNormalization", List.of(embedding), OnnxDataTypes.integerAttribute("p", 2));
     }
     graph.clearOutput();
     graph.addOutputBuilder().setName(embedding).setType(OnnxDataTypes.tensorOf(ElementType.FLOAT));
   }
 
   private String mean(String hidden) {
-    AttributeProto toFloat = integer("to", OnnxDataTypes.code(ElementType.FLOAT));
+    AttributeProto toFloat =
+        OnnxDataTypes.integerAttribute("to", OnnxDataTypes.code(ElementType.FLOAT));
     String mask = node("Cast", List.of(EncoderConfig.MASK), toFloat);
-    String shares = node("LpNormalization", List.of(mask), integer("p", 1));
+    String shares = node("LpNormalization", List.of(mask), OnnxDataTypes.integerAttribute("p", 1));
     String asRow = node("Reshape", List.of(shares, constant(List.of(0L, 1L, -1L))));
     return node("MatMul", List.of(asRow, hidden));
   }
@@ -77,9 +82,5 @@ public final class PoolingAppender {
         .setDataType(OnnxDataTypes.code(ElementType.INT64))
         .addAllInt64Data(integers);
     return node("Constant", List.of(), value.build());
-  }
-
-  private static AttributeProto integer(String name, int value) {
-    return AttributeProto.newBuilder().setName(name).setType(AttributeType.INT).setI(value).build();
   }
 }

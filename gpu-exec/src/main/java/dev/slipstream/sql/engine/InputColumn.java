@@ -19,7 +19,6 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.NullType;
 import org.apache.spark.sql.types.NumericType;
 import org.apache.spark.sql.types.StringType;
-import org.apache.spark.unsafe.bitset.BitSetMethods;
 
 /**
  * Gathers one input of a model from a column of numbers, booleans or strings, of arrays of them, or
@@ -178,18 +177,13 @@ public final class InputColumn {
       return;
     }
     elements.reserve(length);
-    if (copies && array instanceof UnsafeArrayData flat && !hasNull(flat)) {
+    if (copies && array instanceof UnsafeArrayData flat && !ArrayNulls.hasNull(flat)) {
       elements.copy(flat);
     } else {
       for (int index = 0; index < length; index++) {
         addElement(array, index, index);
       }
     }
-  }
-
-  private static boolean hasNull(UnsafeArrayData array) {
-    long words = (array.numElements() + 63L) / 64;
-    return BitSetMethods.anySet(array.getBaseObject(), array.getBaseOffset() + Long.BYTES, words);
   }
 
   private void addElement(SpecializedGetters values, int index, int position) {

@@ -3,6 +3,7 @@ package dev.slipstream.gpu.runtime.device;
 import dev.slipstream.gpu.cuda.driver.CudaException;
 import dev.slipstream.model.engine.EngineMetrics.CpuReason;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
 
 /** The GPU could not run a batch that the CPU may well run. */
 public final class GpuException extends RuntimeException {
@@ -31,9 +32,13 @@ public final class GpuException extends RuntimeException {
     return reason;
   }
 
-  /** There is no GPU to use, which is no fault. */
-  public boolean isAbsence() {
-    return reason == CpuReason.GPU_OFF || reason == CpuReason.NO_GPU;
+  /** Says that the work turns to the CPU. That there is no GPU to use is no fault. */
+  public void logTurnToCpu(Logger log, Object work) {
+    if (reason == CpuReason.GPU_OFF || reason == CpuReason.NO_GPU) {
+      log.info("Running {} on the CPU: {}", work, getMessage());
+    } else {
+      log.warn("Running {} on the CPU: {}", work, getMessage());
+    }
   }
 
   public boolean isSticky() {

@@ -1,11 +1,10 @@
 package dev.slipstream.sql.nearest.exec;
 
 import dev.slipstream.common.compat.OptionalTaskMemory;
-import dev.slipstream.common.memory.OffHeapHeadroom;
+import dev.slipstream.common.conf.ExecutorLayout;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.IntToLongFunction;
-import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.memory.MemoryConsumer;
@@ -59,17 +58,10 @@ final class BlockReader extends OptionalTaskMemory {
    * With a task on every core. Spark grants more while there are fewer, and cannot take that back.
    */
   private static long taskShare() {
-    SparkConf conf = SparkEnv.get().conf();
-    int localThreads =
-        org.apache.spark.SparkContext$.MODULE$.numDriverCores(conf.get("spark.master", ""));
-    int cores =
-        conf.getInt(
-            "spark.executor.cores",
-            OffHeapHeadroom.isInContainer(conf) ? 1 : Runtime.getRuntime().availableProcessors());
+    int cores = ExecutorLayout.executorCores(SparkEnv.get().conf());
     MemoryManager memory = SparkEnv.get().memoryManager();
     synchronized (memory) {
-      return (memory.maxOnHeapStorageMemory() + memory.onHeapExecutionMemoryUsed())
-          / Math.max(cores, localThreads);
+      return (memory.maxOnHeapStorageMemory() + memory.onHeapExecutionMemoryUsed()) / cores;
     }
   }
 

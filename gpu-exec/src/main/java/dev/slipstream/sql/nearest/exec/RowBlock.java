@@ -1,6 +1,7 @@
 package dev.slipstream.sql.nearest.exec;
 
 import dev.slipstream.search.Vectors;
+import dev.slipstream.sql.engine.ArrayNulls;
 import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.util.ArrayData;
@@ -14,12 +15,7 @@ import org.jspecify.annotations.Nullable;
 public record RowBlock(List<InternalRow> rows, int vectorOrdinal, long first) implements Vectors {
   /** Null if an element is. */
   public static float @Nullable [] elementsOf(ArrayData vector) {
-    for (int at = 0; at < vector.numElements(); at++) {
-      if (vector.isNullAt(at)) {
-        return null;
-      }
-    }
-    return vector.toFloatArray();
+    return ArrayNulls.hasNull(vector) ? null : vector.toFloatArray();
   }
 
   @Nullable ArrayData vector(int row) {
