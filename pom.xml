@@ -47,10 +47,10 @@
     <scala.binary.version>2.13</scala.binary.version>
     <junit.version>6.1.3</junit.version>
     <onnxruntime.version>1.29.0</onnxruntime.version>
-    <minilm.version>1.19.0-beta29</minilm.version>
     <protobuf.version>4.33.5</protobuf.version>
     <!-- Unit tests are too short to repay the optimizing compiler. The full tests turn it on. -->
     <test.jit>-XX:TieredStopAtLevel=1</test.jit>
+    <test.timeoutSeconds>600</test.timeoutSeconds>
     <errorprone.excluded>$^</errorprone.excluded>
     <!-- Whoever publishes a release names its real homes: see docs/contributing.md. -->
     <release.url>https://slipstream.invalid</release.url>
@@ -60,6 +60,18 @@
 
   <dependencyManagement>
     <dependencies>
+      <!-- Not Spark's Jackson: the command line reads a model's folder too, and has no Spark. -->
+      <dependency>
+        <groupId>com.google.code.gson</groupId>
+        <artifactId>gson</artifactId>
+        <version>2.13.2</version>
+        <exclusions>
+          <exclusion>
+            <groupId>*</groupId>
+            <artifactId>*</artifactId>
+          </exclusion>
+        </exclusions>
+      </dependency>
       <!-- Nested in the plugin's jar. Later versions need glibc 2.34. -->
       <dependency>
         <groupId>ai.djl.huggingface</groupId>
@@ -215,11 +227,21 @@
                       <exclude>**/*.proto</exclude>
                     </excludes>
                   </filter>
+                  <filter>
+                    <artifact>com.google.code.gson:*</artifact>
+                    <excludes>
+                      <exclude>META-INF/**</exclude>
+                    </excludes>
+                  </filter>
                 </filters>
                 <relocations>
                   <relocation>
                     <pattern>com.google.protobuf</pattern>
                     <shadedPattern>dev.slipstream.shaded.protobuf</shadedPattern>
+                  </relocation>
+                  <relocation>
+                    <pattern>com.google.gson</pattern>
+                    <shadedPattern>dev.slipstream.shaded.gson</shadedPattern>
                   </relocation>
                 </relocations>
                 <transformers>
@@ -285,7 +307,7 @@
         <configuration>
           <argLine>@${root}/build-support/spark-jvm.options ${test.jit} -XX:+UseSerialGC -Xmx2g -Dlog4j2.configurationFile=${root}/build-support/log4j2.properties</argLine>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
-          <forkedProcessTimeoutInSeconds>600</forkedProcessTimeoutInSeconds>
+          <forkedProcessTimeoutInSeconds>${test.timeoutSeconds}</forkedProcessTimeoutInSeconds>
           <!-- These need a verbs device: VerbsSuite runs them, in the Soft-RoCE guest if need be. -->
           <excludedGroups>verbs</excludedGroups>
         </configuration>

@@ -134,6 +134,19 @@ install_user_tools() {
   install_test_tool pyspark python=3.12 pyspark=4.1 grpcio grpcio-status googleapis-common-protos zstandard
 }
 
+# sentence-transformers, and the models $@ of build-support/fetch-text-models.py, exported as a user would.
+install_text_models() {
+  command -v micromamba > /dev/null || return 0
+  local prefix=$SLIPSTREAM_TEST_TOOLS/transformers
+  install_test_tool transformers python=3.12 pip sentence-transformers=5.3 pytorch-cpu
+  {
+    "$prefix/bin/pip" install --quiet --root-user-action=ignore \
+      'sentence-transformers[onnx]' optimum-onnx==0.1.0 onnxruntime==1.32.0 &&
+      PATH=$prefix/bin:$PATH ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1 \
+        python "$root/build-support/fetch-text-models.py" "$SLIPSTREAM_TEST_TOOLS/text-models" "$@"
+  } || echo "That failed, so what needs those models will be skipped."
+}
+
 has_rdma_device() {
   grep -qs ACTIVE /sys/class/infiniband/*/ports/*/state
 }

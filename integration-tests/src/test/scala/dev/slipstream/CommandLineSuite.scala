@@ -1,11 +1,13 @@
 package dev.slipstream
 
+import java.io.File
 import java.nio.file.{FileSystems, Files, StandardCopyOption}
 
 import scala.jdk.CollectionConverters._
 import scala.util.Using
 
 import com.fasterxml.jackson.databind.ObjectMapper
+import org.apache.commons.io.FileUtils
 import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Sparks.{jarFor, Models}
@@ -78,6 +80,38 @@ class CommandLineSuite extends AnyFunSuite {
     val explained = explain("forest")
     assert(explained.status == 1 && explained.out.contains("TreeEnsembleClassifier"))
     assert(explain("mixes-rows").out.contains("It runs row by row"))
+  }
+
+  test("explain takes folders, and a call's options") {
+    val cases = Models.resolveSibling("cases")
+    def told(folder: String, options: String*) =
+      jar(Seq("explain", cases.resolve(folder).toString) ++ options: _*)
+    assert(told("mlflow").out.contains("onnx_predict returns struct<label:bigint"))
+    assert(told("dense").out.contains("[cls] pooling, DenseLayer, Normalize"))
+    assert(told("hub/onnx").out.contains("embed_text returns"))
+    assert(told("roberta").err.contains("its pooling is unknown"))
+    assert(told("roberta", "Pooling=max").out.contains("embed_text returns array<float>"))
+  }
+
+  test("the command in the error for PyTorch's weights exports them") {
+    assume(Outcome.isFull, "it needs bin/test --full")
+    val tools = SparkApplication.TOOLS
+    for ((name, function) <- Seq("all-MiniLM-L6-v2" -> "embed", "sst-2" -> "classify")) {
+      val fetched = tools.resolve(s"text-models/$name")
+      assume(Files.exists(fetched), "bin/test fetches the model")
+      val folder = Folder.resolve(s"user's $name")
+      SparkApplication.delete(folder)
+      FileUtils.copyDirectory(fetched.toFile, folder.toFile, (_: File).getName != "onnx")
+      val command = jar("explain", folder.toString).err.linesIterator.toSeq.last
+      val environment = Map(
+        "PATH" -> s"$tools/transformers/bin:${sys.env("PATH")}",
+        "HF_HUB_OFFLINE" -> "1",
+        "ORT_DISABLE_TELEMETRY" -> "1"
+      )
+      val exported = Command.run(Folder, environment, "sh", "-c", command)
+      assert(exported.status == 0, exported)
+      assert(jar("explain", folder.toString).out.contains(s"${function}_text returns"))
+    }
   }
 
   test("the check of a release lists what a jar lacks") {

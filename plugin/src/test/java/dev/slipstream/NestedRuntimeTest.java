@@ -13,8 +13,8 @@ import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
-import dev.slipstream.model.text.EncoderConfig;
 import dev.slipstream.model.text.Tokenizer;
+import dev.slipstream.model.text.TokenizerConfig;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -49,12 +49,12 @@ class NestedRuntimeTest {
   @Test
   void theTokenizerHasNoneOfTheClassesThatCallHomeOrDownload() throws Exception {
     byte[] json =
-        Files.readAllBytes(Path.of("../gpu-exec/src/test/resources/encoders/bert/tokenizer.json"));
-    try (Tokenizer tokenizer =
-        Tokenizer.open(
-            json,
-            new EncoderConfig(List.of(), "", EncoderConfig.Pooling.MEAN, true, 5, false, ""))) {
-      assertThat(tokenizer.idsOf("one two three four")).hasSize(5).startsWith(0).endsWith(2);
+        Files.readAllBytes(Path.of("../gpu-exec/src/test/resources/cases/cross/tokenizer.json"));
+    try (Tokenizer tokenizer = Tokenizer.open(json, new TokenizerConfig(1, 5, "", true, false))) {
+      assertThat(tokenizer.encode(List.of("one two three four")).ids())
+          .hasSize(5)
+          .startsWith(2)
+          .endsWith(3);
     }
     ClassLoader nested = Tokenizer.loader();
     String jni = "ai.djl.huggingface.tokenizers.jni.";

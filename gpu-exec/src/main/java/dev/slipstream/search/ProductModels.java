@@ -3,7 +3,6 @@ package dev.slipstream.search;
 import com.google.protobuf.UnsafeByteOperations;
 import dev.slipstream.model.onnx.OnnxDataTypes;
 import dev.slipstream.model.onnx.OnnxModel;
-import dev.slipstream.model.onnx.proto.AttributeProto;
 import dev.slipstream.model.onnx.proto.GraphProto;
 import dev.slipstream.model.onnx.proto.ModelProto;
 import dev.slipstream.model.onnx.proto.NodeProto;
@@ -47,11 +46,7 @@ final class ProductModels {
     node(graph, "Reshape", "bounds", "shape").addOutput("grouped");
     node(graph, "ReduceMax", "grouped")
         .addOutput("maxima")
-        .addAttribute(
-            AttributeProto.newBuilder()
-                .setName("axes")
-                .setType(AttributeProto.AttributeType.INTS)
-                .addInts(2))
+        .addAttribute(OnnxDataTypes.integersAttribute("axes", List.of(2L)))
         .addAttribute(OnnxDataTypes.integerAttribute("keepdims", 0));
     node(graph, "TopK", "maxima", "count").addOutput("highest").addOutput("groups");
     graph
@@ -94,10 +89,7 @@ final class ProductModels {
   }
 
   private static TensorProto.Builder constant(String name, ElementType type, List<Long> shape) {
-    return TensorProto.newBuilder()
-        .setName(name)
-        .setDataType(OnnxDataTypes.code(type))
-        .addAllDims(shape);
+    return OnnxDataTypes.tensor(type).setName(name).addAllDims(shape);
   }
 
   private static void addIntegers(GraphProto.Builder graph, String name, List<Long> values) {

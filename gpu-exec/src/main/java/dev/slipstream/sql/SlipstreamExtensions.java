@@ -3,6 +3,7 @@ package dev.slipstream.sql;
 import dev.slipstream.common.compat.LinkageCheck;
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.common.compat.SparkVersionCheck;
+import dev.slipstream.model.text.TextTask;
 import dev.slipstream.sql.engine.SqlFunctionTarget;
 import dev.slipstream.sql.expressions.FunctionBuilders;
 import dev.slipstream.sql.expressions.PredictExpression;
@@ -15,6 +16,7 @@ import dev.slipstream.sql.nearest.SplitNearestJoins;
 import dev.slipstream.sql.rules.BatchModelCalls;
 import dev.slipstream.sql.rules.CheckModelVersions;
 import dev.slipstream.sql.rules.PullCallsOutOfAggregates;
+import dev.slipstream.sql.rules.PushCallsBelowJoins;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -31,8 +33,8 @@ import scala.Tuple3;
 import scala.runtime.BoxedUnit;
 
 /**
- * Adds {@code onnx_predict}, {@code embed_text}, the rules that batch them, and nearest-neighbour
- * joins. The plugin lists this in {@code spark.sql.extensions}.
+ * Adds {@code onnx_predict}, the functions of text, the rules that batch them, and
+ * nearest-neighbour joins. The plugin lists this in {@code spark.sql.extensions}.
  */
 public final class SlipstreamExtensions
     implements scala.Function1<SparkSessionExtensions, BoxedUnit> {
@@ -71,15 +73,15 @@ public final class SlipstreamExtensions
     addFunction(
         extensions,
         SqlFunctionTarget.Model.FUNCTION,
-        "_FUNC_(model_path, input, ...[, absent => 'missing' | 'zero']) - Runs an ONNX model on each row, on the GPU if it can.",
+        "_FUNC_(model_path, input, ...[, nulls => 'missing'][, absent => 'missing' | 'zero']) - Runs an ONNX model on each row, on the GPU if it can.",
         FunctionBuilders::onnxPredict);
-    addFunction(
-        extensions,
-        SqlFunctionTarget.Text.FUNCTION,
-        "_FUNC_(model_folder, text[, pooling => 'mean' | 'cls']) - Embeds a text with a sentence-transformers model, on the GPU if it can.",
-        FunctionBuilders::embedText);
+    for (TextTask task : TextTask.values()) {
+      addFunction(
+          extensions, task.functionName(), usageOf(task), all -> FunctionBuilders.text(task, all));
+    }
     extensions.injectCheckRule(session -> CheckModelVersions::check);
     extensions.injectOptimizerRule(session -> new PullCallsOutOfAggregates());
+    extensions.injectPreCBORule(PushCallsBelowJoins::new);
     extensions.injectColumnar(
         session ->
             new ColumnarRule() {
@@ -88,6 +90,19 @@ public final class SlipstreamExtensions
                 return new BatchModelCalls();
               }
             });
+  }
+
+  private static String usageOf(TextTask task) {
+    String usage =
+        switch (task) {
+          case EMBED ->
+              "_FUNC_(model_folder, text) - Embeds a text with a sentence-transformers model";
+          case RERANK ->
+              "_FUNC_(model_folder, query, passage) - Scores a pair of texts with a cross-encoder";
+          case CLASSIFY ->
+              "_FUNC_(model_folder, text) - Gives a text's label, its score, and the scores of all labels";
+        };
+    return usage + ", on the GPU if it can. Its named arguments are " + task.options() + ".";
   }
 
   private static void addNearestJoins(SparkSessionExtensions extensions) {

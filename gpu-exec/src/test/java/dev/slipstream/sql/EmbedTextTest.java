@@ -2,6 +2,7 @@ package dev.slipstream.sql;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.within;
 
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuSettings;
@@ -12,7 +13,9 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.AnalysisException;
@@ -23,7 +26,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 
-/** {@code embed_text} through Spark. */
+/** The functions of text, through Spark. */
 class EmbedTextTest {
   private static final int ROWS = 400;
 
@@ -116,7 +119,8 @@ class EmbedTextTest {
       assertThat(Encoders.error(floats(asked, 0), Encoders.expected("bert-dynamo")[0]))
           .isLessThan(1e-4);
 
-      assertRefused(session, call + "body, pooling => 'own')", "pooling => 'mean' or 'cls'");
+      assertRefused(
+          session, call + "body, pooling => 'own')", "pooling must be one of 'cls', 'max'");
       assertRefused(session, call + "id)", "must be a string, not int");
       assertRefused(session, "embed_text(body, body)", "constant path");
       assertRefused(session, "embed_text(body)", "a model's folder and a text");
@@ -130,6 +134,51 @@ class EmbedTextTest {
       Files.delete(folder.resolve("modules.json"));
       Files.createSymbolicLink(folder.resolve("modules.json"), scratch.resolve("gone"));
       assertRefused(session, call + "body)", "modules.json");
+    }
+  }
+
+  @Test
+  void reranksAndClassifies() throws IOException {
+    try (ScoringSession session = new ScoringSession(GpuMode.OFF)) {
+      addTexts(session);
+      String rerank = "rerank_text('" + Encoders.folder("cross-encoder") + "', ";
+      String classify = "classify_text('" + Encoders.folder("classifier") + "', ";
+      String query =
+          "SELECT "
+              + rerank
+              + "'A cat sleeps.', body), "
+              + classify
+              + "body) FROM docs WHERE id < 15";
+      assertThat(session.sql(query).schema().fields()[1].dataType().catalogString())
+          .isEqualTo("struct<label:string,score:float,scores:map<string,float>>");
+      List<Row> rows = session.run(query).rows();
+      assertThat(rows.get(14).toString()).isEqualTo("[null,null]");
+      List<String> labels = List.of("sport", "Politik", "天気");
+      float[][] pairs = Encoders.expected("cross-encoder");
+      float[][] classes = Encoders.expected("classifier");
+      for (int text = 0; text < 14; text++) {
+        assertThat(rows.get(text).getFloat(0)).isCloseTo(pairs[14 * text][0], within(1e-5f));
+        Row answer = rows.get(text).getStruct(1);
+        Map<String, Float> scores = answer.getJavaMap(2);
+        for (String label : labels) {
+          assertThat(scores.get(label))
+              .isCloseTo(classes[text][labels.indexOf(label)], within(1e-5f));
+        }
+        assertThat(answer.getFloat(1))
+            .isEqualTo(scores.get(answer.getString(0)))
+            .isEqualTo(Collections.max(scores.values()));
+      }
+      assertThat(
+              session.value(
+                  "SELECT "
+                      + rerank
+                      + "'x', repeat('a ', 9), max_length => 6) = "
+                      + rerank
+                      + "'x', repeat('a ', 30), MAX_LENGTH => '6')"))
+          .isEqualTo(true);
+      assertRefused(session, rerank + "body)", "two texts");
+      assertRefused(
+          session, classify + "body, pooling => 'cls')", "takes the options [max_length, file]");
     }
   }
 
@@ -165,7 +214,9 @@ class EmbedTextTest {
   void theSearchExampleGivesTheManualsRows() throws IOException {
     String example = Files.readString(Path.of("../examples/semantic_search.sql"));
     try (ScoringSession session = new ScoringSession(GpuMode.OFF)) {
-      session.spark.sparkContext().addFile(Encoders.folder(Encoders.MINILM).toString(), true);
+      for (String name : List.of(Encoders.MINILM, Encoders.CROSS_ENCODER)) {
+        session.spark.sparkContext().addFile(Encoders.folder(name).toString(), true);
+      }
       List<Row> rows = List.of();
       try {
         for (String statement : example.strip().split(";\\s*")) {

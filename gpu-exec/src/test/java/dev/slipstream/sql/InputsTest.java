@@ -167,8 +167,20 @@ class InputsTest {
         .isEqualTo("struct<output_label:string,output_probability:map<string,float>>");
   }
 
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "id, 0.0, true, 0F, 1Y, 1D",
+        "struct(id AS X, 0, 1, 0, 1, 1)",
+        "struct(" + ROW + " AS x, 2)"
+      })
+  void plainColumnsGoIntoAWideInputInOrder(String columns) {
+    assertThat(score(LINEAR.toString(), columns)).isEqualTo(expected);
+  }
+
   @Test
   void aNullInputGivesNull() {
+    assertThat(score(LINEAR.toString(), "id, 0, NULL, 0, 1, 1")).isNull();
     assertThat(score(LINEAR.toString(), "NULL")).isNull();
     assertThat(session.value("SELECT @one-hot-pipeline('x', 'paid', nullif(id, 0)) FROM range(1)"))
         .isNull();
@@ -180,19 +192,21 @@ class InputsTest {
       quoteCharacter = '"',
       value = {
         "@linear-regression(array(id, 2)) | needs 6 values, and a row has 2",
-        "@linear-regression(id, id) | gather columns with array(...)",
+        "@linear-regression(id, id) | needs 6 values, and the call gives the 2 columns [#1, #2]",
+        "@linear-regression(id, 1, plan, 1, 1, 1) | cannot be read from the column #3 of string",
+        "@linear-regression(array(id), nulls => 'zero') | nulls => 'missing', not",
         "@linear-regression(array('a')) | cannot be read from array<string>",
         "@linear-regression(id) | cannot be read from bigint",
         "@one-hot-pipeline(struct('x' AS city)) | needs one field named 'plan', and the struct has [city]",
         "@one-hot-pipeline(PLAN, string(r.city), id) | wrap them in struct(...)",
         "@linear-regression(array(id), absent => 'none') | absent => 'missing' or 'zero', not",
-        "@linear-regression(array(id), absent => string(id)) | absent => 'missing' or 'zero', not",
-        "@linear-regression(array(id), pooling => 'cls') | absent => 'missing' or 'zero', not",
+        "@linear-regression(array(id), absent => string(id)) | absent must be a constant",
+        "@linear-regression(array(id), pooling => 'cls') | the options [absent, nulls], not pooling",
         "@linear-regression(array(id), absent => 'zero', ABSENT => 'zero') | absent twice",
         "onnx_predict(string(id), id) | must be a constant path",
         "onnx_predict('a.onnx') | takes a model's path and its inputs",
         "onnx_predict('/no/such.onnx', id) | cannot use the model /no/such.onnx",
-        "onnx_predict('src', id) | is a folder",
+        "onnx_predict('src', id) | is a folder with no ONNX file",
         "onnx_predict('pom.xml', id) | cannot use the model pom.xml",
       })
   void refusesAtAnalysis(String call, String message) {
@@ -235,6 +249,8 @@ class InputsTest {
             " " + odd + "\r",
             odd.toUri().toString(),
             "FILE://" + odd,
+            "~/" + Path.of(System.getenv("HOME")).toRealPath().relativize(odd),
+            odd.getParent() + "/",
             "Added.onnx")) {
       assertThat(score(path, ROW)).as(path).isEqualTo(expected);
     }

@@ -85,7 +85,22 @@ class QueryShapesTest {
         "240 | SELECT max(CASE WHEN size(x) = 6 THEN F END) FROM u",
         "0 | SELECT id, F FROM t WHERE id < 0",
         "0 | SELECT id, CASE WHEN rand(1) < 0.5 AND size(x) = 6 THEN F END FROM u",
-        "0 | SELECT a.id, b.id FROM t a JOIN range(3) b ON F > b.id",
+        "300 | SELECT a.id, b.id FROM t a JOIN range(3) b ON F > b.id",
+        "300 | SELECT a.id, F * b.id FROM range(3) b CROSS JOIN t a",
+        "300 | SELECT a.id, F + b.id s FROM t a, range(3) b WHERE F + b.id > 1",
+        "300 | SELECT b.id, max(F + b.id) FROM t a, range(3) b, range(2) c GROUP BY 1",
+        "300 | SELECT a.id, b.id FROM t a, range(3) b ORDER BY F - b.id, a.id, b.id LIMIT 7",
+        "3 | SELECT a.id, F + b.id FROM u a JOIN range(297, 299) b ON a.id > b.id",
+        "2 | SELECT F FROM u a LEFT ANTI JOIN range(298) b ON a.id <= b.id",
+        "0 | SELECT F FROM u a LEFT SEMI JOIN (SELECT * FROM t WHERE id < 0) b",
+        "300 | SELECT b.id, F + b.id FROM range(3) b LEFT JOIN t a",
+        "300 | SELECT b.id, a.id FROM range(9) b LEFT JOIN t a ON F > b.id",
+        "300 | SELECT a.id FROM t a LEFT SEMI JOIN range(3) b ON F > b.id",
+        "300 | SELECT b.id, a.id FROM range(3) b JOIN t a EXACT NEAREST 1 BY DISTANCE abs(F - b.id) + a.id / 1e6",
+        "300 | SELECT b.id, a.id FROM range(3) b LEFT JOIN t a EXACT NEAREST 1 BY DISTANCE abs(F - b.id) + a.id / 1e6",
+        "3 | SELECT a.id, F + b.id FROM u a JOIN range(2, 5) b ON a.id = b.id",
+        "4 | SELECT a.id, F + b.id FROM u a JOIN range(2, 4) b ON a.id BETWEEN b.id AND b.id + 1",
+        "480 | SELECT a.id, if(size(x) + b.id > 5, F, 0) FROM u a, range(2) b",
       })
   void givesTheRowsOfTheKnownAnswers(int batchedRows, String query) {
     String exact = query.replaceAll("\\bF\\b", "round(double(F), 2)");
@@ -93,7 +108,42 @@ class QueryShapesTest {
     assertThat(rounded(result.rows()))
         .isEqualTo(rounded(session.run(exact.replaceAll("\\bF\\b", "y")).rows()));
     assertThat(result.rowsScored()).isEqualTo(batchedRows);
-    assertThat(result.count(EngineMetrics.Stat.BATCHES)).isLessThanOrEqualTo(6);
+    assertThat(result.count(EngineMetrics.Stat.BATCHES))
+        .isLessThanOrEqualTo(batchedRows > 300 ? 10 : 6);
+  }
+
+  @Test
+  void aTableJoinedWithItselfIsScoredOnce() {
+    assertThat(
+            session
+                .run("SELECT max(@linear-regression(a.x) + b.y) FROM t a JOIN t b ON a.id < b.id")
+                .rowsScored())
+        .isEqualTo(300);
+  }
+
+  @Test
+  void eachSideOfACartesianProductIsScoredOnce() {
+    String query =
+        "SELECT count_if(@linear-regression(a.x) < @linear-regression(b.x)) FROM t a JOIN t b ON a.id <> b.id";
+    session.with(
+        "spark.sql.autoBroadcastJoinThreshold",
+        "-1",
+        () ->
+            session.with(
+                "spark.sql.adaptive.coalescePartitions.minPartitionSize",
+                "1k",
+                () -> {
+                  ScoringSession.QueryResult result = session.run(query);
+                  assertThat(result.rows().get(0).getLong(0)).isEqualTo(300 * 299 / 2);
+                  assertThat(result.rowsScored()).isBetween(300L, 600L);
+                }));
+  }
+
+  @Test
+  void anOuterJoinsRowOfNullsStillReachesACallThatTakesNulls() {
+    String query =
+        "SELECT @linear-regression(coalesce(x, array_repeat(0D, 6))) + b.id FROM range(1) b LEFT JOIN (SELECT * FROM t WHERE id < 0) a";
+    assertThat(session.value(query)).isNotNull();
   }
 
   @Test

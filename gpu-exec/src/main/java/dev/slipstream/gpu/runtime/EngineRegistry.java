@@ -20,7 +20,7 @@ import dev.slipstream.model.tensor.ModelSignature;
 import dev.slipstream.model.tensor.Tensor;
 import dev.slipstream.model.text.EncoderConfig;
 import dev.slipstream.model.text.PaddingTrimmingEngine;
-import dev.slipstream.model.text.TextEmbeddingEngine;
+import dev.slipstream.model.text.TextEngine;
 import dev.slipstream.model.text.Tokenizer;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -151,23 +151,24 @@ public final class EngineRegistry implements AutoCloseable {
   }
 
   /**
-   * Like {@link #forModel}, from texts to embeddings.
+   * Like {@link #forModel}, from texts to the outputs of the encoder's head.
    *
-   * @param source whose hash covers the tokenizer too, and whose file is written by {@link
-   *     PoolingAppender}
+   * @param source whose hash covers the attached files too, and whose file is written by {@link
+   *     EncoderConfig#writeModel}
    */
   public InferenceEngine forText(
       ModelSource source,
       EncoderConfig encoder,
       Supplier<byte[]> tokenizer,
       List<String> taskAddresses) {
-    Object content = List.of(source.contentHash, encoder);
+    // Calls that differ only in their prompts or lengths share the weights.
+    Object content = List.of(source.contentHash, encoder.head());
     SharedCache<Object, Tokenizer>.Lease lease =
         tokenizers.lease(
-            content,
+            List.of(source.contentHash, encoder.tokens()),
             () -> {
               try {
-                return Tokenizer.open(tokenizer.get(), encoder);
+                return Tokenizer.open(tokenizer.get(), encoder.tokens());
               } catch (IOException e) {
                 throw new UncheckedIOException(e.getMessage(), e);
               }
@@ -177,7 +178,7 @@ public final class EngineRegistry implements AutoCloseable {
           (cpu, onnx) ->
               PaddingTrimmingEngine.around(BatchInvariantEngine.around(cpu, onnx), encoder);
       InferenceEngine model = open(source, content, taskAddresses, onCpu);
-      return new Handle(new TextEmbeddingEngine(lease.value(), encoder, model), lease);
+      return new Handle(new TextEngine(lease.value(), encoder, model), lease);
     } catch (RuntimeException e) {
       lease.close();
       throw e;

@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NoSuchElementException;
+import java.util.Optional;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -49,6 +50,10 @@ final class GraphAnalysis {
       attempt(() -> observer.accept(call(node)));
       attempt(() -> visit(node));
     }
+  }
+
+  Optional<TensorInfo> valueOf(String name) {
+    return Optional.ofNullable(values.get(name));
   }
 
   private void start(List<TensorInfo> inputs) {
@@ -136,6 +141,8 @@ final class GraphAnalysis {
     if (constant instanceof StoredTensor.Loaded loaded) {
       stored.put(name, loaded.tensor());
       values.put(name, GraphConstants.valueOf(loaded.tensor()));
+    } else if (constant instanceof StoredTensor.Unread unread) {
+      unread.shape().ifPresent(shape -> values.put(name, TensorInfo.constant(shape.dimensions())));
     }
   }
 }

@@ -24,7 +24,7 @@ public final class OrtCrashCheck {
   /** Names the first such node and its fault. */
   public static Optional<String> find(OnnxGraph graph, long opset, List<Shape> inputs) {
     List<String> found = new ArrayList<>();
-    new GraphAnalysis(graph, opset, TensorInfo.ANY_ROWS)
+    new GraphAnalysis(graph.sorted(), opset, TensorInfo.ANY_ROWS)
         .visitEach(
             inputs.stream().map(OrtCrashCheck::example).toList(),
             call -> {
@@ -37,8 +37,7 @@ public final class OrtCrashCheck {
   }
 
   private static TensorInfo example(Shape shape) {
-    return TensorInfo.constant(
-        shape.dimensions().stream().map(size -> size == Shape.ANY ? SOME_SIZE : size).toList());
+    return TensorInfo.constant(shape.replace(Shape.ANY, SOME_SIZE).dimensions());
   }
 
   private static @Nullable String faultOf(NodeContext call) {

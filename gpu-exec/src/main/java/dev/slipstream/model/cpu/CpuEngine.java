@@ -8,9 +8,11 @@ import dev.slipstream.model.onnx.ModelException;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.Shape;
+import dev.slipstream.model.trees.TreeModel;
 import dev.slipstream.natives.NativeLibraryFolder;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
@@ -20,6 +22,9 @@ import org.jspecify.annotations.Nullable;
 /** Opens models with ONNX Runtime, which the first call loads. */
 public final class CpuEngine {
   private static final String SESSION_CLASS = OrtClassLoader.BRIDGE_PACKAGE + "OrtEngine";
+
+  /** Ours are walked by one thread, and ONNX Runtime catches up with about this many. */
+  private static final int MOST_THREADS_FOR_OUR_TREES = 4;
 
   private CpuEngine() {}
 
@@ -43,7 +48,20 @@ public final class CpuEngine {
     }
 
     requireNoKnownCrash(file, model);
-    return start(file, ZipMapRemover.remove(file, model).orElse(null), model, threads, host);
+    Optional<TreeModel> trees =
+        threads <= MOST_THREADS_FOR_OUR_TREES ? TreeModel.of(model) : Optional.empty();
+    if (trees.isEmpty()) {
+      byte[] rewritten =
+          ZipMapRemover.applies(model)
+              ? ZipMapRemover.remove(Files.readAllBytes(file), model)
+              : null;
+      return start(file, rewritten, model, threads, host);
+    }
+    byte[] bytes = trees.get().remainder(Files.readAllBytes(file));
+    OnnxModel remainder = OnnxModel.parse(bytes);
+    return trees
+        .get()
+        .before(start(file, ZipMapRemover.remove(bytes, remainder), remainder, threads, host));
   }
 
   /** The same for a model that Slipstream has written itself, and that has no file. */
@@ -81,8 +99,7 @@ public final class CpuEngine {
 
   private static void requireNoKnownCrash(Path file, OnnxModel model) throws ModelException {
     List<Shape> inputs = model.signature().inputs().stream().map(ModelPort::shape).toList();
-    Optional<String> fault =
-        OrtCrashCheck.find(model.graph(), model.opsets().getOrDefault("", 0L), inputs);
+    Optional<String> fault = OrtCrashCheck.find(model.graph(), model.opset(), inputs);
     if (fault.isPresent()) {
       throw new ModelException("cannot load the model " + file + ": " + fault.get());
     }

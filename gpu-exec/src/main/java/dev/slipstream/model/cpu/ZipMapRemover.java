@@ -1,21 +1,17 @@
 package dev.slipstream.model.cpu;
 
-import dev.slipstream.model.onnx.ModelParser;
+import dev.slipstream.model.onnx.GraphEditor;
 import dev.slipstream.model.onnx.OnnxDataTypes;
 import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.onnx.OnnxNode;
 import dev.slipstream.model.onnx.proto.GraphProto;
-import dev.slipstream.model.onnx.proto.ModelProto;
 import dev.slipstream.model.onnx.proto.NodeProto;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.ModelPort;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 
@@ -24,10 +20,15 @@ import java.util.stream.Stream;
  * build a map for each row, once in C++ and once in Java, which takes longer than most such models.
  */
 final class ZipMapRemover {
+  private static final int LEAST_OPSET = 7;
+
   private ZipMapRemover() {}
 
-  /** Empty if there is nothing to rewrite. */
-  static Optional<byte[]> remove(Path file, OnnxModel parsed) throws IOException {
+  static boolean applies(OnnxModel model) {
+    return model.signature().outputs().stream().anyMatch(output -> !output.mapKeys().isEmpty());
+  }
+
+  static byte[] remove(byte[] bytes, OnnxModel parsed) throws IOException {
     Set<String> maps = new HashSet<>();
     Map<String, OnnxNode> producers = parsed.graph().producers();
     for (ModelPort output : parsed.signature().outputs()) {
@@ -35,11 +36,8 @@ final class ZipMapRemover {
         addWithSources(output.name(), producers, maps);
       }
     }
-    if (maps.isEmpty()) {
-      return Optional.empty();
-    }
-    ModelProto.Builder model = ModelParser.parseWhole(Files.readAllBytes(file)).toBuilder();
-    GraphProto.Builder graph = model.getGraphBuilder();
+    GraphEditor editor = new GraphEditor(bytes, "maps");
+    GraphProto.Builder graph = editor.graph();
     for (NodeProto.Builder node : graph.getNodeBuilderList()) {
       if (node.getOutputList().stream().anyMatch(maps::contains)) {
         node.setOpType("Identity").clearDomain().clearOverload().clearAttribute();
@@ -48,10 +46,8 @@ final class ZipMapRemover {
     Stream.concat(graph.getOutputBuilderList().stream(), graph.getValueInfoBuilderList().stream())
         .filter(value -> maps.contains(value.getName()))
         .forEach(value -> value.setType(OnnxDataTypes.tensorOf(ElementType.FLOAT)));
-    if (!parsed.opsets().containsKey("")) {
-      model.addOpsetImportBuilder().setVersion(13);
-    }
-    return Optional.of(model.build().toByteArray());
+    editor.raiseOpsetTo(LEAST_OPSET);
+    return editor.build().toByteArray();
   }
 
   /** An output may be reached from its ZipMap through Identity nodes. */

@@ -36,7 +36,7 @@ final class BatchSizePolicy {
   /** Keeps no reference to the model, which would keep both for ever. */
   private BatchSizePolicy(OnnxModel model) {
     graph = model.graph();
-    opset = model.opsets().getOrDefault("", 0L);
+    opset = model.opset();
     signature = model.signature();
     fixedRows = fixedRows(signature.inputs());
   }

@@ -1,8 +1,11 @@
 package dev.slipstream.model.onnx;
 
 import dev.slipstream.model.onnx.proto.AttributeProto;
+import dev.slipstream.model.onnx.proto.TensorProto;
+import dev.slipstream.model.onnx.proto.TensorShapeProto;
 import dev.slipstream.model.onnx.proto.TypeProto;
 import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Shape;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -23,7 +26,11 @@ public final class OnnxDataTypes {
   }
 
   public static int code(ElementType type) {
-    return NAMES.indexOf(type.name());
+    return code(type.name());
+  }
+
+  public static int code(String name) {
+    return NAMES.indexOf(name);
   }
 
   public static String name(long code) {
@@ -36,6 +43,31 @@ public final class OnnxDataTypes {
         .setType(AttributeProto.AttributeType.INT)
         .setI(value)
         .build();
+  }
+
+  public static AttributeProto integersAttribute(String name, List<Long> values) {
+    return AttributeProto.newBuilder()
+        .setName(name)
+        .setType(AttributeProto.AttributeType.INTS)
+        .addAllInts(values)
+        .build();
+  }
+
+  /** A scalar until it is given dimensions. */
+  public static TensorProto.Builder tensor(ElementType type) {
+    return TensorProto.newBuilder().setDataType(code(type));
+  }
+
+  public static TypeProto tensorOf(ElementType type, Shape shape) {
+    TypeProto.Builder result = tensorOf(type).toBuilder();
+    TensorShapeProto.Builder dimensions = result.getTensorTypeBuilder().getShapeBuilder();
+    for (long size : shape.dimensions()) {
+      TensorShapeProto.Dimension.Builder dimension = dimensions.addDimBuilder();
+      if (size != Shape.ANY) {
+        dimension.setDimValue(size);
+      }
+    }
+    return result.build();
   }
 
   /** The type of a tensor of any shape. */

@@ -66,16 +66,25 @@ public final class OnnxModel {
   /** Reads a model and the weights in its side files. A failure's message names the path. */
   public static OnnxModel load(Path file) throws IOException {
     try {
-      if (!Files.isRegularFile(file)) {
-        throw new IOException("there is no such file");
-      }
-      if (Files.size(file) > MAX_FILE_BYTES) {
-        throw new IOException("it has " + Files.size(file) + " bytes; ONNX's limit is 2 GiB");
-      }
-      return read(Files.readAllBytes(file), Optional.ofNullable(file.toAbsolutePath().getParent()));
+      return read(readFile(file), Optional.ofNullable(file.toAbsolutePath().getParent()));
     } catch (IOException | InvalidPathException e) {
       throw new ModelException("cannot load the model " + file + ": " + e.getMessage(), e);
     }
+  }
+
+  static byte[] readFile(Path file) throws IOException {
+    if (!Files.isRegularFile(file)) {
+      throw new IOException("there is no such file as " + file.getFileName());
+    }
+    if (Files.size(file) > MAX_FILE_BYTES) {
+      throw new IOException("it has " + Files.size(file) + " bytes; ONNX's limit is 2 GiB");
+    }
+    return Files.readAllBytes(file);
+  }
+
+  /** Reads a model that has no file of its own, and its side files from the {@code folder}. */
+  public static OnnxModel parse(byte[] bytes, Path folder) throws IOException {
+    return read(bytes, Optional.of(folder));
   }
 
   /** Reads a lone TensorProto, which is how ONNX stores test data. */
@@ -112,7 +121,7 @@ public final class OnnxModel {
   }
 
   /** The tool that wrote the file. */
-  String producer() {
+  public String producer() {
     return producer;
   }
 
@@ -123,6 +132,11 @@ public final class OnnxModel {
   /** The version of each domain. The standard one is "". Of two entries the last counts. */
   public Map<String, Long> opsets() {
     return Map.copyOf(opsets);
+  }
+
+  /** That of the standard operators, or 0. */
+  public long opset() {
+    return opsets.getOrDefault("", 0L);
   }
 
   /** With those of subgraphs, and with functions inlined. */

@@ -1,6 +1,8 @@
 package dev.slipstream.model.onnx;
 
+import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
+import java.util.Optional;
 
 /** A tensor in a model's file: an initializer, or an attribute's value. */
 public sealed interface StoredTensor {
@@ -8,5 +10,5 @@ public sealed interface StoredTensor {
   record Loaded(Tensor tensor) implements StoredTensor {}
 
   /** One whose values are not. The reason completes "the tensor ...". */
-  record Unread(String reason) implements StoredTensor {}
+  record Unread(String reason, Optional<Shape> shape) implements StoredTensor {}
 }

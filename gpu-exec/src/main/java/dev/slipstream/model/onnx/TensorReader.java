@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
 import java.util.stream.LongStream;
 
 /** Reads ONNX's TensorProto. */
@@ -21,25 +22,26 @@ record TensorReader(ExternalDataFiles sideFiles) {
   StoredTensor readSparse(SparseTensorProto sparse) throws IOException {
     place(sparse.getValues());
     place(sparse.getIndices());
-    return new StoredTensor.Unread("is sparse");
+    return new StoredTensor.Unread("is sparse", Optional.empty());
   }
 
   StoredTensor read(TensorProto tensor) throws IOException {
     Optional<Place> place = place(tensor);
 
     ModelLimits.RANK.check(tensor.getDimsCount());
-    Optional<ElementType> known = OnnxDataTypes.elementType(tensor.getDataType());
-    if (known.isEmpty()) {
-      return new StoredTensor.Unread("has type " + OnnxDataTypes.name(tensor.getDataType()));
-    }
-    ElementType type = known.get();
-
     if (tensor.getDimsList().stream().anyMatch(size -> size < 0)) {
       throw fault(tensor, "has a negative dimension");
     }
     Shape shape = new Shape(tensor.getDimsList());
+    Function<String, StoredTensor> unread =
+        reason -> new StoredTensor.Unread(reason, Optional.of(shape));
     try {
-      long bytes = Math.multiplyExact(shape.elements(), type.bytes());
+      long elements = shape.elements();
+      ElementType type = OnnxDataTypes.elementType(tensor.getDataType()).orElse(null);
+      if (type == null) {
+        return unread.apply("has type " + OnnxDataTypes.name(tensor.getDataType()));
+      }
+      long bytes = Math.multiplyExact(elements, type.bytes());
       if (type == ElementType.STRING) {
         return new StoredTensor.Loaded(
             Tensor.ofStrings(shape, List.copyOf(tensor.getStringDataList())));
@@ -48,10 +50,10 @@ record TensorReader(ExternalDataFiles sideFiles) {
         return new StoredTensor.Loaded(Tensor.of(type, shape, inline(tensor, type)));
       }
       if (bytes > MAX_BYTES) {
-        return new StoredTensor.Unread("has 2 GiB or more");
+        return unread.apply("has 2 GiB or more");
       }
       if (!sideFiles.readable()) {
-        return new StoredTensor.Unread("is in the side file '" + place.get().file() + "'");
+        return unread.apply("is in the side file '" + place.get().file() + "'");
       }
       return new StoredTensor.Loaded(
           Tensor.of(

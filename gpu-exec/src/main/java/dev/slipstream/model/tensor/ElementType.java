@@ -22,4 +22,8 @@ public enum ElementType {
   public int bytes() {
     return bytes;
   }
+
+  public boolean isReal() {
+    return this == FLOAT || this == DOUBLE;
+  }
 }

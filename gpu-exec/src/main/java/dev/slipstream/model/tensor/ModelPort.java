@@ -6,8 +6,8 @@ import java.util.List;
 /**
  * An input or output of a model. Its first dimension is the batch.
  *
- * @param mapKeys set for a ZipMap output, which travels as floats of shape [rows, keys]; each key
- *     is a {@code String}, or each a {@code Long}
+ * @param mapKeys set for a map, which travels as values of shape [rows, keys]; each key is a {@code
+ *     String}, or each a {@code Long}
  */
 public record ModelPort(String name, ElementType type, Shape shape, List<Serializable> mapKeys)
     implements Serializable {

@@ -44,6 +44,10 @@ public record Shape(List<Long> dimensions) implements Serializable {
     return of(changed);
   }
 
+  public Shape replace(long size, long other) {
+    return new Shape(dimensions.stream().map(each -> each == size ? other : each).toList());
+  }
+
   @Override
   public String toString() {
     return dimensions.stream()

@@ -1,130 +1,176 @@
 package dev.slipstream.model.text;
 
+import dev.slipstream.model.onnx.ModelFolder;
+import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.ModelSignature;
-import dev.slipstream.model.tensor.Shape;
 import java.io.IOException;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 
-/** Reads a folder as sentence-transformers or Optimum saves it. A fault names its file. */
+/**
+ * Reads a folder as sentence-transformers, transformers or Optimum saves it. A fault names its
+ * file.
+ */
 public final class EncoderFolder {
-  /** The folder's files, by their paths within it. */
-  public interface FolderReader {
-    boolean has(String file) throws IOException;
+  /** The name of the tokenizer among a model's files. */
+  public static final String TOKENIZER = "tokenizer.json";
 
-    byte[] read(String file) throws IOException;
-  }
-
-  public static final String MODEL = "model.onnx";
-
-  private static final String TOKENIZER = "tokenizer.json";
-  private static final String POSITIONS = "max_position_embeddings";
-  private static final String POOLED = "sentence_embedding";
-  private static final int USUAL_LENGTH = 512;
-  private static final int LONGEST = 32_768;
+  private static final String SUBFOLDER = "onnx/";
   private static final List<String> INPUTS =
-      List.of(EncoderConfig.IDS, EncoderConfig.MASK, EncoderConfig.TYPES);
-  private static final List<String> HIDDEN = List.of("token_embeddings", "last_hidden_state");
+      List.of(EncoderConfig.IDS, EncoderConfig.MASK, EncoderConfig.TYPES, EncoderConfig.POSITIONS);
 
-  /** The kinds of model whose first position is the one after the id of their padding token. */
-  private static final Set<String> OFFSET_POSITIONS =
-      Set.of(
-          "roberta",
-          "roberta-prelayernorm",
-          "xlm-roberta",
-          "xlm-roberta-xl",
-          "camembert",
-          "mpnet",
-          "longformer",
-          "data2vec-text",
-          "ibert",
-          "luke",
-          "xmod");
+  /**
+   * A model of text, ready to run.
+   *
+   * @param files by name, what an executor needs beside the ONNX file
+   */
+  public record Encoder(EncoderConfig config, Map<String, byte[]> files) {}
 
-  private final FolderReader source;
+  private final ModelFolder folder;
+  private final TextTask task;
+  private final TextOptions options;
   private final ModulesFile modules;
-  private final JsonFile pooling;
-  private final JsonFile tokenizer;
   private final String model;
 
-  /** Takes {@code file} for the model if it is given, and else looks in the usual places. */
-  public EncoderFolder(FolderReader source, Optional<String> file) throws IOException {
-    this.source = source;
-    modules =
-        source.has(ModulesFile.FILE)
-            ? ModulesFile.of(required(ModulesFile.FILE))
-            : ModulesFile.UNLISTED;
-    pooling = optional(modules.poolingFile());
-    String atTop = modules.transformer() + MODEL;
-    String below = modules.transformer() + "onnx/" + MODEL;
-    model = file.orElse(source.has(atTop) ? atTop : below);
-    if (!source.has(model)) {
-      throw new IOException(
-          file.isPresent() ? "it has no " + model : "it has neither " + atTop + " nor " + below);
-    }
-    tokenizer = required(ofTransformer(TOKENIZER));
+  /**
+   * Finds the ONNX file.
+   *
+   * @param within where the user's path points: nothing, {@code onnx/}, or an ONNX file
+   */
+  public EncoderFolder(ModelFolder folder, String within, TextTask task, TextOptions options)
+      throws IOException {
+    this.folder = folder;
+    this.task = task;
+    this.options = options;
+    modules = ModulesFile.in(folder, task);
+    model = findModel(within);
   }
 
   /** Whether a folder is only the part of the one above it that holds the ONNX files. */
-  public static boolean belongsTo(FolderReader folder, FolderReader above) throws IOException {
-    return !saysPooling(folder)
-        && (saysPooling(above) || (above.has(TOKENIZER) && !folder.has(TOKENIZER)));
+  public static boolean belongsTo(ModelFolder folder, ModelFolder above) throws IOException {
+    return !ModulesFile.saysPooling(folder)
+        && (ModulesFile.saysPooling(above) || (above.has(TOKENIZER) && !folder.has(TOKENIZER)));
   }
 
-  private static boolean saysPooling(FolderReader folder) throws IOException {
-    return folder.has(ModulesFile.FILE) || folder.has(ModulesFile.UNLISTED.poolingFile());
+  /** The task that a folder's model is for. Empty if it is not a model of text. */
+  public static Optional<TextTask> taskOf(ModelFolder folder) throws IOException {
+    JsonFile config = JsonFile.optional(folder, "config.json");
+    if (folder.has(ModulesFile.FILE)
+        && JsonFile.required(folder, ModulesFile.FILE).items().size() > 1) {
+      return Optional.of(TextTask.EMBED);
+    }
+    if (config.part("architectures").items().stream()
+        .anyMatch(name -> name.asText().endsWith("ForSequenceClassification"))) {
+      return Optional.of(
+          config.part("id2label").keys().size() == 1 || config.has("sentence_transformers")
+              ? TextTask.RERANK
+              : TextTask.CLASSIFY);
+    }
+    boolean hasText =
+        folder.has(TOKENIZER) || folder.has(SUBFOLDER + TOKENIZER) || config.has("vocab_size");
+    return Optional.of(TextTask.EMBED).filter(any -> hasText);
   }
 
-  /** Optimum saves the transformer's files beside the ONNX file. */
-  private String ofTransformer(String file) throws IOException {
-    String listed = modules.transformer() + file;
-    String beside = model.substring(0, model.lastIndexOf('/') + 1) + file;
-    return !source.has(listed) && source.has(beside) ? beside : listed;
+  private String findModel(String within) throws IOException {
+    if (!within.isEmpty() && !within.endsWith("/")) {
+      if (options.file().isPresent()) {
+        throw new IOException("both its path and file => name an ONNX file; leave one out");
+      }
+      return within;
+    }
+    List<String> places =
+        within.isEmpty()
+            ? List.of(modules.transformer(), modules.transformer() + SUBFOLDER)
+            : List.of(within);
+    if (options.file().isPresent()) {
+      for (String place : Stream.concat(Stream.of(within), places.stream()).toList()) {
+        if (folder.has(place + options.file().get())) {
+          return place + options.file().get();
+        }
+      }
+      throw new IOException("it has no " + within + options.file().get());
+    }
+    Optional<String> found = folder.findOnnxFile(places, "choose one with file => '...'");
+    if (found.isEmpty() && ExportAdvice.hasPyTorchWeights(folder, modules.transformer())) {
+      throw new IOException(
+          "it has PyTorch weights and no ONNX file; " + ExportAdvice.of(task, folder));
+    }
+    return found.orElseThrow(
+        () ->
+            new IOException(
+                "it has no ONNX file, such as "
+                    + places.get(places.size() - 1)
+                    + ModelFolder.USUAL_FILE));
   }
 
   public String modelFile() {
     return model;
   }
 
-  /** What {@link Tokenizer#open} takes. */
-  public byte[] tokenizer() throws IOException {
-    return TokenizerFile.prepare(tokenizer);
-  }
-
-  /**
-   * The {@code signature} is that of {@link #modelFile}. A pooling that is {@code asked} for wins.
-   */
-  public EncoderConfig encoder(ModelSignature signature, Optional<EncoderConfig.Pooling> asked)
-      throws IOException {
-
+  /** The {@code graph} is that of {@link #modelFile}. */
+  public Encoder read(OnnxModel graph) throws IOException {
+    int texts = task.texts();
+    ModelSignature signature = graph.signature();
     checkInputs(signature.inputs());
-    EncoderConfig.Pooling mode = asked.isPresent() ? asked.get() : pooling(signature.outputs());
-    boolean isOwn = mode == EncoderConfig.Pooling.OWN;
-    JsonFile transformer = optional(ofTransformer("sentence_bert_config.json"));
-    return new EncoderConfig(
-        signature.inputs(),
-        isOwn ? POOLED : hidden(signature.outputs()),
-        mode,
-        modules.normalized() && (!isOwn || source.has(ModulesFile.FILE)),
-        maxLength(transformer, EncoderConfig.fixed(signature.inputs(), 1)),
-        transformer.flag("do_lower_case", false),
-        prompt());
-  }
-
-  private EncoderConfig.Pooling pooling(List<ModelPort> outputs) throws IOException {
-    if (source.has(modules.poolingFile())) {
-      return ModulesFile.poolingOf(pooling);
+    JsonFile config = ofTransformer("config.json");
+    JsonFile settings = ofTransformer("tokenizer_config.json");
+    if (!settings.text("truncation_side").orElse("right").equals("right")) {
+      throw settings.fault("has a truncation_side other than right, which is not supported");
     }
-    if (floats(outputs).anyMatch(port -> port.name().equals(POOLED) && port.shape().rank() == 2)) {
-      return EncoderConfig.Pooling.OWN;
+    JsonFile tokenizer = JsonFile.required(folder, placeOf(TOKENIZER));
+    JsonFile transformer = ofLibrary(placeOf("sentence_bert_config.json"));
+    if (transformer.part("modality_config").has("message")
+        || !transformer.part("processing_kwargs").keys().isEmpty()) {
+      throw transformer.fault(
+          "asks for a chat template or has processing_kwargs, which are not supported");
     }
-    throw new IOException(
-        "it has no %s, and %s has no output %s, so its pooling is unknown; add pooling => 'mean' or pooling => 'cls', as the model's makers say"
-            .formatted(modules.poolingFile(), model, POOLED));
+    JsonFile library = ofLibrary("config_sentence_transformers.json");
+    SequenceLimits limits = new SequenceLimits(config, EncoderConfig.fixed(signature.inputs(), 1));
+    int length =
+        options.maxLength().isPresent()
+            ? limits.check(options.maxLength().get())
+            : limits.savedLength(transformer, settings, tokenizer);
+    TokenizerConfig tokens =
+        new TokenizerConfig(
+            texts,
+            length,
+            prompt(library),
+            task == TextTask.EMBED,
+            transformer.flag("do_lower_case", false));
+    byte[] prepared = TokenizerFile.prepare(tokenizer, settings, texts);
+    int promptTokens;
+    // Also so that a broken tokenizer fails the analysis, and not a task.
+    try (Tokenizer opened = Tokenizer.open(prepared, tokens)) {
+      promptTokens = opened.promptTokens();
+      if (settings.flag("add_eos_token", false) && !opened.endsInSpecialToken()) {
+        throw settings.fault(
+            "has add_eos_token, and "
+                + TOKENIZER
+                + " adds none; load and save the tokenizer with transformers");
+      }
+    }
+    Map<String, byte[]> files = new TreeMap<>(Map.of(TOKENIZER, prepared));
+    Head head =
+        switch (task) {
+          case EMBED ->
+              new EmbeddingHeadReader(folder, modules, model, graph, options)
+                  .read(library, promptTokens, files);
+          case RERANK -> ScoreHead.forReranking(config, library, signature);
+          case CLASSIFY -> ScoreHead.forClassifying(config, signature);
+        };
+    boolean typed =
+        !settings.has("model_input_names")
+            || settings.part("model_input_names").items().stream()
+                .anyMatch(name -> name.asText().equals(EncoderConfig.TYPES));
+    return new Encoder(
+        new EncoderConfig(
+            signature.inputs(), tokens, limits.paddingId(), limits.firstPosition(), typed, head),
+        files);
   }
 
   private void checkInputs(List<ModelPort> inputs) throws IOException {
@@ -133,8 +179,9 @@ public final class EncoderFolder {
           || input.shape().rank() != 2
           || (input.type() != ElementType.INT64 && input.type() != ElementType.INT32)) {
         throw new IOException(
-            "%s has the input %s of %s %s, and embed_text gives integers of [batch, length] to %s"
-                .formatted(model, input.name(), input.type(), input.shape(), INPUTS));
+            "%s has the input %s of %s %s, and %s gives integers of [batch, length] to %s"
+                .formatted(
+                    model, input.name(), input.type(), input.shape(), task.functionName(), INPUTS));
       }
     }
     for (String needed : List.of(EncoderConfig.IDS, EncoderConfig.MASK)) {
@@ -144,95 +191,45 @@ public final class EncoderFolder {
     }
   }
 
-  private String hidden(List<ModelPort> outputs) throws IOException {
-    String fault = model + " has no output of floats for each token, such as last_hidden_state";
-    return Stream.concat(
-            floats(outputs).filter(port -> HIDDEN.contains(port.name())),
-            floats(outputs)
-                .filter(port -> port.shape().rank() == 3 && !port.name().equals("logits")))
-        .findFirst()
-        .orElseThrow(() -> new IOException(fault))
-        .name();
-  }
-
-  private static Stream<ModelPort> floats(List<ModelPort> ports) {
-    return ports.stream().filter(port -> port.type() == ElementType.FLOAT);
-  }
-
-  private int maxLength(JsonFile transformer, long fixed) throws IOException {
-    JsonFile settings = optional(ofTransformer("tokenizer_config.json"));
-    if (!settings.text("truncation_side").orElse("right").equals("right")) {
-      throw settings.fault("has a truncation_side other than right, which is not supported");
+  private String prompt(JsonFile library) throws IOException {
+    JsonFile prompts = library.part("prompts");
+    if (options.prompt().isEmpty()) {
+      Optional<String> name = library.text("default_prompt_name");
+      return name.isEmpty()
+          ? ""
+          : prompts
+              .text(name.get())
+              .orElseThrow(() -> library.fault("lacks its default prompt, " + name.get()));
     }
-    JsonFile config = optional(ofTransformer("config.json"));
-    Optional<Double> length = transformer.count("max_seq_length");
-    if (length.isPresent() && length.get() > LONGEST) {
-      throw transformer.fault("has a max_seq_length above the limit of " + LONGEST);
-    }
-    if (length.isEmpty()) {
-      length =
-          Stream.of(settings.count("model_max_length"), config.count(POSITIONS))
-              .flatMap(Optional::stream)
-              .filter(limit -> limit <= LONGEST)
-              .min(Double::compare);
-    }
-    if (length.isEmpty()) {
-      length = tokenizer.part("truncation").count("max_length").filter(limit -> limit <= LONGEST);
-    }
-    if (fixed == 0 || fixed > LONGEST) {
-      throw new IOException(
-          model + " takes " + fixed + " tokens, and the limit is 1 to " + LONGEST);
-    }
-    long most = Math.min(usablePositions(config), fixed == Shape.ANY ? LONGEST : fixed);
-    return (int) Math.min(length.map(Double::intValue).orElse(USUAL_LENGTH), most);
-  }
-
-  private static long usablePositions(JsonFile config) throws IOException {
-    if (!OFFSET_POSITIONS.contains(config.text("model_type").orElse(""))) {
-      return LONGEST;
-    }
-    long first = config.root().path("pad_token_id").asInt(1) + 1L;
-    long usable =
-        config.count(POSITIONS).map(all -> all.longValue() - first).orElse((long) LONGEST);
-    if (usable < 1) {
-      throw config.fault("has a pad_token_id that leaves none of its " + POSITIONS);
-    }
-    return usable;
-  }
-
-  private String prompt() throws IOException {
-    JsonFile config = optional("config_sentence_transformers.json");
-    if (config.count("truncate_dim").isPresent()) {
-      throw config.fault("has a truncate_dim, which is not supported; remove it and use slice()");
-    }
-    Optional<String> name = config.text("default_prompt_name");
-    if (name.isEmpty()) {
+    String asked = options.prompt().get();
+    if (asked.isEmpty()) {
       return "";
     }
-    String prompt =
-        config
-            .part("prompts")
-            .text(name.get())
-            .orElseThrow(() -> config.fault("lacks its default prompt, " + name.get()));
-    if (!prompt.isEmpty() && !pooling.flag("include_prompt", true)) {
-      throw pooling.fault("has include_prompt false, which is not supported with a default prompt");
+    List<String> names =
+        prompts.keys().stream()
+            .filter(prompts.has(asked) ? asked::equals : asked::equalsIgnoreCase)
+            .toList();
+    if (names.size() != 1) {
+      throw library.fault(
+          "names the prompts %s, and not '%s'; put any other before the text with concat()"
+              .formatted(prompts.keys(), asked));
     }
-    return prompt;
+    return prompts.text(names.get(0)).orElse("");
   }
 
-  private JsonFile required(String file) throws IOException {
-    if (!source.has(file)) {
-      throw new IOException("it has no " + file);
-    }
-    return JsonFile.parse(file, source.read(file));
+  /** Optimum saves the transformer's files beside the ONNX file. */
+  private String placeOf(String file) throws IOException {
+    String listed = modules.transformer() + file;
+    String beside = model.substring(0, model.lastIndexOf('/') + 1) + file;
+    return !folder.has(listed) && folder.has(beside) ? beside : listed;
   }
 
-  private JsonFile optional(String file) throws IOException {
-    JsonFile config =
-        source.has(file) ? required(file) : new JsonFile(file, JsonFile.MAPPER.createObjectNode());
-    if (!config.root().isObject()) {
-      throw config.fault("holds no JSON object");
-    }
-    return config;
+  private JsonFile ofTransformer(String file) throws IOException {
+    return JsonFile.optional(folder, placeOf(file));
+  }
+
+  /** A file of sentence-transformers, which the classification pipeline does not read. */
+  private JsonFile ofLibrary(String file) throws IOException {
+    return task == TextTask.CLASSIFY ? JsonFile.empty(file) : JsonFile.optional(folder, file);
   }
 }

@@ -1,34 +1,63 @@
 package dev.slipstream.model.text;
 
-import com.fasterxml.jackson.core.JsonProcessingException;
-import com.fasterxml.jackson.databind.DeserializationFeature;
-import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.ObjectMapper;
+import com.google.gson.Gson;
+import com.google.gson.GsonBuilder;
+import com.google.gson.JsonArray;
+import com.google.gson.JsonElement;
+import com.google.gson.JsonNull;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParseException;
+import com.google.gson.JsonPrimitive;
+import com.google.gson.Strictness;
+import dev.slipstream.model.onnx.ModelFolder;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Predicate;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /** A JSON file, or a part of one, whose faults are told with its name. A null counts as absent. */
-record JsonFile(String name, JsonNode root) {
-  static final ObjectMapper MAPPER =
-      new ObjectMapper().enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS);
+record JsonFile(String name, JsonElement root) {
+  private static final Gson GSON = new GsonBuilder().setStrictness(Strictness.STRICT).create();
 
   static JsonFile parse(String name, byte[] bytes) throws IOException {
-    JsonNode root;
+    JsonElement root;
     try {
-      root = MAPPER.readTree(bytes);
-    } catch (IOException e) {
-      String why =
-          e instanceof JsonProcessingException json ? json.getOriginalMessage() : e.getMessage();
-      throw new IOException(name + " is not JSON: " + why, e);
-    } catch (StackOverflowError e) {
-      // Spark 3.5's Jackson may have no limit of its own.
-      throw new IOException(name + " is nested too deeply", e);
+      root = GSON.fromJson(new String(bytes, StandardCharsets.UTF_8), JsonElement.class);
+    } catch (JsonParseException e) {
+      // The rest of the message is advice to programmers.
+      Matcher place =
+          Pattern.compile("line \\d+ column \\d+").matcher(String.valueOf(e.getMessage()));
+      throw new IOException(
+          name + " is not JSON" + (place.find() ? " at " + place.group() : ""), e);
     }
-    if (!root.isContainerNode()) {
+    if (!(root instanceof JsonObject || root instanceof JsonArray)) {
       throw new IOException(name + " holds no JSON object or list");
     }
     return new JsonFile(name, root);
+  }
+
+  static JsonFile required(ModelFolder folder, String file) throws IOException {
+    if (!folder.has(file)) {
+      throw new IOException("it has no " + file);
+    }
+    return parse(file, folder.read(file));
+  }
+
+  /** An object, which is empty if there is no such file. */
+  static JsonFile optional(ModelFolder folder, String file) throws IOException {
+    JsonFile config = folder.has(file) ? required(folder, file) : empty(file);
+    if (!config.root.isJsonObject()) {
+      throw config.fault("holds no JSON object");
+    }
+    return config;
+  }
+
+  static JsonFile empty(String name) {
+    return new JsonFile(name, new JsonObject());
   }
 
   IOException fault(String what) {
@@ -36,33 +65,59 @@ record JsonFile(String name, JsonNode root) {
   }
 
   boolean flag(String key, boolean otherwise) throws IOException {
-    return field(key, JsonNode::isBoolean, "true or false")
-        .map(JsonNode::booleanValue)
+    return field(key, JsonPrimitive::isBoolean, "true or false")
+        .map(JsonPrimitive::getAsBoolean)
         .orElse(otherwise);
   }
 
   Optional<String> text(String key) throws IOException {
-    return field(key, JsonNode::isTextual, "a string").map(JsonNode::textValue);
+    return field(key, JsonPrimitive::isString, "a string").map(JsonPrimitive::getAsString);
+  }
+
+  Optional<Double> number(String key) throws IOException {
+    return field(key, JsonPrimitive::isNumber, "a number").map(JsonPrimitive::getAsDouble);
   }
 
   /** A double, since "no limit" is written as 1e30. */
   Optional<Double> count(String key) throws IOException {
-    return field(key, value -> value.isNumber() && value.doubleValue() >= 1, "a positive number")
-        .map(JsonNode::doubleValue);
+    return field(key, value -> value.isNumber() && value.getAsDouble() >= 1, "a positive number")
+        .map(JsonPrimitive::getAsDouble);
+  }
+
+  boolean has(String key) {
+    return !part(key).root.isJsonNull();
   }
 
   JsonFile part(String key) {
-    return new JsonFile(name, root.path(key));
+    JsonElement part = root instanceof JsonObject object ? object.get(key) : null;
+    return new JsonFile(name, Objects.requireNonNullElse(part, JsonNull.INSTANCE));
   }
 
-  private Optional<JsonNode> field(String key, Predicate<JsonNode> fits, String kind)
+  /** None unless this is an object. */
+  List<String> keys() {
+    return root instanceof JsonObject object ? List.copyOf(object.keySet()) : List.of();
+  }
+
+  /** None unless this is a list. */
+  List<JsonFile> items() {
+    return root instanceof JsonArray list
+        ? list.asList().stream().map(item -> new JsonFile(name, item)).toList()
+        : List.of();
+  }
+
+  /** Empty unless this is a single value. */
+  String asText() {
+    return root instanceof JsonPrimitive value ? value.getAsString() : "";
+  }
+
+  private Optional<JsonPrimitive> field(String key, Predicate<JsonPrimitive> fits, String kind)
       throws IOException {
-    if (!root.hasNonNull(key)) {
+    if (!has(key)) {
       return Optional.empty();
     }
-    if (!fits.test(root.get(key))) {
+    if (!(part(key).root instanceof JsonPrimitive value && fits.test(value))) {
       throw fault("has a " + key + " that is not " + kind);
     }
-    return Optional.of(root.get(key));
+    return Optional.of(value);
   }
 }

@@ -1,75 +1,86 @@
 package dev.slipstream.model.text;
 
-import com.fasterxml.jackson.databind.JsonNode;
+import dev.slipstream.model.onnx.ModelFolder;
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Locale;
-import java.util.Set;
 
 /**
- * What {@code modules.json} lists: a transformer, a pooling, and perhaps a normalization.
- *
- * @param transformer its folder, empty or with a slash at the end
- * @param pooling the same
+ * What {@code modules.json} lists: a transformer and, for an embedding, a pooling and the modules
+ * after that. Each is known by its folder, which is empty or ends in a slash.
  */
-record ModulesFile(String transformer, String pooling, boolean normalized) {
+record ModulesFile(boolean exists, String transformer, String pooling, List<Module> later) {
   static final String FILE = "modules.json";
-  static final ModulesFile UNLISTED = new ModulesFile("", "1_Pooling/", true);
+  static final String DENSE = "Dense";
 
-  private static final List<String> KINDS = List.of("Transformer", "Pooling", "Normalize");
-  private static final String MODE = "pooling_mode";
+  private static final String NORMALIZE = "Normalize";
+  private static final ModulesFile UNLISTED =
+      new ModulesFile(false, "", "1_Pooling/", List.of(new Module(NORMALIZE, "")));
 
-  static ModulesFile of(JsonFile file) throws IOException {
-    List<String> folders = new ArrayList<>();
-    for (JsonNode entry : file.root()) {
-      JsonFile module = new JsonFile(file.name(), entry);
-      String type = module.text("type").orElseThrow(() -> file.fault("has a module with no type"));
-      String kind = KINDS.get(Math.min(folders.size(), KINDS.size() - 1));
-      if (!type.startsWith("sentence_transformers.") || !type.endsWith("." + kind)) {
-        throw file.fault(
-            "has the module %s, which embed_text cannot apply there; it applies %s"
-                .formatted(type, String.join(", then ", KINDS)));
-      }
-      String folder = module.text("path").orElse("");
-      if (folder.startsWith("/") || List.of(folder.split("/", -1)).contains("..")) {
-        throw file.fault("has the path " + folder + ", which is outside the model's folder");
-      }
-      folders.add(folder.isEmpty() ? "" : folder + "/");
+  @SuppressWarnings("AvoidCommonTypeNames") // It is sentence-transformers' word.
+  record Module(String kind, String folder) {}
+
+  static ModulesFile in(ModelFolder folder, TextTask task) throws IOException {
+    // The classification pipeline does not read it.
+    if (task == TextTask.CLASSIFY || !folder.has(FILE)) {
+      return UNLISTED;
     }
-    if (folders.size() < 2) {
-      throw file.fault("lists no " + KINDS.get(folders.size()));
+    JsonFile file = JsonFile.required(folder, FILE);
+    List<Module> modules = new ArrayList<>();
+    for (JsonFile entry : file.items()) {
+      modules.add(module(entry, kindsAt(modules.size(), task), task));
     }
-    return new ModulesFile(folders.get(0), folders.get(1), folders.size() > 2);
+    if (modules.size() < (task == TextTask.EMBED ? 2 : 1)) {
+      throw file.fault("lists no " + kindsAt(modules.size(), task).get(0));
+    }
+    String transformer = modules.get(0).folder;
+    return task == TextTask.EMBED
+        ? new ModulesFile(
+            true, transformer, modules.get(1).folder, modules.subList(2, modules.size()))
+        : new ModulesFile(true, transformer, "", List.of());
+  }
+
+  /** Whether a folder says how its model is pooled. */
+  static boolean saysPooling(ModelFolder folder) throws IOException {
+    return folder.has(FILE) || folder.has(UNLISTED.poolingFile());
+  }
+
+  private static List<String> kindsAt(int index, TextTask task) {
+    if (index == 0) {
+      return List.of("Transformer");
+    }
+    if (task != TextTask.EMBED) {
+      return List.of();
+    }
+    return index == 1 ? List.of("Pooling") : List.of(DENSE, NORMALIZE);
+  }
+
+  private static Module module(JsonFile entry, List<String> kinds, TextTask task)
+      throws IOException {
+    String type = entry.text("type").orElseThrow(() -> entry.fault("has a module with no type"));
+    String kind = type.substring(type.lastIndexOf('.') + 1);
+    if (!type.startsWith("sentence_transformers.") || !kinds.contains(kind)) {
+      String known =
+          task == TextTask.EMBED
+              ? "Transformer, then Pooling, then any of Dense and Normalize"
+              : "a Transformer alone";
+      throw entry.fault(
+          "has the module %s, which %s cannot apply there; it applies %s"
+              .formatted(type, task.functionName(), known));
+    }
+    String folder = entry.text("path").orElse("");
+    if (ModelFolder.leadsOutside(folder)) {
+      throw entry.fault("has the path " + folder + ", which is outside the model's folder");
+    }
+    return new Module(kind, folder.isEmpty() ? "" : folder + "/");
+  }
+
+  /** The place in {@link #later} after its last Dense module, or 0. */
+  int afterLastDense() {
+    return later.stream().map(Module::kind).toList().lastIndexOf(DENSE) + 1;
   }
 
   String poolingFile() {
     return pooling + "config.json";
-  }
-
-  /** Reads the pooling's own config.json, in which mean is on unless it says otherwise. */
-  static EncoderConfig.Pooling poolingOf(JsonFile config) throws IOException {
-    List<String> modes = new ArrayList<>();
-    JsonNode named = config.root().path(MODE);
-    if (named.isArray()) {
-      named.forEach(mode -> modes.add(mode.asText()));
-    } else if (config.text(MODE).isPresent()) {
-      modes.add(named.textValue());
-    } else {
-      Set<String> keys = new LinkedHashSet<>(List.of(MODE + "_mean_tokens"));
-      config.root().fieldNames().forEachRemaining(keys::add);
-      for (String key : keys) {
-        if (key.startsWith(MODE + "_") && config.flag(key, key.equals(MODE + "_mean_tokens"))) {
-          modes.add(key.substring(MODE.length() + 1));
-        }
-      }
-    }
-    return switch (String.join(" and ", modes).strip().toLowerCase(Locale.ROOT)) {
-      case "mean", "mean_tokens" -> EncoderConfig.Pooling.MEAN;
-      case "cls", "cls_token" -> EncoderConfig.Pooling.CLS;
-      default ->
-          throw config.fault("asks for the pooling " + modes + ", and embed_text has mean or CLS");
-    };
   }
 }

@@ -37,18 +37,18 @@ public final class PaddingTrimmingEngine implements InferenceEngine {
   public Pending submit(List<Tensor> inputs, EngineMetrics metrics) {
     return () -> {
       int[] lengths = lengths(inputs.get(maskIndex));
-      List<Tensor> embeddings = new ArrayList<>();
+      List<Tensor> vectors = new ArrayList<>();
       for (int first = 0; first < lengths.length; ) {
         int start = first;
         int rows = endOfPiece(lengths, start) - start;
         List<Tensor> piece =
             inputs.stream().map(input -> cut(input.slice(start, rows), lengths[start])).toList();
         try (Pending pending = cpu.submit(piece, metrics)) {
-          embeddings.add(pending.get().get(0));
+          vectors.add(pending.get().get(0));
         }
         first += rows;
       }
-      return List.of(Tensor.concat(embeddings));
+      return List.of(Tensor.concat(vectors));
     };
   }
 

@@ -1,22 +1,26 @@
 package dev.slipstream.sql.engine;
 
-import dev.slipstream.model.text.EncoderConfig;
+import dev.slipstream.model.tensor.ModelPort;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.apache.spark.sql.catalyst.expressions.Literal;
+import org.apache.spark.sql.types.DataTypes;
 
 /**
  * What a call's named arguments and its session say.
  *
- * @param named by name, with names and values in lower case
+ * @param named by name, in lower case
  */
 public record CallOptions(Map<String, String> named, boolean nullAsNan) implements Serializable {
-  public static final EnumOption<Absent> ABSENT =
-      new EnumOption<>("absent", List.of(Absent.values()));
-  public static final EnumOption<EncoderConfig.Pooling> POOLING =
-      new EnumOption<>("pooling", List.of(EncoderConfig.Pooling.MEAN, EncoderConfig.Pooling.CLS));
+  private static final String ABSENT = "absent";
+  private static final String NULLS = "nulls";
+  private static final String MISSING = "missing";
+
+  /** The names of those that bear on a model's inputs. */
+  public static final List<String> OF_INPUTS = List.of(ABSENT, NULLS);
 
   /** What an entry that a sparse vector leaves out stands for. */
   enum Absent {
@@ -24,14 +28,52 @@ public record CallOptions(Map<String, String> named, boolean nullAsNan) implemen
     ZERO
   }
 
+  /** Refuses a value that its option does not have, with an {@link IllegalArgumentException}. */
+  public CallOptions {
+    require(named, ABSENT, List.of(MISSING, "zero"));
+    require(named, NULLS, List.of(MISSING));
+  }
+
+  private static void require(Map<String, String> named, String name, List<String> words) {
+    String value = named.get(name);
+    if (value != null && words.stream().noneMatch(value::equalsIgnoreCase)) {
+      throw new IllegalArgumentException(
+          "the option is %s => '%s', not '%s'"
+              .formatted(name, String.join("' or '", words), value));
+    }
+  }
+
   /** Empty if neither the call nor the model's file says. */
   Optional<Absent> absent(SqlFunctionTarget target) {
+    if (named.containsKey(ABSENT)) {
+      return Optional.of(
+          MISSING.equalsIgnoreCase(named.get(ABSENT)) ? Absent.MISSING : Absent.ZERO);
+    }
     boolean isZero =
         !(target instanceof SqlFunctionTarget.Model model) || model.version().absentIsZero();
-    return ABSENT.in(named).or(() -> Optional.of(Absent.ZERO).filter(any -> isZero));
+    return Optional.of(Absent.ZERO).filter(any -> isZero);
+  }
+
+  /** Whether a null goes to this input as a missing value. */
+  boolean passesNulls(ModelPort port) {
+    return named.containsKey(NULLS) || (nullAsNan && port.type().isReal());
+  }
+
+  /** The Double, Long or String that a null becomes. */
+  Optional<Serializable> missingValue(SqlFunctionTarget target, ModelPort port) {
+    if (named.containsKey(NULLS) && target instanceof SqlFunctionTarget.Model model) {
+      return model.version().missingValue(port.name());
+    }
+    return Optional.<Serializable>of(Double.NaN)
+        .filter(any -> passesNulls(port) && port.type().isReal());
   }
 
   public Stream<String> sql() {
-    return named.entrySet().stream().map(each -> each.getKey() + " => '" + each.getValue() + "'");
+    return named.entrySet().stream()
+        .map(
+            each ->
+                each.getKey()
+                    + " => "
+                    + Literal.create(each.getValue(), DataTypes.StringType).sql());
   }
 }

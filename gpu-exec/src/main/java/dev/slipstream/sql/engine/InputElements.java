@@ -3,6 +3,7 @@ package dev.slipstream.sql.engine;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
+import java.io.Serializable;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -94,8 +95,19 @@ final class InputElements {
     }
   }
 
+  /** Adds a Double, Long or String. */
+  void addConstant(Serializable value) {
+    if (value instanceof Double real) {
+      add(real.doubleValue());
+    } else if (value instanceof Long integer) {
+      add(integer.longValue());
+    } else {
+      strings.add(value.toString());
+    }
+  }
+
   private void add(BigDecimal value) {
-    if (type == ElementType.FLOAT || type == ElementType.DOUBLE) {
+    if (type.isReal()) {
       add(value.doubleValue());
     } else if (BigDecimal.valueOf(value.longValue()).compareTo(value) == 0) {
       add(value.longValue());

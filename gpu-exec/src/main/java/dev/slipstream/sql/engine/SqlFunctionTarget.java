@@ -4,12 +4,14 @@ import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.runtime.EngineRegistry;
 import dev.slipstream.model.engine.InferenceEngine;
+import dev.slipstream.model.onnx.ModelFolder;
 import dev.slipstream.model.tensor.ModelSignature;
 import dev.slipstream.model.text.EncoderConfig;
-import dev.slipstream.model.text.PoolingAppender;
-import dev.slipstream.model.text.TextEmbeddingEngine;
+import dev.slipstream.model.text.EncoderFolder;
+import dev.slipstream.model.text.TextTask;
 import dev.slipstream.sql.files.ModelVersion;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.io.Serializable;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -37,6 +39,9 @@ public sealed interface SqlFunctionTarget extends Serializable {
 
     ModelVersion version();
 
+    /** The ONNX file, within the path where that is a folder. */
+    String file();
+
     GpuPrecision precision();
 
     /** Writes the model that is to run, and returns its file. */
@@ -52,25 +57,26 @@ public sealed interface SqlFunctionTarget extends Serializable {
 
   /** An encoder's folder. */
   record Text(
+      TextTask task,
       String path,
+      String file,
       ModelVersion version,
       EncoderConfig encoder,
       GpuPrecision precision,
       boolean runsOnCpu)
       implements FromFiles {
-    public static final String FUNCTION = "embed_text";
 
     /** A text takes a CPU milliseconds, and a query may want only a few. */
     private static final int FIRST_BATCH_ROWS = 32;
 
     @Override
     public String functionName() {
-      return FUNCTION;
+      return task.functionName();
     }
 
     @Override
     public ModelSignature signature() {
-      return TextEmbeddingEngine.SIGNATURE;
+      return encoder.signature();
     }
 
     @Override
@@ -80,16 +86,22 @@ public sealed interface SqlFunctionTarget extends Serializable {
 
     @Override
     public Path writeTo(Path folder) throws IOException {
-      Path file = folder.resolve("model.onnx");
+      Path written = folder.resolve(ModelFolder.USUAL_FILE);
       version.writeSideFiles(folder);
-      PoolingAppender.write(version.model(), encoder, file);
-      return file;
+      try (OutputStream out = Files.newOutputStream(written)) {
+        encoder.writeModel(version.model(), version::attached, out);
+      }
+      return written;
     }
 
     @Override
     public InferenceEngine open(EngineRegistry.ModelSource source) {
       return ExecutorEngines.current()
-          .forText(source, encoder, version::tokenizer, ExecutorEngines.taskAddresses());
+          .forText(
+              source,
+              encoder,
+              () -> version.attached(EncoderFolder.TOKENIZER),
+              ExecutorEngines.taskAddresses());
     }
 
     @Override
@@ -99,7 +111,8 @@ public sealed interface SqlFunctionTarget extends Serializable {
   }
 
   /** An ONNX file. */
-  record Model(String path, ModelVersion version, GpuPrecision precision, boolean runsOnCpu)
+  record Model(
+      String path, String file, ModelVersion version, GpuPrecision precision, boolean runsOnCpu)
       implements FromFiles {
     public static final String FUNCTION = "onnx_predict";
 
@@ -116,8 +129,7 @@ public sealed interface SqlFunctionTarget extends Serializable {
     @Override
     public Path writeTo(Path folder) throws IOException {
       version.writeSideFiles(folder);
-      return Files.write(
-          folder.resolve(path.substring(path.lastIndexOf('/') + 1)), version.model());
+      return Files.write(folder.resolve(file), version.model());
     }
 
     @Override

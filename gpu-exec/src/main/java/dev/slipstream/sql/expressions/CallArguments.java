@@ -1,6 +1,5 @@
 package dev.slipstream.sql.expressions;
 
-import dev.slipstream.sql.engine.EnumOption;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -14,13 +13,11 @@ import org.apache.spark.sql.types.StringType;
 /**
  * A call's arguments. Those with a name, such as {@code pooling => 'cls'}, are its options.
  *
- * @param options by name, with names and values in lower case
+ * @param options by name in lower case, as stripped text
  */
 public record CallArguments(List<Expression> positional, Map<String, String> options) {
-  /**
-   * Refuses any option but the function's {@code option}, and any value that this does not have.
-   */
-  static CallArguments of(String function, List<Expression> all, EnumOption<?> option) {
+  /** Refuses an option that is not among the {@code known}, or that is no constant. */
+  static CallArguments of(String function, List<Expression> all, List<String> known) {
     List<Expression> positional = new ArrayList<>();
     Map<String, String> options = new TreeMap<>();
     for (Expression argument : all) {
@@ -29,12 +26,20 @@ public record CallArguments(List<Expression> positional, Map<String, String> opt
         continue;
       }
       String name = named.key().toLowerCase(Locale.ROOT);
-      String value = constantText(named.value()).orElse("").toLowerCase(Locale.ROOT);
+      if (!known.contains(name)) {
+        throw AnalysisErrors.of(function + " takes the options " + known + ", not " + named.key());
+      }
+      String value =
+          constant(named.value())
+              .orElseThrow(
+                  () ->
+                      AnalysisErrors.of(
+                          "the option "
+                              + name
+                              + " must be a constant, not "
+                              + named.value().sql()));
       if (options.put(name, value) != null) {
         throw AnalysisErrors.of(function + " is given " + name + " twice");
-      }
-      if (!name.equals(option.name()) || option.in(options).isEmpty()) {
-        throw AnalysisErrors.of(function + " takes the option " + option + ", not " + named.sql());
       }
     }
     return new CallArguments(positional, options);
@@ -42,8 +47,13 @@ public record CallArguments(List<Expression> positional, Map<String, String> opt
 
   /** Stripped. Empty for a null, and for anything that is no constant string. */
   public static Optional<String> constantText(Expression argument) {
-    boolean isText = argument.foldable() && argument.dataType() instanceof StringType;
-    return Optional.ofNullable(isText ? argument.eval(null) : null)
+    return argument.foldable() && argument.dataType() instanceof StringType
+        ? constant(argument)
+        : Optional.empty();
+  }
+
+  private static Optional<String> constant(Expression argument) {
+    return Optional.ofNullable(argument.foldable() ? argument.eval(null) : null)
         .map(value -> value.toString().strip());
   }
 

@@ -3,105 +3,125 @@ package dev.slipstream.sql.expressions;
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuSettings;
+import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.text.EncoderConfig;
 import dev.slipstream.model.text.EncoderFolder;
-import dev.slipstream.model.text.Tokenizer;
+import dev.slipstream.model.text.TextOptions;
+import dev.slipstream.model.text.TextTask;
 import dev.slipstream.sql.engine.CallOptions;
 import dev.slipstream.sql.engine.InputColumn;
 import dev.slipstream.sql.engine.SqlFunctionTarget;
+import dev.slipstream.sql.files.ModelCache;
 import dev.slipstream.sql.files.ModelFiles;
 import dev.slipstream.sql.files.ModelVersion;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
-import java.util.function.Predicate;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
+import org.apache.spark.SparkContext;
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.catalyst.analysis.TempResolvedColumn;
-import org.apache.spark.sql.catalyst.expressions.Cast;
+import org.apache.spark.sql.catalyst.expressions.CreateArray;
 import org.apache.spark.sql.catalyst.expressions.Expression;
-import org.apache.spark.sql.catalyst.expressions.GetStructField;
-import org.apache.spark.sql.catalyst.expressions.NamedExpression;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StringType;
-import org.apache.spark.sql.types.StructType;
-import scala.Option;
 
 /**
  * Turns a function's arguments into a {@link PredictExpression}, and refuses what can be seen to be
  * wrong.
  */
 public final class FunctionBuilders {
+  private record LoadedEncoder(String file, ModelVersion version, EncoderConfig config) {}
+
+  private static final ModelCache<LoadedEncoder> ENCODERS = new ModelCache<>();
+
   private FunctionBuilders() {}
 
   public static Expression onnxPredict(List<Expression> all) {
     CallArguments arguments =
-        CallArguments.of(SqlFunctionTarget.Model.FUNCTION, all, CallOptions.ABSENT);
+        CallArguments.of(SqlFunctionTarget.Model.FUNCTION, all, CallOptions.OF_INPUTS);
     if (arguments.positional().size() < 2) {
       throw AnalysisErrors.of(
           "onnx_predict takes a model's path and its inputs, as in onnx_predict('model.onnx', features)");
     }
     String path = pathOf(SqlFunctionTarget.Model.FUNCTION, arguments.positional().get(0));
-    ModelVersion version;
+    GpuSettings settings = QuerySettings.current();
+    SqlFunctionTarget model;
     try {
-      version = ModelVersion.read(find(path), null, SparkSession.active().sparkContext());
+      ModelFiles file = find(path).asOnnxFile();
+      ModelVersion version = ModelVersion.of(file, SparkSession.active().sparkContext());
+      model =
+          new SqlFunctionTarget.Model(
+              path,
+              file.name(),
+              version,
+              settings.precision(),
+              settings.mode() != GpuMode.REQUIRED);
     } catch (IOException | IllegalArgumentException e) {
       throw AnalysisErrors.of("cannot use the model " + path + ": " + e.getMessage());
     }
-    GpuSettings settings = QuerySettings.current();
-    SqlFunctionTarget model =
-        new SqlFunctionTarget.Model(
-            path, version, settings.precision(), settings.mode() != GpuMode.REQUIRED);
-
     return call(model, arguments.withoutFirst(), settings.nullAsNan());
   }
 
-  public static Expression embedText(List<Expression> all) {
-    CallArguments arguments =
-        CallArguments.of(SqlFunctionTarget.Text.FUNCTION, all, CallOptions.POOLING);
-    if (arguments.positional().size() != 2) {
-      throw AnalysisErrors.of(
-          "embed_text takes a model's folder and a text, as in embed_text('all-MiniLM-L6-v2', body)");
+  public static Expression text(TextTask task, List<Expression> all) {
+    String function = task.functionName();
+    CallArguments arguments = CallArguments.of(function, all, task.options());
+    if (arguments.positional().size() != 1 + task.texts()) {
+      throw AnalysisErrors.of(function + " takes a model's folder and " + textsOf(task));
     }
-    String path = pathOf(SqlFunctionTarget.Text.FUNCTION, arguments.positional().get(0));
-    DataType type = arguments.positional().get(1).dataType();
-    if (!(type instanceof StringType || type instanceof org.apache.spark.sql.types.NullType)) {
-      throw AnalysisErrors.of(
-          "the second argument of embed_text must be a string, not " + type.simpleString());
+    String path = pathOf(function, arguments.positional().get(0));
+    List<Expression> texts = arguments.withoutFirst().positional();
+    for (Expression text : texts) {
+      DataType type = text.dataType();
+      if (!(type instanceof StringType || type instanceof org.apache.spark.sql.types.NullType)) {
+        throw AnalysisErrors.of(
+            "a text of " + function + " must be a string, not " + type.simpleString());
+      }
     }
+    LoadedEncoder encoder;
     try {
-      SqlFunctionTarget encoder = readEncoder(path, CallOptions.POOLING.in(arguments.options()));
-      return call(encoder, arguments.withoutFirst(), false);
+      TextOptions options = TextOptions.parse(arguments.options());
+      ModelFiles.InFolder found = find(path).asEncoder();
+      encoder =
+          ENCODERS.get(
+              found.folder(),
+              List.of(found.within(), task, options),
+              SparkSession.active().sparkContext(),
+              files -> load(files, new EncoderFolder(files, found.within(), task, options)));
     } catch (IOException | IllegalArgumentException e) {
       throw AnalysisErrors.of("cannot use the model " + path + ": " + e.getMessage());
     }
+    GpuSettings settings = QuerySettings.current();
+    SqlFunctionTarget target =
+        new SqlFunctionTarget.Text(
+            task,
+            path,
+            encoder.file,
+            encoder.version,
+            encoder.config,
+            settings.precision(),
+            settings.mode() != GpuMode.REQUIRED);
+    return new PredictExpression(
+        target, new CallOptions(arguments.options(), false), ScalaCollections.of(texts));
   }
 
-  private static SqlFunctionTarget readEncoder(String path, Optional<EncoderConfig.Pooling> pooling)
-      throws IOException {
-    ModelFiles.InFolder found = find(path).asEncoder();
-    ModelFiles files = found.folder();
-    EncoderFolder folder = new EncoderFolder(files.asFolder(), found.model());
-    byte[] tokens = folder.tokenizer();
+  private static String textsOf(TextTask task) {
+    return switch (task) {
+      case EMBED -> "a text, as in embed_text('all-MiniLM-L6-v2', body)";
+      case RERANK -> "two texts, as in rerank_text('ms-marco-MiniLM-L6-v2', query, passage)";
+      case CLASSIFY -> "a text, as in classify_text('sentiment', body)";
+    };
+  }
+
+  private static LoadedEncoder load(ModelFiles files, EncoderFolder folder) throws IOException {
+    SparkContext spark = SparkSession.active().sparkContext();
     ModelVersion version;
     try {
-      version =
-          ModelVersion.read(
-              files.inside(folder.modelFile()), tokens, SparkSession.active().sparkContext());
+      version = ModelVersion.of(files.inside(folder.modelFile()), spark);
     } catch (IOException | IllegalArgumentException e) {
       throw new IOException(folder.modelFile() + ": " + e.getMessage(), e);
     }
-    EncoderConfig encoder = folder.encoder(version.signature(), pooling);
-    // So that a broken tokenizer fails the analysis, and not a task.
-    try (Tokenizer tokenizer = Tokenizer.open(tokens, encoder)) {
-      tokenizer.idsOf("A first text.");
-    }
-    GpuSettings settings = QuerySettings.current();
-    return new SqlFunctionTarget.Text(
-        path, version, encoder, settings.precision(), settings.mode() != GpuMode.REQUIRED);
+    EncoderFolder.Encoder encoder = folder.read(OnnxModel.parse(version.model()));
+    return new LoadedEncoder(
+        folder.modelFile(), version.with(encoder.files(), spark), encoder.config());
   }
 
   private static String pathOf(String function, Expression first) {
@@ -120,90 +140,26 @@ public final class FunctionBuilders {
   }
 
   public static Expression kernels(SqlFunctionTarget target, List<Expression> all) {
-    CallArguments arguments = CallArguments.of(target.functionName(), all, CallOptions.ABSENT);
+    CallArguments arguments = CallArguments.of(target.functionName(), all, CallOptions.OF_INPUTS);
     return call(target, arguments, QuerySettings.current().nullAsNan());
   }
 
   private static Expression call(
       SqlFunctionTarget target, CallArguments arguments, boolean nullAsNan) {
     List<ModelPort> ports = target.signature().inputs();
-    List<Expression> given = arguments.positional();
-    requireOrder(target, given);
-    List<Expression> inputs =
-        given.size() == 1 && given.get(0).dataType() instanceof StructType struct
-            ? byName(target, given.get(0), struct)
-            : given;
-    if (inputs.size() != ports.size()) {
-      String advice = ports.size() == 1 ? "; gather columns with array(...)" : "";
-      throw AnalysisErrors.of(
-          "%s takes %s (%s), but the call has %s inputs%s"
-              .formatted(target, ports.size(), names(ports), inputs.size(), advice));
-    }
-    CallOptions options = new CallOptions(arguments.options(), nullAsNan);
+    List<Expression> inputs = InputMatcher.match(target, arguments.positional());
     try {
+      CallOptions options = new CallOptions(arguments.options(), nullAsNan);
       for (int index = 0; index < ports.size(); index++) {
         Expression input = inputs.get(index);
-        InputColumn column = new InputColumn(target, ports.get(index), input.dataType(), options);
-        if (input instanceof org.apache.spark.sql.catalyst.expressions.CreateArray array) {
+        InputColumn column = InputColumn.of(target, ports.get(index), input.dataType(), options);
+        if (input instanceof CreateArray array) {
           column.checkLength(array.children().size());
         }
       }
+      return new PredictExpression(target, options, ScalaCollections.of(inputs));
     } catch (IllegalArgumentException e) {
       throw AnalysisErrors.of(String.valueOf(e.getMessage()));
     }
-    return new PredictExpression(target, options, ScalaCollections.of(inputs));
-  }
-
-  /** One such name may be chance. With two, the position and the name are equally likely meant. */
-  private static void requireOrder(SqlFunctionTarget target, List<Expression> inputs) {
-    List<String> ports = target.signature().inputs().stream().map(ModelPort::name).toList();
-    List<String> misplaced = new ArrayList<>();
-    for (int index = 0; index < Math.min(inputs.size(), ports.size()); index++) {
-      String name = columnName(inputs.get(index));
-      if (!name.equalsIgnoreCase(ports.get(index))
-          && ports.stream().anyMatch(name::equalsIgnoreCase)) {
-        misplaced.add(name);
-      }
-    }
-    if (misplaced.size() > 1) {
-      throw AnalysisErrors.of(
-          "%s takes %s in this order, and the columns %s stand in other places; reorder them, or wrap them in struct(...) to match by name"
-              .formatted(target, ports, misplaced));
-    }
-  }
-
-  /** Empty if the input is not just a column. */
-  private static String columnName(Expression input) {
-    if (input instanceof Cast || input instanceof TempResolvedColumn) {
-      return columnName(input.children().head());
-    }
-    if (input instanceof GetStructField field) {
-      return field.extractFieldName();
-    }
-    return input instanceof NamedExpression column ? column.name() : "";
-  }
-
-  private static List<Expression> byName(
-      SqlFunctionTarget target, Expression row, StructType struct) {
-    List<String> fields = List.of(struct.fieldNames());
-    List<Expression> inputs = new ArrayList<>();
-    for (ModelPort port : target.signature().inputs()) {
-      Predicate<String> isPort =
-          fields.contains(port.name()) ? port.name()::equals : port.name()::equalsIgnoreCase;
-      int[] matches =
-          IntStream.range(0, fields.size()).filter(at -> isPort.test(fields.get(at))).toArray();
-      if (matches.length != 1) {
-        throw AnalysisErrors.of(
-            target + " needs one field named '" + port.name() + "', and the struct has " + fields);
-      }
-      inputs.add(new GetStructField(row, matches[0], Option.empty()));
-    }
-    return inputs;
-  }
-
-  private static String names(List<ModelPort> ports) {
-    return ports.stream()
-        .map(port -> port.name() + " " + port.shape())
-        .collect(Collectors.joining(", "));
   }
 }

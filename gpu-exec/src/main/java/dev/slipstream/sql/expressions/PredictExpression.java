@@ -59,7 +59,7 @@ public final class PredictExpression extends CompatExpression
   public InputBatch newBatch() {
     List<InputColumn> columns = new ArrayList<>();
     for (ModelPort port : target.signature().inputs()) {
-      columns.add(new InputColumn(target, port, inputs.apply(columns.size()).dataType(), options));
+      columns.add(InputColumn.of(target, port, inputs.apply(columns.size()).dataType(), options));
     }
     return new InputBatch(columns);
   }
@@ -67,14 +67,22 @@ public final class PredictExpression extends CompatExpression
   @Override
   public @Nullable Object eval(@Nullable InternalRow row) {
     InputBatch batch = newBatch();
-    InternalRow values =
-        new GenericInternalRow(
-            ScalaCollections.toList(inputs).stream().map(input -> input.eval(row)).toArray());
+    InternalRow values = valuesFor(row);
     if (batch.isNull(values)) {
       return null;
     }
     batch.add(values);
     return new OutputRows(target, RowByRowEvaluator.run(target, batch.take())).get(0);
+  }
+
+  /** Whether the answer is null, which takes no model to tell. */
+  public boolean isNullFor(@Nullable InternalRow row) {
+    return newBatch().isNull(valuesFor(row));
+  }
+
+  private InternalRow valuesFor(@Nullable InternalRow row) {
+    return new GenericInternalRow(
+        ScalaCollections.toList(inputs).stream().map(input -> input.eval(row)).toArray());
   }
 
   @Override

@@ -1,13 +1,18 @@
 package dev.slipstream.sql.files;
 
+import dev.slipstream.model.onnx.ModelFolder;
 import dev.slipstream.model.text.EncoderFolder;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URI;
+import java.nio.file.Files;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
@@ -15,22 +20,28 @@ import org.apache.hadoop.fs.Path;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkFiles;
 
-/** Finds and reads a model's files, on the driver. */
-public final class ModelFiles {
+/**
+ * Finds and reads a model's files, on the driver, and notes a stamp of each path before it looks at
+ * it.
+ */
+public final class ModelFiles implements ModelFolder {
   /** One array holds a file. */
   private static final long MAX_BYTES = Integer.MAX_VALUE - 16;
 
   private final FileSystem system;
   private final Path model;
+  private final Map<Path, FileStamp> stamps;
   private long sideBytes;
 
-  private ModelFiles(Path model, FileSystem system) {
+  private ModelFiles(Path model, FileSystem system, Map<Path, FileStamp> stamps) {
     this.model = model;
     this.system = system;
+    this.stamps = stamps;
   }
 
   private ModelFiles(Path model, Configuration hadoop) throws IOException {
     this.model = model;
+    stamps = new HashMap<>();
     FileSystem found = model.getFileSystem(hadoop);
     // A stale .crc file would make an overwritten model unreadable.
     system = found instanceof org.apache.hadoop.fs.LocalFileSystem local ? local.getRaw() : found;
@@ -50,6 +61,11 @@ public final class ModelFiles {
       return !text.contains("%") || typed.system.exists(typed.model)
           ? typed
           : new ModelFiles(new Path(URI.create(text)), hadoop);
+    }
+    if (text.equals("~") || text.startsWith("~/")) {
+      // As a shell reads it. In a container, Java's user.home may be another folder.
+      String home = System.getenv().getOrDefault("HOME", System.getProperty("user.home"));
+      return new ModelFiles(new Path(new File(home + text.substring(1)).toURI()), hadoop);
     }
     List<File> local =
         new File(text).isAbsolute()
@@ -72,11 +88,17 @@ public final class ModelFiles {
 
   /** Where the path is a folder, a file in it. */
   public ModelFiles inside(String relativePath) {
-    return new ModelFiles(new Path(model, new Path(null, null, "./" + relativePath)), system);
+    return new ModelFiles(
+        new Path(model, new Path(null, null, "./" + relativePath)), system, stamps);
   }
 
-  /** An encoder's folder, and the path of its ONNX file within it if the user's path says that. */
-  public record InFolder(ModelFiles folder, Optional<String> model) {}
+  /** The ONNX file that the path names, or the one in the folder that it names. */
+  public ModelFiles asOnnxFile() throws IOException {
+    return system.getFileStatus(model).isDirectory() ? inside(onlyOnnxFile()) : this;
+  }
+
+  /** An encoder's folder, and where within it the user's path points. */
+  public record InFolder(ModelFiles folder, String within) {}
 
   /** The path may name the folder, the {@code onnx} folder within that, or the ONNX file. */
   public InFolder asEncoder() throws IOException {
@@ -87,37 +109,83 @@ public final class ModelFiles {
     // From text, which drops a slash at the end.
     Path whole = new Path(system.makeQualified(model).toString());
     Path folder = isFile ? whole.getParent() : whole;
-    ModelFiles named = new ModelFiles(folder, system);
+    String file = isFile ? model.getName() : "";
+    ModelFiles named = new ModelFiles(folder, system, stamps);
     if (folder.getName().equalsIgnoreCase("onnx")) {
-      ModelFiles above = new ModelFiles(folder.getParent(), system);
-      if (EncoderFolder.belongsTo(named.asFolder(), above.asFolder())) {
-        String file = isFile ? model.getName() : EncoderFolder.MODEL;
-        return new InFolder(above, Optional.of(folder.getName() + "/" + file));
+      ModelFiles above = new ModelFiles(folder.getParent(), system, stamps);
+      if (EncoderFolder.belongsTo(named, above)) {
+        return new InFolder(above, folder.getName() + "/" + file);
       }
     }
-    return new InFolder(named, Optional.of(model.getName()).filter(any -> isFile));
+    return new InFolder(named, file);
   }
 
-  public EncoderFolder.FolderReader asFolder() {
-    return new EncoderFolder.FolderReader() {
-      @Override
-      public boolean has(String file) throws IOException {
-        Path path = inside(file).model;
-        // A link to nothing, as a download that broke off leaves it, must not pass for a default.
-        return system.exists(path)
-            || (isLocal()
-                && java.nio.file.Files.isSymbolicLink(new File(path.toUri().getPath()).toPath()));
-      }
+  @Override
+  public String location() {
+    Path whole = system.makeQualified(model);
+    return onThisHost(system, whole).map(Object::toString).orElse(whole.toString());
+  }
 
-      @Override
-      public byte[] read(String file) throws IOException {
-        return inside(file).readModel();
+  @Override
+  public boolean has(String file) throws IOException {
+    Path path = stamped(inside(file).model);
+    // A link to nothing, as a download that broke off leaves it, must not pass for a default.
+    return system.exists(path)
+        || onThisHost(system, path).filter(Files::isSymbolicLink).isPresent();
+  }
+
+  @Override
+  public byte[] read(String file) throws IOException {
+    return inside(file).readModel();
+  }
+
+  @Override
+  public List<String> list(String folder) throws IOException {
+    Path path = stamped(folder.isEmpty() ? model : inside(folder).model);
+    return system.exists(path) ? namesIn(system, path) : List.of();
+  }
+
+  static List<String> namesIn(FileSystem system, Path folder) throws IOException {
+    return Stream.of(system.listStatus(folder)).map(file -> file.getPath().getName()).toList();
+  }
+
+  static Optional<java.nio.file.Path> onThisHost(FileSystem system, Path path) {
+    return Optional.of(path)
+        .filter(any -> "file".equals(system.getUri().getScheme()))
+        .map(local -> new File(local.toUri().getPath()).toPath());
+  }
+
+  public String name() {
+    return model.getName();
+  }
+
+  ModelFiles withNoStamps() {
+    return new ModelFiles(model, system, new HashMap<>());
+  }
+
+  /** Those of all paths that were reached from here. */
+  Map<Path, FileStamp> stamps() {
+    return stamps;
+  }
+
+  boolean areUnchanged(Map<Path, FileStamp> earlier) throws IOException {
+    for (var stamp : earlier.entrySet()) {
+      if (!FileStamp.of(system, stamp.getKey()).equals(stamp.getValue())) {
+        return false;
       }
-    };
+    }
+    return true;
+  }
+
+  private Path stamped(Path path) throws IOException {
+    if (!stamps.containsKey(path)) {
+      stamps.put(path, FileStamp.of(system, path));
+    }
+    return path;
   }
 
   byte[] readModel() throws IOException {
-    return read(model);
+    return readFile(model);
   }
 
   byte[] readSideFile(String relativePath) throws IOException {
@@ -132,7 +200,7 @@ public final class ModelFiles {
           "its side files have over %d MiB in all, three quarters of spark.driver.memory"
               .formatted(limit >> 20));
     }
-    return read(file);
+    return readFile(file);
   }
 
   /**
@@ -150,11 +218,11 @@ public final class ModelFiles {
   }
 
   private boolean isLocal() {
-    return "file".equals(system.getUri().getScheme());
+    return onThisHost(system, model).isPresent();
   }
 
-  private byte[] read(Path file) throws IOException {
-    FileStatus status = system.getFileStatus(file);
+  private byte[] readFile(Path file) throws IOException {
+    FileStatus status = system.getFileStatus(stamped(file));
     if (status.isDirectory()) {
       throw new IOException(file + " is a folder, not a file");
     }

@@ -1,11 +1,13 @@
 package dev.slipstream.sql.files;
 
-import dev.slipstream.model.onnx.OnnxModel;
 import dev.slipstream.model.onnx.SparseInputCheck;
+import dev.slipstream.model.ports.AdaptedModel;
+import dev.slipstream.model.ports.MissingValues;
 import dev.slipstream.model.tensor.ModelSignature;
 import java.io.IOException;
 import java.io.Serializable;
 import java.lang.ref.WeakReference;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.MessageDigest;
@@ -15,7 +17,10 @@ import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.broadcast.Broadcast;
@@ -34,54 +39,99 @@ public final class ModelVersion implements Serializable {
    */
   private static final Map<String, WeakReference<ModelVersion>> IN_USE = new HashMap<>();
 
+  private static final ModelCache<ModelVersion> LAST_READ = new ModelCache<>();
+
+  /** What the driver has learnt from the graph. */
+  private record Facts(
+      ModelSignature signature, boolean absentIsZero, Map<String, Serializable> missingValues)
+      implements Serializable {}
+
   private final String hash;
-  private final ModelSignature signature;
-  private final boolean absentIsZero;
+  private final Facts facts;
   private final Broadcast<byte[]> model;
-  private final TreeMap<String, Broadcast<byte[]>> sideFiles = new TreeMap<>();
-  private final @Nullable Broadcast<byte[]> tokenizer;
+  private final Map<String, Broadcast<byte[]>> sideFiles;
+  private final Map<String, Broadcast<byte[]>> attached;
   private final String application;
 
+  /** Keeps it in use, so that its broadcasts are not made again. */
+  @SuppressWarnings("UnusedVariable")
+  private final transient @Nullable ModelVersion base;
+
   private ModelVersion(
-      String hash,
-      OnnxModel parsed,
-      byte[] bytes,
-      Map<String, byte[]> sides,
-      byte @Nullable [] tokens,
-      SparkContext spark) {
+      String hash, AdaptedModel adapted, Map<String, byte[]> sides, SparkContext spark) {
     this.hash = hash;
-    signature = parsed.signature();
-    absentIsZero = SparseInputCheck.absentIsZero(parsed);
+    facts =
+        new Facts(
+            adapted.signature(),
+            SparseInputCheck.absentIsZero(adapted.parsed()),
+            MissingValues.of(adapted.parsed()));
     application = spark.applicationId();
-    ClassTag<byte[]> tag = ClassTag.apply(byte[].class);
-    model = spark.broadcast(bytes, tag);
-    tokenizer = tokens == null ? null : spark.broadcast(tokens, tag);
-    sides.forEach((name, side) -> sideFiles.put(name, spark.broadcast(side, tag)));
+    model = broadcast(adapted.bytes(), spark);
+    sideFiles = broadcast(sides, spark);
+    attached = Map.of();
+    base = null;
   }
 
-  /** Reads the files each time: a time stamp is too coarse to tell that they have changed. */
-  public static ModelVersion read(ModelFiles files, byte @Nullable [] tokenizer, SparkContext spark)
-      throws IOException {
+  private ModelVersion(
+      String hash, ModelVersion base, Map<String, byte[]> files, SparkContext spark) {
+    this.hash = hash;
+    this.base = base;
+
+    facts = base.facts;
+    application = base.application;
+    model = base.model;
+    sideFiles = base.sideFiles;
+    attached = broadcast(files, spark);
+  }
+
+  /** Reads an ONNX file and its side files, unless they are known not to have changed. */
+  public static ModelVersion of(ModelFiles file, SparkContext spark) throws IOException {
+    return LAST_READ.get(file, "", spark, files -> read(files, spark));
+  }
+
+  private static ModelVersion read(ModelFiles files, SparkContext spark) throws IOException {
     byte[] bytes = files.readModel();
-    OnnxModel parsed = OnnxModel.parse(bytes);
+    AdaptedModel adapted = AdaptedModel.of(bytes);
     Map<String, byte[]> sides = new TreeMap<>();
-    for (String name : parsed.sideFiles()) {
+    for (String name : adapted.parsed().sideFiles()) {
       sides.put(name, files.readSideFile(name));
     }
     if (!sides.isEmpty() && !Arrays.equals(bytes, files.readModel())) {
       throw new IOException("it changed while its side files were read");
     }
-    Stream<byte[]> weights = Stream.concat(Stream.of(bytes), sides.values().stream());
-    String hash = hashOf(Stream.concat(weights, Stream.ofNullable(tokenizer)));
+    String hash = hashOf(Stream.concat(Stream.of(bytes), sides.values().stream()));
+    return shared(hash, spark, () -> new ModelVersion(hash, adapted, sides, spark));
+  }
+
+  /** The same model with more files, such as its tokenizer, which its hash then covers too. */
+  public ModelVersion with(Map<String, byte[]> files, SparkContext spark) {
+    byte[] names = (hash + files.keySet()).getBytes(StandardCharsets.UTF_8);
+    String whole = hashOf(Stream.concat(Stream.of(names), files.values().stream()));
+    return shared(whole, spark, () -> new ModelVersion(whole, this, files, spark));
+  }
+
+  private static ModelVersion shared(
+      String hash, SparkContext spark, Supplier<ModelVersion> maker) {
     synchronized (IN_USE) {
       IN_USE.values().removeIf(version -> version.refersTo(null));
       ModelVersion version = IN_USE.containsKey(hash) ? IN_USE.get(hash).get() : null;
       if (version == null || !version.application.equals(spark.applicationId())) {
-        version = new ModelVersion(hash, parsed, bytes, sides, tokenizer, spark);
+        version = maker.get();
         IN_USE.put(hash, new WeakReference<>(version));
       }
       return version;
     }
+  }
+
+  private static Map<String, Broadcast<byte[]>> broadcast(
+      Map<String, byte[]> files, SparkContext spark) {
+    Map<String, Broadcast<byte[]>> sent = new TreeMap<>();
+    files.forEach((name, bytes) -> sent.put(name, broadcast(bytes, spark)));
+    return sent;
+  }
+
+  private static Broadcast<byte[]> broadcast(byte[] bytes, SparkContext spark) {
+    return spark.broadcast(bytes, ClassTag.apply(byte[].class));
   }
 
   private static String hashOf(Stream<byte[]> files) {
@@ -100,19 +150,28 @@ public final class ModelVersion implements Serializable {
   }
 
   public ModelSignature signature() {
-    return signature;
+    return facts.signature;
   }
 
   public boolean absentIsZero() {
-    return absentIsZero;
+    return facts.absentIsZero;
+  }
+
+  /** See {@link MissingValues}. */
+  public Optional<Serializable> missingValue(String input) {
+    return Optional.ofNullable(facts.missingValues.get(input));
   }
 
   public byte[] model() {
     return model.value();
   }
 
-  public byte[] tokenizer() {
-    return Objects.requireNonNull(tokenizer).value();
+  public Set<String> attachedNames() {
+    return attached.keySet();
+  }
+
+  public byte[] attached(String name) {
+    return Objects.requireNonNull(attached.get(name)).value();
   }
 
   public void writeSideFiles(Path folder) throws IOException {

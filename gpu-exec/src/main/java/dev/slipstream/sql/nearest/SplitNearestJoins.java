@@ -1,6 +1,6 @@
 package dev.slipstream.sql.nearest;
 
-import dev.slipstream.common.compat.ScalaCollections;
+import dev.slipstream.sql.rules.ScanPushDown;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.rules.Rule;
@@ -20,16 +20,8 @@ public final class SplitNearestJoins extends Rule<LogicalPlan> {
         scala.Function.unlift(
             node ->
                 Option.apply(
-                    node instanceof NearestJoin join ? join.split(this::pushDown) : null)));
-  }
-
-  /** Spark does this only after an extension's last rule, and a source has no size before. */
-  private LogicalPlan pushDown(LogicalPlan side) {
-    LogicalPlan plan = side;
-    for (Rule<LogicalPlan> rule :
-        ScalaCollections.toList(session.sessionState().optimizer().earlyScanPushDownRules())) {
-      plan = rule.apply(plan);
-    }
-    return plan;
+                    node instanceof NearestJoin join
+                        ? join.split(side -> ScanPushDown.of(session, side))
+                        : null)));
   }
 }

@@ -8,6 +8,7 @@ import org.apache.spark.sql.catalyst.expressions.InputFileBlockLength;
 import org.apache.spark.sql.catalyst.expressions.InputFileBlockStart;
 import org.apache.spark.sql.catalyst.expressions.InputFileName;
 import org.apache.spark.sql.catalyst.expressions.NamedExpression;
+import org.apache.spark.sql.catalyst.plans.QueryPlan;
 import org.apache.spark.sql.catalyst.rules.Rule;
 import org.apache.spark.sql.execution.FilterExec;
 import org.apache.spark.sql.execution.ProjectExec;
@@ -20,10 +21,12 @@ import org.apache.spark.sql.execution.SparkPlan;
 public final class BatchModelCalls extends Rule<SparkPlan> {
   @Override
   public SparkPlan apply(SparkPlan plan) {
+    return canBatch(plan) ? rewrite(plan) : plan;
+  }
+
+  static boolean canBatch(QueryPlan<?> plan) {
     return mentions(plan, PredictExpression.class::isInstance)
-            && !mentions(plan, BatchModelCalls::followsScan)
-        ? rewrite(plan)
-        : plan;
+        && !mentions(plan, BatchModelCalls::followsScan);
   }
 
   /** These tell where the scan is now, and batching reads ahead. */
@@ -33,7 +36,8 @@ public final class BatchModelCalls extends Rule<SparkPlan> {
         || node instanceof InputFileBlockLength;
   }
 
-  private static boolean mentions(SparkPlan plan, java.util.function.Predicate<Expression> wanted) {
+  private static boolean mentions(
+      QueryPlan<?> plan, java.util.function.Predicate<Expression> wanted) {
     return plan.exists(
         node -> node.expressions().exists(expression -> expression.exists(wanted::test)));
   }

@@ -11,14 +11,10 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.expressions.And;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
-import org.apache.spark.sql.catalyst.expressions.ConditionalExpression;
 import org.apache.spark.sql.catalyst.expressions.ExprId;
 import org.apache.spark.sql.catalyst.expressions.Expression;
-import org.apache.spark.sql.catalyst.expressions.LambdaFunction;
 import org.apache.spark.sql.catalyst.expressions.Literal;
 import org.apache.spark.sql.catalyst.expressions.NamedExpression;
-import org.apache.spark.sql.catalyst.expressions.Or;
-import org.apache.spark.sql.catalyst.expressions.TryEval;
 import org.apache.spark.sql.execution.FilterExec;
 import org.apache.spark.sql.execution.ProjectExec;
 import org.apache.spark.sql.execution.SparkPlan;
@@ -58,13 +54,10 @@ final class CallExtractor {
   }
 
   private Expression replace(Expression node, List<Expression> conditions, boolean guardedToo) {
-    // A lambda runs any number of times for a row, and a try_ function catches its child's errors.
-    if (!PredictExpression.isIn(node)
-        || node instanceof LambdaFunction
-        || node instanceof TryEval) {
+    if (!PredictExpression.isIn(node) || ConditionalBranches.keepsItsCalls(node)) {
       return node;
     }
-    if (node instanceof ConditionalExpression || node instanceof And || node instanceof Or) {
+    if (ConditionalBranches.isConditional(node)) {
       return replaceInBranches(node, conditions, guardedToo);
     }
     Expression replaced = node.mapChildren(child -> replace(child, conditions, guardedToo));

@@ -6,6 +6,7 @@ import dev.slipstream.sql.expressions.AnalysisErrors;
 import dev.slipstream.sql.expressions.PredictExpression;
 import dev.slipstream.sql.files.ModelVersion;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
@@ -18,7 +19,7 @@ public final class CheckModelVersions {
   private CheckModelVersions() {}
 
   public static BoxedUnit check(LogicalPlan query) {
-    Map<String, ModelVersion> byPath = new HashMap<>();
+    Map<Object, ModelVersion> byPath = new HashMap<>();
     Function1<LogicalPlan, BoxedUnit> inNode =
         node -> {
           ScalaCollections.toList(node.expressions())
@@ -30,14 +31,19 @@ public final class CheckModelVersions {
     return BoxedUnit.UNIT;
   }
 
-  private static BoxedUnit note(Expression node, Map<String, ModelVersion> byPath) {
+  private static BoxedUnit note(Expression node, Map<Object, ModelVersion> byPath) {
     if (node instanceof PredictExpression call
         && call.target() instanceof SqlFunctionTarget.FromFiles model
-        && !byPath.computeIfAbsent(model.path(), path -> model.version()).equals(model.version())) {
+        && !byPath.computeIfAbsent(keyOf(model), key -> model.version()).equals(model.version())) {
       throw AnalysisErrors.of(
           "the %s changed while this query was being built, so it would use two versions; build it again"
               .formatted(model));
     }
     return BoxedUnit.UNIT;
+  }
+
+  /** Calls may choose other files of one folder. */
+  private static Object keyOf(SqlFunctionTarget.FromFiles model) {
+    return List.of(model.path(), model.file(), model.version().attachedNames());
   }
 }

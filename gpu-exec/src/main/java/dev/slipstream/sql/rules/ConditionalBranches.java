@@ -1,17 +1,21 @@
 package dev.slipstream.sql.rules;
 
+import dev.slipstream.common.compat.ScalaCollections;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.sql.catalyst.expressions.And;
 import org.apache.spark.sql.catalyst.expressions.CaseWhen;
 import org.apache.spark.sql.catalyst.expressions.Coalesce;
+import org.apache.spark.sql.catalyst.expressions.ConditionalExpression;
 import org.apache.spark.sql.catalyst.expressions.EqualNullSafe;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.If;
 import org.apache.spark.sql.catalyst.expressions.IsNull;
+import org.apache.spark.sql.catalyst.expressions.LambdaFunction;
 import org.apache.spark.sql.catalyst.expressions.Literal;
 import org.apache.spark.sql.catalyst.expressions.Not;
 import org.apache.spark.sql.catalyst.expressions.Or;
+import org.apache.spark.sql.catalyst.expressions.TryEval;
 import org.jspecify.annotations.Nullable;
 
 /** Says when Spark evaluates a child of an expression that does not evaluate them all. */
@@ -41,6 +45,26 @@ final class ConditionalBranches {
       return index == 0 ? List.of() : List.of(new Not(is(children.get(0), node instanceof Or)));
     }
     return index == 0 ? List.of() : null;
+  }
+
+  /** The children that are evaluated whenever the node is, once, and with their errors uncaught. */
+  static List<Expression> alwaysReached(Expression node) {
+    if (keepsItsCalls(node)) {
+      return List.of();
+    }
+    List<Expression> children = ScalaCollections.toList(node.children());
+    return isConditional(node) ? children.subList(0, Math.min(1, children.size())) : children;
+  }
+
+  /**
+   * A lambda runs any number of times for a row, and a try_ function catches its child's errors.
+   */
+  static boolean keepsItsCalls(Expression node) {
+    return node instanceof LambdaFunction || node instanceof TryEval;
+  }
+
+  static boolean isConditional(Expression node) {
+    return node instanceof ConditionalExpression || node instanceof And || node instanceof Or;
   }
 
   private static Expression is(Expression condition, boolean value) {

@@ -7,9 +7,14 @@ import dev.slipstream.model.onnx.ModelWriter;
 import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
+import dev.slipstream.model.text.EmbeddingHead;
 import dev.slipstream.model.text.EncoderConfig;
-import dev.slipstream.model.text.PoolingAppender;
+import dev.slipstream.model.text.Head;
+import dev.slipstream.model.text.Pooling;
+import dev.slipstream.model.text.TokenizerConfig;
 import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -117,10 +122,13 @@ public final class BenchmarkEncoder {
 
   /** With mean pooling and normalization, as {@code embed_text} adds them. */
   public Path writeTo(Path file) throws IOException {
-    PoolingAppender.write(
-        model.bytes(),
-        new EncoderConfig(INPUTS, hidden, EncoderConfig.Pooling.MEAN, true, POSITIONS, false, ""),
-        file);
+    Head head =
+        new EmbeddingHead(hidden, List.of(Pooling.MEAN), 0, List.of(new EmbeddingHead.Normalize()));
+    try (OutputStream out = Files.newOutputStream(file)) {
+      new EncoderConfig(
+              INPUTS, new TokenizerConfig(1, POSITIONS, "", true, false), 0, 0, true, head)
+          .writeModel(model.bytes(), name -> null, out);
+    }
     return file;
   }
 

@@ -53,6 +53,21 @@ class FuzzTest {
   }
 
   @Test
+  void damagedModelsOfTablesAreRunOrRefused() throws IOException {
+    List<Path> models;
+    try (Stream<Path> files = Files.list(EXPORTS.resolveSibling("tables"))) {
+      models = files.filter(file -> file.toString().endsWith(".onnx")).sorted().toList();
+    }
+    fuzz(
+        "tables",
+        (file, random) ->
+            Files.write(
+                file,
+                Mutations.of(
+                    Files.readAllBytes(models.get(random.nextInt(models.size()))), random)));
+  }
+
+  @Test
   void nonsenseGraphsAreRunOrRefused() throws IOException {
     fuzz("nonsense", (file, random) -> Files.write(file, NonsenseGraph.of(random).bytes()));
   }

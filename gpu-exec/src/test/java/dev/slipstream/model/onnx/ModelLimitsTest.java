@@ -148,6 +148,7 @@ class ModelLimitsTest {
         "e = weights 3,0,3,1; y = Conv e e | has no weights",
         "n = Size x; k = ints 1000000000; s = Reshape n k; y = Reshape x s | more elements than it"
             + " has",
+        "y = Reshape x s; s = Reshape n k; n = Size x; k = ints 1000000000 | more elements than it has",
         "k = ints 1000000000; s = Expand k k; y = Reshape x s | over 64 dimensions",
         "k = int -9223372036854775808; y = Trilu x k | has a diagonal out of range"
       })

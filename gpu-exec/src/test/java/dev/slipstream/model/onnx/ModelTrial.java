@@ -10,12 +10,15 @@ import dev.slipstream.model.engine.BatchInvariantEngine;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.EvictingMemoryBudget;
 import dev.slipstream.model.engine.InferenceEngine;
+import dev.slipstream.model.ports.AdaptedModel;
+import dev.slipstream.model.ports.MissingValues;
 import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -43,12 +46,15 @@ final class ModelTrial {
 
   private ModelTrial() {}
 
-  static Set<Reached> of(Path file) throws IOException {
+  static Set<Reached> of(Path original) throws IOException {
     var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
     long before = threads.getCurrentThreadAllocatedBytes();
     MemoryBudget budget = new MemoryBudget(BUDGET_BYTES, true, bytes -> "raise it");
     Set<Reached> reached = EnumSet.noneOf(Reached.class);
     try {
+      AdaptedModel adapted = AdaptedModel.of(Files.readAllBytes(original));
+      MissingValues.of(adapted.parsed());
+      Path file = Files.write(original.resolveSibling("adapted.onnx"), adapted.bytes());
       OnnxModel model = OnnxModel.load(file);
       reached.add(Reached.READ);
       List<Shape> shapes = model.signature().inputs().stream().map(ModelTrial::shapeOf).toList();
@@ -66,7 +72,9 @@ final class ModelTrial {
         }
       }
     } catch (ModelException | MemoryBudget.ExceededException | IllegalArgumentException e) {
-      assertThat(e).hasMessageFindingMatch("the model|attribute .* of");
+      assertThat(e)
+          .hasMessageFindingMatch(
+              "the model|attribute .* of|ONNX model|the tensor|side file|limit");
       reached.add(Reached.REFUSED);
     }
     assertThat(budget.freeBytes()).isEqualTo(BUDGET_BYTES);

@@ -3,85 +3,163 @@ package dev.slipstream.model.text;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.ArrayNode;
-import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.slipstream.model.onnx.OnnxModel;
-import dev.slipstream.model.tensor.ElementType;
-import dev.slipstream.model.tensor.ModelPort;
-import dev.slipstream.model.tensor.ModelSignature;
-import dev.slipstream.model.tensor.Shape;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
-import java.util.Random;
-import org.junit.jupiter.api.BeforeEach;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class EncoderFolderTest {
-  @TempDir Path folder;
-  private ModelSignature signature;
-  private Optional<EncoderConfig.Pooling> asked = Optional.empty();
-
-  @BeforeEach
-  void copyBert() throws IOException {
-    signature =
-        OnnxModel.load(Encoders.copy("bert", folder).resolve("onnx/model.onnx")).signature();
-  }
-
-  private EncoderConfig read() throws IOException {
-    EncoderFolder files = Encoders.open(folder);
-    EncoderConfig encoder = files.encoder(signature, asked);
-    try (Tokenizer tokenizer = Tokenizer.open(files.tokenizer(), encoder)) {
-      assertThat(tokenizer.idsOf("The cat, é 東京 [x] <s> ".repeat(9)).length)
-          .isLessThanOrEqualTo(encoder.maxLength());
-    }
-    return encoder;
-  }
-
-  private void write(String file, String json) throws IOException {
-    Files.writeString(
-        folder.resolve(file), json.replace('`', '"').replace("@", "sentence_transformers.models."));
-  }
-
-  private void delete(String... files) throws IOException {
-    for (String file : files) {
-      Files.delete(folder.resolve(file));
-    }
-  }
-
+class EncoderFolderTest extends FolderFixture {
   @Test
   void withoutItsFilesAFolderIsNormalizedAndItsPoolingIsNeverGuessed() throws IOException {
-    assertThat(read())
-        .extracting(EncoderConfig::pooling, EncoderConfig::maxLength)
-        .containsExactly(EncoderConfig.Pooling.CLS, 40);
+    assertThat(read()).isEqualTo("[cls] pooling, Normalize; 40");
     delete("modules.json", "sentence_bert_config.json");
     write("tokenizer_config.json", "{`model_max_length`: 1000000000000000019884624838656}");
-    assertThat(read())
-        .extracting(EncoderConfig::pooling, EncoderConfig::maxLength)
-        .containsExactly(EncoderConfig.Pooling.CLS, 42);
+    assertThat(read()).isEqualTo("[cls] pooling, Normalize; 42");
+
     delete(
         "1_Pooling/config.json",
         "config.json",
         "tokenizer_config.json",
         "config_sentence_transformers.json");
     assertThatThrownBy(this::read).hasMessageContaining("pooling => 'cls'");
-    ModelPort pooled = new ModelPort("sentence_embedding", ElementType.FLOAT, Shape.of(1, 16));
-    signature = new ModelSignature(signature.inputs(), List.of(signature.outputs().get(0), pooled));
-    assertThat(read())
-        .extracting(EncoderConfig::pooling, EncoderConfig::normalized)
-        .containsExactly(EncoderConfig.Pooling.OWN, false);
-    asked = Optional.of(EncoderConfig.Pooling.MEAN);
-    assertThat(read())
-        .extracting(EncoderConfig::pooling, EncoderConfig::normalized)
-        .containsExactly(EncoderConfig.Pooling.MEAN, true);
+    useGraph(INPUTS + "out token_embeddings FLOAT ?,?,16; out sentence_embedding FLOAT ?,16");
+    assertThat(read()).isEqualTo("its own sentence_embedding; 512");
+    options.put("pooling", "Last_Token");
+    assertThat(read()).isEqualTo("[lasttoken] pooling, Normalize; 512");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '"',
+      textBlock =
+          """
+      bert | normalize | False | [cls] pooling; 40
+      bert | max_length | 42 | [cls] pooling, Normalize; 42
+      bert | max_length | 43 | at most 42 tokens
+      bert | max_length | 2 | leave no room
+      bert | max_length | 1.5 | a positive whole number, not '1.5'
+      bert | truncate_dim | 4 | [cls] pooling, Normalize, Truncate; 40
+      bert | file | ../model.onnx | a path within
+      bert | file | other.onnx | it has no other.onnx
+      roberta | max_length | 41 | at most 40 tokens
+      xlm-roberta | prompt | passage | and not 'passage'
+      poolings-and-dense | normalize | true | DenseLayer, DenseLayer, Truncate, Normalize; 40
+      prompt-left-out | pooling | cls | include_prompt
+      dense-in-graph | normalize | false | normalizes its vector itself
+      dense-in-graph | pooling | mean | no output of floats for each token
+      dense-after-graph | normalize | false | its own vector, DenseLayer; 40
+      cross-encoder | max_length | 4 | leave no room
+      cross-encoder | max_length | 5 | Sigmoid; 5
+      """)
+  void anOptionIsFollowedOrRefused(String name, String option, String value, String outcome)
+      throws IOException {
+    use(name);
+    options.put(option, value);
+    String told;
+    try {
+      told = read();
+    } catch (IOException | IllegalArgumentException e) {
+      told = e.getMessage();
+    }
+    assertThat(told).contains(outcome);
+  }
+
+  @Test
+  void aPromptIsChosenByNameOrTurnedOff() throws IOException {
+    use("xlm-roberta");
+    write(
+        "config_sentence_transformers.json",
+        "{`prompts`: {`query`: `q: `, `Doc`: `d: `}, `default_prompt_name`: `query`}");
+    assertThat(readAll().config().tokens().prompt()).isEqualTo("q: ");
+    options.put("prompt", "DOC");
+    assertThat(readAll().config().tokens().prompt()).isEqualTo("d: ");
+    options.put("prompt", "");
+    assertThat(readAll().config().tokens().prompt()).isEmpty();
+  }
+
+  @Test
+  void theOnlyOnnxFileIsTakenAndPyTorchsWeightsGetACommand() throws IOException {
+    Files.move(folder.resolve("onnx/model.onnx"), folder.resolve("onnx/small.ONNX"));
+    assertThat(Encoders.open(folder, task, options).modelFile()).isEqualTo("onnx/small.ONNX");
+    write("large.onnx", "");
+    assertThatThrownBy(this::read)
+        .hasMessageContainingAll("[large.onnx, onnx/small.ONNX]", "file =>");
+    options.put("file", "small.ONNX");
+    assertThat(Encoders.open(folder, task, options).modelFile()).isEqualTo("onnx/small.ONNX");
+
+    Path weights = Files.createDirectory(folder.resolve("it's"));
+    Files.createFile(weights.resolve("model.safetensors"));
+    assertThatThrownBy(() -> Encoders.open(weights, TextTask.EMBED, Map.of()))
+        .hasMessageContaining("backend=\"onnx\"")
+        .hasMessageEndingWith(folder + "/it'\\''s'");
+    assertThatThrownBy(() -> Encoders.open(weights, TextTask.RERANK, Map.of()))
+        .hasMessageContaining("optimum-cli export onnx");
+  }
+
+  @Test
+  void aGraphsDenseModuleIsNeverLost() throws IOException {
+    use("dense-in-graph");
+    useGraph(
+        INPUTS
+            + "w = weights 16,16; p = Cast input_ids to=1; sentence_embedding = MatMul p w; out token_embeddings FLOAT ?,?,16; out sentence_embedding FLOAT ?,16");
+    options.put("pooling", "mean");
+    assertThat(read()).isEqualTo("[mean] pooling, DenseLayer, Normalize; 40");
+    delete("modules.json");
+    assertThatThrownBy(this::read).hasMessageContaining("ends in a Dense module");
+    options.clear();
+    assertThat(read()).isEqualTo("its own sentence_embedding; 40");
+  }
+
+  @Test
+  void whatTransformersReadsBesideTheTokenizerCounts() throws IOException {
+    delete("sentence_bert_config.json");
+    write("config.json", "{`max_position_embeddings`: 40960}");
+    List<List<Integer>> ids = new ArrayList<>();
+    for (boolean lower : List.of(true, false)) {
+      write(
+          "tokenizer_config.json", "{`do_lower_case`: " + lower + ", `model_max_length`: 131072}");
+      try (Tokenizer tokenizer = openTokenizer()) {
+        ids.add(IntStream.of(tokenizer.encode(List.of("CAT")).ids()).boxed().toList());
+      }
+    }
+    assertThat(ids).doesNotHaveDuplicates();
+    assertThat(read()).endsWith("; 32768");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '"',
+      textBlock =
+          """
+      cross-encoder | {`sbert_ce_default_activation_function`: `torch.nn.modules.linear.Identity`} | Identity
+      cross-encoder | {`sentence_transformers`: {`activation_fn`: `torch.nn.Tanh`}, `sbert_ce_default_activation_function`: `torch.nn.Identity`} | Tanh
+      classifier | {`problem_type`: `regression`} | Identity over the labels [LABEL_0, LABEL_1, LABEL_2]
+      """)
+  void theActivationIsTheFolders(String name, String config, String head) throws IOException {
+    use(name);
+    write("config.json", config);
+    assertThat(read()).isEqualTo(head + "; 40");
+  }
+
+  @Test
+  void aModelForAnotherFunctionIsToldSo() throws IOException {
+    use("classifier");
+    write("config.json", "{`id2label`: {`0`: `a`, `1`: `b`, `2`: `a`}}");
+    assertThatThrownBy(this::read).hasMessageContaining("id2label");
+    task = TextTask.RERANK;
+    assertThatThrownBy(this::read).hasMessageContaining("use classify_text");
+    task = TextTask.EMBED;
+    assertThatThrownBy(this::read).hasMessageContaining("for rerank_text or classify_text");
   }
 
   @ParameterizedTest
@@ -92,7 +170,7 @@ class EncoderFolderTest {
         "config.json",
         "{`model_type`: `%s`, `pad_token_id`: %s, `max_position_embeddings`: 40}"
             .formatted(type, padding));
-    assertThat(read().maxLength()).isEqualTo(length);
+    assertThat(read()).endsWith("; " + length);
   }
 
   @Test
@@ -106,9 +184,7 @@ class EncoderFolderTest {
         "modules.json",
         "[{`type`: `sentence_transformers.base.modules.transformer.Transformer`},"
             + " {`type`: `sentence_transformers.sentence_transformer.modules.pooling.Pooling`, `path`: `1_Pooling`}]");
-    assertThat(read())
-        .extracting(EncoderConfig::pooling, EncoderConfig::normalized, EncoderConfig::maxLength)
-        .containsExactly(EncoderConfig.Pooling.MEAN, false, 12);
+    assertThat(read()).isEqualTo("[mean] pooling; 12");
   }
 
   @ParameterizedTest
@@ -116,14 +192,17 @@ class EncoderFolderTest {
       delimiter = '|',
       textBlock =
           """
-      modules.json | [{`type`: `@Transformer`}, {`type`: `@Pooling`}, {`type`: `@Dense`}] | sentence_transformers.models.Dense
+      modules.json | [{`type`: `@Transformer`}, {`type`: `@Pooling`}, {`type`: `@LSTM`}] | sentence_transformers.models.LSTM
       modules.json | [{`type`: `@Transformer`}, {`type`: `@Normalize`}, {`type`: `@Pooling`}] | models.Normalize
       modules.json | [{`type`: `custom_st.Transformer`}, {`type`: `@Pooling`}] | custom_st.Transformer
       modules.json | [{`type`: `@Transformer`}] | lists no Pooling
       modules.json | [{`type`: `@Transformer`, `path`: `../other`}] | outside
       modules.json | [{`type`: `@Transformer`} | is not JSON
-      1_Pooling/config.json | {`pooling_mode_max_tokens`: true, `pooling_mode_mean_tokens`: false} | max_tokens
-      1_Pooling/config.json | {`pooling_mode_cls_token`: true} | [mean_tokens, cls_token]
+      1_Pooling/config.json | {`pooling_mode_median`: true} | [mean_tokens, median]
+                1_Pooling/config.json | {`pooling_mode_cls_token`: true} | set pooling_mode_mean_tokens
+          sentence_bert_config.json | {`modality_config`: {`message`: {}}} | chat template
+          tokenizer_config.json | {`add_eos_token`: `yes`} | not true or false
+          1_Pooling/config.json | {`pooling_mode_mean_tokens`: false} | the pooling []
       1_Pooling/config.json | {`pooling_mode_cls_token`: `yes`} | not true or false
       sentence_bert_config.json | {`max_seq_length`: 0} | not a positive number
       sentence_bert_config.json | {`max_seq_length`: 40000} | limit of 32768
@@ -131,7 +210,7 @@ class EncoderFolderTest {
       config.json | {`model_type`: `roberta`, `max_position_embeddings`: 2} | pad_token_id
           tokenizer_config.json | {`truncation_side`: `left`} | truncation_side
       config_sentence_transformers.json | {`default_prompt_name`: `query`} | lacks its default prompt
-      config_sentence_transformers.json | {`truncate_dim`: 8} | truncate_dim
+      config_sentence_transformers.json | {`truncate_dim`: 0} | truncate_dim
       tokenizer.json | version https://git-lfs.github.com/spec/v1 | is not JSON
       tokenizer.json | {`model`: {}} | is no tokenizer
       tokenizer.json | {`normalizer`: {`type`: `Precompiled`, `precompiled_charsmap`: null}} | precompiled_charsmap
@@ -153,85 +232,26 @@ class EncoderFolderTest {
 
   @Test
   void aModelsOwnLengthBindsAndOtherInputsAreRefused() throws IOException {
-    List<ModelPort> fixed =
-        signature.inputs().stream()
-            .map(port -> new ModelPort(port.name(), ElementType.INT32, Shape.of(1, 20)))
-            .toList();
-    signature = new ModelSignature(fixed, signature.outputs());
-    assertThat(read().maxLength()).isEqualTo(20);
-    signature = new ModelSignature(fixed.subList(0, 1), signature.outputs());
+    String output = "out last_hidden_state FLOAT ?,?,4";
+    useGraph("in input_ids INT32 1,20; in attention_mask INT32 1,20;" + output);
+    assertThat(read()).endsWith("; 20");
+    useGraph(INPUTS + "out last_hidden_state FLOAT ?,4; out pooler_output FLOAT ?,4");
+    assertThatThrownBy(this::read).hasMessageContaining("no output of floats for each token");
+    useGraph("in input_ids INT32 1,20;" + output);
     assertThatThrownBy(this::read).hasMessage("onnx/model.onnx has no input attention_mask");
-    signature =
-        new ModelSignature(
-            List.of(new ModelPort("pixels", ElementType.FLOAT, Shape.of(1, 3))),
-            signature.outputs());
+    useGraph("in pixels FLOAT 1,3;" + output);
     assertThatThrownBy(this::read).hasMessageContaining("the input pixels");
   }
 
   @Test
   void onlyTheStartOfAHugeTextIsRead() throws IOException {
-    EncoderConfig encoder = read();
-    try (Tokenizer tokenizer = Tokenizer.open(Encoders.open(folder).tokenizer(), encoder)) {
-      assertThat(tokenizer.idsOf("a" + " ".repeat(9000) + "cat"))
-          .isEqualTo(tokenizer.idsOf("a cat"));
-      assertThatThrownBy(() -> tokenizer.idsOf("a" + " ".repeat(Tokenizer.MAX_CHARS) + "cat"))
+    try (Tokenizer tokenizer = openTokenizer()) {
+      Function<String, int[]> idsOf = text -> tokenizer.encode(List.of(text)).ids();
+      assertThat(idsOf.apply("a" + " ".repeat(9000) + "cat")).isEqualTo(idsOf.apply("a cat"));
+      assertThatThrownBy(() -> idsOf.apply("a" + " ".repeat(Tokenizer.MAX_CHARS) + "cat"))
           .hasMessageContaining("cut it with left()");
-      assertThat(tokenizer.idsOf("cat 🎉".repeat(5_000_000)))
-          .isEqualTo(tokenizer.idsOf("cat 🎉".repeat(50)));
-    }
-  }
-
-  /** A panic of the tokenizer would end this JVM. */
-  @ParameterizedTest
-  @ValueSource(strings = {"bert", "roberta", "xlm-roberta"})
-  void aDamagedFolderIsRefusedOrWorks(String name) throws IOException {
-    Encoders.copy(name, folder);
-    List<String> files =
-        List.of(
-            "tokenizer.json",
-            "tokenizer.json",
-            "tokenizer.json",
-            "tokenizer.json",
-            "modules.json",
-            "1_Pooling/config.json",
-            "sentence_bert_config.json",
-            "config_sentence_transformers.json");
-    JsonNode values =
-        JsonFile.MAPPER.readTree(
-            "[null, 0, -1, 1, 4000000000, 1.5, true, \"\", \"B\", \"##\", \"東\", \"Precompiled\", \"Sequence\", [], {}, [[]]]");
-    Random random = new Random(name.hashCode());
-    int rounds = Integer.getInteger("slipstream.fuzzRounds", 1000);
-    int refused = 0;
-    for (int round = 0; round < rounds; round++) {
-      Path file = folder.resolve(files.get(random.nextInt(files.size())));
-      byte[] original = Files.readAllBytes(file);
-      JsonNode root = JsonFile.MAPPER.readTree(original);
-      damage(root, values.get(random.nextInt(values.size())), random);
-      Files.writeString(file, root.toString());
-      try {
-        read();
-      } catch (IOException | IllegalArgumentException e) {
-        assertThat(e).hasMessageFindingMatch("\\.(json|onnx)");
-        refused++;
-      }
-      Files.write(file, original);
-    }
-    assertThat(refused).isBetween(rounds / 10, rounds * 9 / 10);
-  }
-
-  private static void damage(JsonNode node, JsonNode value, Random random) {
-    List<String> keys = new ArrayList<>();
-    node.fieldNames().forEachRemaining(keys::add);
-    int index = random.nextInt(node.size());
-    JsonNode child = node.isArray() ? node.get(index) : node.get(keys.get(index));
-    if (!child.isEmpty() && random.nextInt(8) > 0) {
-      damage(child, value, random);
-    } else if (node instanceof ArrayNode array) {
-      array.set(index, value);
-    } else if (random.nextInt(8) == 0) {
-      ((ObjectNode) node).remove(keys.get(index));
-    } else {
-      ((ObjectNode) node).set(keys.get(index), value);
+      assertThat(idsOf.apply("cat 🎉".repeat(5_000_000)))
+          .isEqualTo(idsOf.apply("cat 🎉".repeat(50)));
     }
   }
 }

@@ -52,7 +52,7 @@ public final class IrBuffer {
   }
 
   public boolean isReal() {
-    return type == ElementType.FLOAT || type == ElementType.DOUBLE;
+    return type.isReal();
   }
 
   public Tensor tensor() {

@@ -87,6 +87,10 @@ public final class OrtEngine implements CpuSession {
     options.addConfigEntry("session.use_env_allocators", "1");
     // A pattern is kept for each shape for ever, and needs a block of its own beside the others.
     options.setMemoryPatternOptimization(false);
+    // These fused kernels are slower than their parts: the layer norm's four times.
+    options.addConfigEntry(
+        "optimization.disable_specified_optimizers",
+        "LayerNormFusionL1;LayerNormFusionL2;BiasGeluFusion");
     // By its name or four of its bytes, a file could pass for a format that we have not checked.
     options.addConfigEntry("session.load_model_format", "ONNX");
     long foldedBytes = FOLDED_BYTES_FOR_ANY_MODEL + FOLDED_BYTES_PER_BYTE * model.bytes();

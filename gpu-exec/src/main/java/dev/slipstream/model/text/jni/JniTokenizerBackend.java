@@ -9,6 +9,10 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.function.LongFunction;
+import java.util.function.LongSupplier;
+import java.util.stream.IntStream;
 
 /**
  * Hugging Face's tokenizers, through DJL's JNI class alone. The rest of DJL reports its use and may
@@ -20,14 +24,13 @@ public final class JniTokenizerBackend implements TokenizerBackend {
 
   private final long handle;
 
-  public JniTokenizerBackend(String json, int maxLength) throws IOException {
+  public JniTokenizerBackend(String json) throws IOException {
     load();
     try {
       handle = LIBRARY.createTokenizerFromString(json);
     } catch (RuntimeException e) {
       throw new IOException("tokenizer.json is no tokenizer: " + e.getMessage(), e);
     }
-    LIBRARY.setTruncation(handle, maxLength, "LONGEST_FIRST", 0);
   }
 
   private static synchronized void load() throws IOException {
@@ -62,14 +65,38 @@ public final class JniTokenizerBackend implements TokenizerBackend {
 
   @Override
   public long[] idsOf(String text) {
+    return read(() -> LIBRARY.encode(handle, text, false), LIBRARY::getTokenIds);
+  }
+
+  @Override
+  public List<Token> tokensOf(List<String> texts) {
+    return read(
+        () ->
+            texts.size() == 1
+                ? LIBRARY.encode(handle, texts.get(0), true)
+                : LIBRARY.encodeDual(handle, texts.get(0), texts.get(1), true),
+        encoding -> {
+          long[] ids = LIBRARY.getTokenIds(encoding);
+          long[] types = LIBRARY.getTypeIds(encoding);
+          long[] special = LIBRARY.getSpecialTokenMask(encoding);
+          if (types.length != ids.length || special.length != ids.length) {
+            throw new IllegalArgumentException("tokenizer.json has a broken special token");
+          }
+          return IntStream.range(0, ids.length)
+              .mapToObj(at -> new Token(ids[at], types[at], special[at] != 0))
+              .toList();
+        });
+  }
+
+  private static <T> T read(LongSupplier encoder, LongFunction<T> reader) {
     long encoding;
     try {
-      encoding = LIBRARY.encode(handle, text, true);
+      encoding = encoder.getAsLong();
     } catch (RuntimeException e) {
       throw new IllegalArgumentException("tokenizer.json fails on a text: " + e.getMessage(), e);
     }
     try {
-      return LIBRARY.getTokenIds(encoding);
+      return reader.apply(encoding);
     } finally {
       LIBRARY.deleteEncoding(encoding);
     }
