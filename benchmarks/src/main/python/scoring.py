@@ -49,9 +49,14 @@ def write_model(path: Path, random: np.random.Generator) -> None:
 
 def prepare(folder: Path, rows: int) -> None:
     random = np.random.default_rng(1)
+    folder.mkdir()
+    write_model(folder / "model.onnx", random)
+    write_tables(folder, rows, random)
+
+
+def write_tables(folder: Path, rows: int, random: np.random.Generator) -> None:
     for layout in COLUMNS:
         (folder / layout).mkdir(parents=True)
-    write_model(folder / "model.onnx", random)
     for file, ids in enumerate(np.array_split(np.arange(rows), FILES)):
         x = random.standard_normal((len(ids), INPUTS), dtype=np.float32)
         tables = {
@@ -113,6 +118,9 @@ def time_all(folder: Path, warm_ups: int, runs: int) -> None:
     spark.stop()
 
 
-if __name__ == "__main__":
-    commands: dict[str, Callable[..., None]] = {"prepare": prepare, "time": time_all}
+def run_command(commands: dict[str, Callable[..., None]]) -> None:
     commands[sys.argv[1]](Path(sys.argv[2]), *map(int, sys.argv[3:]))
+
+
+if __name__ == "__main__":
+    run_command({"prepare": prepare, "time": time_all})

@@ -6,8 +6,9 @@ import java.util.List;
 import java.util.Locale;
 
 /**
- * What {@code bin/benchmark embedding} runs. Its argument is a conda environment with PySpark.
- * {@code docs/scoring-benchmark.md} gives the method.
+ * What {@code bin/benchmark embedding} runs. Its arguments are a conda environment with PySpark and
+ * sentence-transformers, and the folder of the models. {@code docs/scoring-benchmark.md} gives the
+ * method.
  */
 public final class EmbeddingBenchmark {
   private static final int TEXTS = 1200;
@@ -20,14 +21,11 @@ public final class EmbeddingBenchmark {
     PySparkComparison contest = new PySparkComparison("embedding", Path.of(arguments[0]));
     contest.runPython("prepare", contest.dataFolder(), Integer.toString(TEXTS), arguments[1]);
     contest.timeBoth(EmbeddingTimer.class, WARM_UPS, RUNS);
-    List<String> ours = List.of(EmbeddingTimer.LAYOUT);
-    contest.printTimes("embed_text", EmbeddingTimer.LAYOUT);
-    for (String layout : List.of("padded batches", "single texts", "sorted by length")) {
-      contest.printTimes(layout, layout);
+    for (String function : EmbeddingTimer.FUNCTIONS) {
+      contest.printTimes(function, function);
+      List<String> alone = List.of(function);
       System.out.printf(
-          Locale.ROOT,
-          "  Slipstream: %.2fx the best of these%n",
-          contest.speedUp(ours, List.of(layout)));
+          Locale.ROOT, "  Slipstream: %.2fx the best of these%n", contest.speedUp(alone, alone));
     }
   }
 }

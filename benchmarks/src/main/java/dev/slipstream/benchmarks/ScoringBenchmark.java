@@ -6,8 +6,8 @@ import java.util.List;
 import java.util.Locale;
 
 /**
- * What {@code bin/benchmark scoring} runs. Its argument is a conda environment with PySpark. {@code
- * docs/scoring-benchmark.md} gives the method.
+ * What {@code bin/benchmark scoring} and {@code trees} run. Its arguments are that word and a conda
+ * environment with PySpark. {@code docs/scoring-benchmark.md} gives the method.
  */
 public final class ScoringBenchmark {
   private static final int ROWS = 1_000_000;
@@ -17,7 +17,7 @@ public final class ScoringBenchmark {
   private ScoringBenchmark() {}
 
   public static void main(String[] arguments) throws IOException, InterruptedException {
-    PySparkComparison contest = new PySparkComparison("scoring", Path.of(arguments[0]));
+    PySparkComparison contest = new PySparkComparison(arguments[0], Path.of(arguments[1]));
     System.out.println("Writing the model and " + ROWS + " rows.");
     contest.runPython("prepare", contest.dataFolder(), Integer.toString(ROWS));
     contest.timeBoth(ScoringTimer.class, WARM_UPS, RUNS);

@@ -3,14 +3,16 @@ package dev.slipstream.benchmarks;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
+import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
+import org.apache.spark.sql.types.StructType;
 
 /**
  * The Spark application that times {@code onnx_predict}, and then writes its answers: {@code FOLDER
- * WARM_UPS RUNS}. It mirrors {@code scoring.py}.
+ * WARM_UPS RUNS}. It mirrors {@code scoring.py} and {@code trees.py}.
  */
 public final class ScoringTimer {
   static final List<String> LAYOUTS = List.of("array", "columns");
@@ -28,15 +30,17 @@ public final class ScoringTimer {
         Dataset<Row> table = spark.read().parquet(folder.resolve(layout).toString());
         String columns = String.join(", ", table.drop("id").columns());
         String features = layout.equals("array") ? columns : "array(" + columns + ")";
-        Dataset<Row> scored =
-            table.select(
-                table.col("id"),
-                functions
-                    .call_function(
-                        "onnx_predict",
-                        functions.lit(folder.resolve("model.onnx").toString()),
-                        functions.expr(features))
-                    .as("scores"));
+        Column answer =
+            functions.call_function(
+                "onnx_predict",
+                functions.lit(folder.resolve("model.onnx").toString()),
+                functions.expr(features));
+        // A classifier's answer is the probability of its second class.
+        boolean classifies =
+            table.select(answer).schema().fields()[0].dataType() instanceof StructType;
+        Column scores =
+            classifies ? functions.array(answer.getField("probabilities").getItem(1)) : answer;
+        Dataset<Row> scored = table.select(table.col("id"), scores.as("scores"));
         time(NO_MODEL, layout, table, warmUps, runs);
         time("defaults", layout, scored, warmUps, runs);
         scored.write().parquet(folder.resolve("slipstream-" + layout).toString());
