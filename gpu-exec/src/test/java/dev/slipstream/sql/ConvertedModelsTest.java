@@ -99,6 +99,7 @@ class ConvertedModelsTest {
       in x STRING ?,1; y = ai.onnx.ml.LabelEncoder x keys_strings=['a,'nan] values_int64s=[0,1]; out y INT64 ?,1 | string
           in x STRING ?,1; y = ai.onnx.ml.LabelEncoder x keys_strings=['a,'nan] values_floats=[0.0,1.0]; out y FLOAT ?,1 | string
           in x STRING ?,1; y = ai.onnx.ml.OneHotEncoder x cats_strings=['None,'a]; out y FLOAT ?,1,2 | string
+          in x FLOAT ?,1; y = ai.onnx.ml.LabelEncoder x keys_floats=[1.0,NaN] values_int64s=[0,-2]; out y INT64 ?,1 | float
           in x INT64 ?,1; y = Neg x; out y INT64 ?,1 | bigint
       in x STRING ?,1; y = StringNormalizer x; out y STRING ?,1 | string
       in x FLOAT ?,1; i = ai.onnx.ml.Imputer x imputed_value_floats=[1.0] replaced_value_float=-1.0; y = Add i x; out y FLOAT ?,1 | float

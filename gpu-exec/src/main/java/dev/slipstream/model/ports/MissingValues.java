@@ -101,7 +101,7 @@ public final class MissingValues {
         if (flagsOneString(node)) {
           yield Stream.of(node.strings("keys_strings").get(0));
         }
-        yield ranksNan(node)
+        yield ranksNan(node) || hasNanKey(node)
             ? Stream.of(Reader.WRONG)
             : amongCategories(node.strings("keys_strings"));
       }
@@ -132,13 +132,18 @@ public final class MissingValues {
 
   /** An OrdinalEncoder keeps NaN, and skl2onnx gives it the next number. */
   private static boolean ranksNan(OnnxNode encoder) {
-    int place =
-        Math.max(
-            encoder.strings("keys_strings").indexOf("nan"),
-            encoder.floats("keys_floats").indexOf(Float.NaN));
+    int place = encoder.strings("keys_strings").indexOf("nan");
     return place >= 0
         && (encoder.integers("values_int64s").indexOf((long) place) == place
             || encoder.floats("values_floats").indexOf((float) place) == place);
+  }
+
+  /**
+   * Before opset 4, ONNX Runtime never finds such a key. Nor does {@code contains} of protobuf's
+   * lists.
+   */
+  private static boolean hasNanKey(OnnxNode encoder) {
+    return encoder.floats("keys_floats").stream().anyMatch(key -> key.isNaN());
   }
 
   /** An imputer of strings is written as Where(Cast(LabelEncoder(x)), its value, x). */
