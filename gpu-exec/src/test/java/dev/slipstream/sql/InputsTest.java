@@ -179,6 +179,19 @@ class InputsTest {
   }
 
   @Test
+  void aFieldThatMayBeAnInputOfOpenWidthOrItsFirstElementIsNotGuessed() throws IOException {
+    String sum =
+        ModelText.write(
+                folder, "in X FLOAT ?,?; axes = ints 1; y = ReduceSum X axes; out y FLOAT ?,1")
+            .toString();
+    assertThatThrownBy(() -> query(sum, "struct(id + 1 AS x, 2 AS y)"))
+        .hasMessageContaining("pass that field, or the columns");
+    assertThat(score(sum, "struct(id + 1 AS x)")).isEqualTo(1f);
+    assertThat(score(sum, "struct(id + 1 AS a, 2 AS b)")).isEqualTo(3f);
+    assertThat(score(sum, "struct(array(id, 4) AS x, 2 AS y)")).isEqualTo(4f);
+  }
+
+  @Test
   void aNullInputGivesNull() {
     assertThat(score(LINEAR.toString(), "id, 0, NULL, 0, 1, 1")).isNull();
     assertThat(score(LINEAR.toString(), "NULL")).isNull();

@@ -2,6 +2,7 @@ package dev.slipstream.sql.expressions;
 
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.model.tensor.ModelPort;
+import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.sql.engine.SqlFunctionTarget;
 import java.util.ArrayList;
 import java.util.List;
@@ -33,7 +34,7 @@ final class InputMatcher {
   static List<Expression> match(SqlFunctionTarget target, List<Expression> given) {
     List<ModelPort> ports = target.signature().inputs();
     if (given.size() == 1 && given.get(0).dataType() instanceof StructType struct) {
-      return ports.size() == 1 && goesWhole(struct, ports.get(0))
+      return ports.size() == 1 && goesWhole(target, struct, ports.get(0))
           ? given
           : byName(target, given.get(0), struct);
     }
@@ -58,14 +59,21 @@ final class InputMatcher {
   /**
    * Whether the struct's fields are the elements of the only input, and none is that input itself.
    */
-  private static boolean goesWhole(StructType struct, ModelPort port) {
+  private static boolean goesWhole(SqlFunctionTarget target, StructType struct, ModelPort port) {
     List<Long> row = port.shape().dimensions().stream().skip(1).toList();
     int[] named = fieldsFor(port, List.of(struct.fieldNames()));
     if (named.length == 0) {
       return row.stream().anyMatch(size -> size != 1);
     }
-    return row.stream().anyMatch(size -> size > 1)
-        && IntStream.of(named).allMatch(at -> struct.fields()[at].dataType() instanceof AtomicType);
+    boolean isOneValue =
+        IntStream.of(named).allMatch(at -> struct.fields()[at].dataType() instanceof AtomicType);
+    boolean isWide = row.stream().anyMatch(size -> size > 1);
+    if (isOneValue && !isWide && row.contains(Shape.ANY) && struct.size() > 1) {
+      throw AnalysisErrors.of(
+          "%s takes %s of any width, so the field of that name may be all of it or one element; pass that field, or the columns, with no struct"
+              .formatted(target, port.name()));
+    }
+    return isOneValue && isWide;
   }
 
   /**
