@@ -89,6 +89,11 @@ class CommandLineSuite extends AnyFunSuite {
     assert(told("mlflow").out.contains("onnx_predict returns struct<label:bigint"))
     assert(told("dense").out.contains("[cls] pooling, DenseLayer, Normalize"))
     assert(told("hub/onnx").out.contains("embed_text returns"))
+    val capitals = Folder.resolve("capitals")
+    SparkApplication.delete(capitals)
+    FileUtils.copyDirectory(cases.resolve("hub").toFile, capitals.toFile)
+    val part = Files.move(capitals.resolve("onnx"), capitals.resolve("ONNX"))
+    assert(told(part.toString).out.contains("embed_text returns"))
     assert(told("roberta").err.contains("its pooling is unknown"))
     assert(told("roberta", "Pooling=max").out.contains("embed_text returns array<float>"))
   }

@@ -69,7 +69,8 @@ public final class ExplainCommand {
     LocalModelFolder folder = new LocalModelFolder(isFolder ? path : path.resolveSibling(""));
     String within = isFolder ? "" : path.getFileName().toString();
     LocalModelFolder above = new LocalModelFolder(folder.folder().resolveSibling(""));
-    boolean isPart = folder.folder().endsWith("onnx") && EncoderFolder.belongsTo(folder, above);
+    String name = folder.folder().toFile().getName();
+    boolean isPart = EncoderFolder.belongsTo(name, folder, above);
     LocalModelFolder whole = isPart ? above : folder;
     // A file alone is one for onnx_predict.
     Optional<TextTask> task =
@@ -82,7 +83,7 @@ public final class ExplainCommand {
     if (task.isPresent()) {
       EncoderFolder files =
           new EncoderFolder(
-              whole, (isPart ? "onnx/" : "") + within, task.get(), TextOptions.parse(options));
+              whole, (isPart ? name + "/" : "") + within, task.get(), TextOptions.parse(options));
       return explainText(whole, files, task.get(), out);
     }
     AdaptedModel model = AdaptedModel.of(folder.read(isFolder ? folder.onlyOnnxFile() : within));

@@ -52,8 +52,10 @@ public final class EncoderFolder {
   }
 
   /** Whether a folder is only the part of the one above it that holds the ONNX files. */
-  public static boolean belongsTo(ModelFolder folder, ModelFolder above) throws IOException {
-    return !ModulesFile.saysPooling(folder)
+  public static boolean belongsTo(String name, ModelFolder folder, ModelFolder above)
+      throws IOException {
+    return SUBFOLDER.equalsIgnoreCase(name + "/")
+        && !ModulesFile.saysPooling(folder)
         && (ModulesFile.saysPooling(above) || (above.has(TOKENIZER) && !folder.has(TOKENIZER)));
   }
 
@@ -119,10 +121,8 @@ public final class EncoderFolder {
     checkInputs(signature.inputs());
     JsonFile config = ofTransformer("config.json");
     JsonFile settings = ofTransformer("tokenizer_config.json");
-    if (!settings.text("truncation_side").orElse("right").equals("right")) {
-      throw settings.fault("has a truncation_side other than right, which is not supported");
-    }
     JsonFile tokenizer = JsonFile.required(folder, placeOf(TOKENIZER));
+    checkTruncationSide(settings, tokenizer);
     JsonFile transformer = ofLibrary(placeOf("sentence_bert_config.json"));
     if (transformer.part("modality_config").has("message")
         || !transformer.part("processing_kwargs").keys().isEmpty()) {
@@ -171,6 +171,19 @@ public final class EncoderFolder {
         new EncoderConfig(
             signature.inputs(), tokens, limits.paddingId(), limits.firstPosition(), typed, head),
         files);
+  }
+
+  /** As in transformers, the settings overrule the tokenizer's own file. */
+  private static void checkTruncationSide(JsonFile settings, JsonFile tokenizer)
+      throws IOException {
+    Optional<String> side = settings.text("truncation_side");
+    if (side.isPresent() && !side.get().equals("right")) {
+      throw settings.fault("has a truncation_side other than right, which is not supported");
+    }
+    if (side.isEmpty()
+        && tokenizer.part("truncation").part("direction").asText().equalsIgnoreCase("left")) {
+      throw tokenizer.fault("truncates on the left, which is not supported");
+    }
   }
 
   private void checkInputs(List<ModelPort> inputs) throws IOException {

@@ -111,13 +111,11 @@ public final class ModelFiles implements ModelFolder {
     Path folder = isFile ? whole.getParent() : whole;
     String file = isFile ? model.getName() : "";
     ModelFiles named = new ModelFiles(folder, system, stamps);
-    if (folder.getName().equalsIgnoreCase("onnx")) {
-      ModelFiles above = new ModelFiles(folder.getParent(), system, stamps);
-      if (EncoderFolder.belongsTo(named, above)) {
-        return new InFolder(above, folder.getName() + "/" + file);
-      }
-    }
-    return new InFolder(named, file);
+    ModelFiles above =
+        new ModelFiles(folder.isRoot() ? folder : folder.getParent(), system, stamps);
+    return EncoderFolder.belongsTo(folder.getName(), named, above)
+        ? new InFolder(above, folder.getName() + "/" + file)
+        : new InFolder(named, file);
   }
 
   @Override

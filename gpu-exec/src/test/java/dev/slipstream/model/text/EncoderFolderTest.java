@@ -223,6 +223,17 @@ class EncoderFolderTest extends FolderFixture {
         .hasMessageContaining(fault);
   }
 
+  @Test
+  void aTokenizerThatCutsOnTheLeftIsRefusedUnlessItsSettingsOverruleIt() throws IOException {
+    Path file = folder.resolve("tokenizer.json");
+    String left = "\"truncation\": {\"direction\": \"Left\", \"max_length\": 40}";
+    Files.writeString(file, Files.readString(file).replace("\"truncation\": null", left));
+    write("tokenizer_config.json", "{}");
+    assertThatThrownBy(this::read).hasMessageContainingAll("tokenizer.json", "on the left");
+    write("tokenizer_config.json", "{`truncation_side`: `right`}");
+    assertThat(read()).endsWith("; 40");
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {"tokenizer.json", "onnx/model.onnx", "1_Pooling/config.json"})
   void aMissingFileIsNamed(String file) throws IOException {
