@@ -15,7 +15,7 @@ import dev.slipstream.sql.nearest.RewriteNearestJoins;
 import dev.slipstream.sql.nearest.SplitNearestJoins;
 import dev.slipstream.sql.rules.BatchModelCalls;
 import dev.slipstream.sql.rules.CheckModelVersions;
-import dev.slipstream.sql.rules.PullCallsOutOfAggregates;
+import dev.slipstream.sql.rules.PullCallsIntoProjections;
 import dev.slipstream.sql.rules.PushCallsBelowJoins;
 import java.util.List;
 import java.util.Optional;
@@ -80,7 +80,7 @@ public final class SlipstreamExtensions
           extensions, task.functionName(), usageOf(task), all -> FunctionBuilders.text(task, all));
     }
     extensions.injectCheckRule(session -> CheckModelVersions::check);
-    extensions.injectOptimizerRule(session -> new PullCallsOutOfAggregates());
+    extensions.injectOptimizerRule(session -> new PullCallsIntoProjections());
     extensions.injectPreCBORule(PushCallsBelowJoins::new);
     extensions.injectColumnar(
         session ->

@@ -90,6 +90,9 @@ class QueryShapesTest {
         "300 | SELECT a.id, F + b.id s FROM t a, range(3) b WHERE F + b.id > 1",
         "300 | SELECT b.id, max(F + b.id) FROM t a, range(3) b, range(2) c GROUP BY 1",
         "300 | SELECT a.id, b.id FROM t a, range(3) b ORDER BY F - b.id, a.id, b.id LIMIT 7",
+        "300 | SELECT id, posexplode(array(F, 1)) FROM t",
+        "240 | SELECT id, explode_outer(if(size(x) = 6, array(F), NULL)) FROM u",
+        "300 | SELECT b.id, inline(array(struct(F + b.id))) FROM t a, range(3) b",
         "3 | SELECT a.id, F + b.id FROM u a JOIN range(297, 299) b ON a.id > b.id",
         "2 | SELECT F FROM u a LEFT ANTI JOIN range(298) b ON a.id <= b.id",
         "0 | SELECT F FROM u a LEFT SEMI JOIN (SELECT * FROM t WHERE id < 0) b",
@@ -110,6 +113,22 @@ class QueryShapesTest {
     assertThat(result.rowsScored()).isEqualTo(batchedRows);
     assertThat(result.count(EngineMetrics.Stat.BATCHES))
         .isLessThanOrEqualTo(batchedRows > 300 ? 10 : 6);
+  }
+
+  @Test
+  void aSortAboveACrossJoinLeavesNoCallOfTheSelectionBehind() {
+    String query = "SELECT %s FROM t a, (SELECT * FROM t WHERE id < 3) b ORDER BY %s, a.id, b.id";
+    ScoringSession.QueryResult result =
+        session.run(
+            query.formatted(
+                "a.id, round(double(@linear-regression(b.x)), 2)",
+                "round(double(@linear-regression(a.x)), 2)"));
+    assertThat(result.rows())
+        .isEqualTo(
+            session
+                .run(query.formatted("a.id, round(double(b.y), 2)", "round(double(a.y), 2)"))
+                .rows());
+    assertThat(result.rowsScored()).isBetween(303L, 2 * 303L);
   }
 
   @Test

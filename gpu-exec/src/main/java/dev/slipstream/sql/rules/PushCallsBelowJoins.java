@@ -65,7 +65,8 @@ public final class PushCallsBelowJoins extends Rule<LogicalPlan> {
       below = below.children().head();
     }
     LogicalPlan pushed = below instanceof Join join ? push(chain, join) : null;
-    return pushed != null ? pushed : node.mapChildren(this::rewrite);
+    // The lower nodes of the chain may have calls of their own.
+    return (pushed != null ? pushed : node).mapChildren(this::rewrite);
   }
 
   /** Null if no call can move. */
@@ -250,13 +251,13 @@ public final class PushCallsBelowJoins extends Rule<LogicalPlan> {
    * A Cartesian product computes a partition anew for each of the other side's, but not across a
    * shuffle.
    */
-  private LogicalPlan withCalls(LogicalPlan side, List<Alias> calls, boolean shuffles) {
+  private static LogicalPlan withCalls(LogicalPlan side, List<Alias> calls, boolean shuffles) {
     if (calls.isEmpty()) {
-      return rewrite(side);
+      return side;
     }
     List<NamedExpression> columns = new ArrayList<>(ScalaCollections.toList(side.output()));
     columns.addAll(calls);
-    LogicalPlan computed = rewrite(new Project(ScalaCollections.of(columns), side));
+    LogicalPlan computed = new Project(ScalaCollections.of(columns), side);
     return shuffles
         ? new RepartitionByExpression(
             ScalaCollections.of(List.of()), computed, Option.empty(), Option.empty())

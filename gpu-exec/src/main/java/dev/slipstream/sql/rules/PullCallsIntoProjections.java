@@ -6,6 +6,7 @@ import dev.slipstream.sql.expressions.PredictExpression;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.sql.catalyst.expressions.Alias;
+import org.apache.spark.sql.catalyst.expressions.CollectionGenerator;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.If;
 import org.apache.spark.sql.catalyst.expressions.Literal;
@@ -13,36 +14,46 @@ import org.apache.spark.sql.catalyst.expressions.NamedExpression;
 import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression;
 import org.apache.spark.sql.catalyst.plans.logical.Aggregate;
+import org.apache.spark.sql.catalyst.plans.logical.Generate;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.Project;
 import org.apache.spark.sql.catalyst.rules.Rule;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Moves an aggregate function's arguments that hold calls into a projection below it, where they
- * are batched.
+ * Moves the arguments of an aggregate function, {@code explode} or {@code inline} that hold calls
+ * into a projection below it, where they are batched.
  */
-public final class PullCallsOutOfAggregates extends Rule<LogicalPlan> {
+public final class PullCallsIntoProjections extends Rule<LogicalPlan> {
   @Override
   public LogicalPlan apply(LogicalPlan plan) {
     LogicalPlan node = plan.mapChildren(this::apply);
-    if (!(node instanceof Aggregate aggregate)
-        || !aggregate.expressions().exists(PredictExpression::isIn)) {
+    if (!(node instanceof Aggregate || node instanceof Generate)
+        || !node.expressions().exists(PredictExpression::isIn)) {
       return node;
     }
     List<Alias> moved = new ArrayList<>();
-    LogicalPlan rewritten = aggregate.mapExpressions(expression -> replace(expression, moved));
+    LogicalPlan rewritten = node.mapExpressions(expression -> replace(expression, moved));
     if (moved.isEmpty()) {
       return node;
     }
-    List<NamedExpression> columns =
-        new ArrayList<>(ScalaCollections.toList(aggregate.child().output()));
+    LogicalPlan child = node.children().head();
+    List<NamedExpression> columns = new ArrayList<>(ScalaCollections.toList(child.output()));
     columns.addAll(moved);
-    return rewritten.withNewChildren(
-        ScalaCollections.of(List.of(new Project(ScalaCollections.of(columns), aggregate.child()))));
+    LogicalPlan pulled =
+        rewritten.withNewChildren(
+            ScalaCollections.of(List.of(new Project(ScalaCollections.of(columns), child))));
+    // A generator hands its child's columns on, the new ones too.
+    return node instanceof Generate
+        ? new Project(
+            ScalaCollections.<NamedExpression>of(ScalaCollections.toList(node.output())), pulled)
+        : pulled;
   }
 
   private static Expression replace(Expression node, List<Alias> moved) {
+    if (node instanceof CollectionGenerator && node.deterministic()) {
+      return node.mapChildren(argument -> move(argument, null, moved));
+    }
     if (!(node instanceof AggregateExpression call)) {
       return node.mapChildren(child -> replace(child, moved));
     }
