@@ -7,6 +7,7 @@ import dev.slipstream.search.Ranking;
 import dev.slipstream.sql.expressions.GeneratedColumnNames;
 import dev.slipstream.sql.nearest.exec.JoinColumns;
 import dev.slipstream.sql.nearest.exec.Replication;
+import dev.slipstream.sql.rules.Projections;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BinaryOperator;
@@ -132,13 +133,11 @@ public final class NearestJoin extends CompatLogicalPlan {
     boolean isShuffled = replication == Replication.SHUFFLE_QUERIES;
     Alias numbering = GeneratedColumnNames.alias(new MonotonicallyIncreasingID(), "_query_id");
     Attribute queryId = numbering.toAttribute();
-    List<NamedExpression> columns = new ArrayList<>(ScalaCollections.toList(queries.output()));
-    columns.add(numbering);
     // A map that runs again must give each id to the same vector, whatever order its rows come in.
     LogicalPlan numbered =
-        new Project(
-            ScalaCollections.of(columns),
-            isShuffled ? SparkPlans.sortWithinPartitions(queryVector, queries) : queries);
+        Projections.adding(
+            isShuffled ? SparkPlans.sortWithinPartitions(queryVector, queries) : queries,
+            List.of(numbering));
     LogicalPlan search =
         new NearestSearch(
             ranking,

@@ -10,13 +10,11 @@ import org.apache.spark.sql.catalyst.expressions.CollectionGenerator;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.If;
 import org.apache.spark.sql.catalyst.expressions.Literal;
-import org.apache.spark.sql.catalyst.expressions.NamedExpression;
 import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression;
 import org.apache.spark.sql.catalyst.plans.logical.Aggregate;
 import org.apache.spark.sql.catalyst.plans.logical.Generate;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
-import org.apache.spark.sql.catalyst.plans.logical.Project;
 import org.apache.spark.sql.catalyst.rules.Rule;
 import org.jspecify.annotations.Nullable;
 
@@ -37,17 +35,10 @@ public final class PullCallsIntoProjections extends Rule<LogicalPlan> {
     if (moved.isEmpty()) {
       return node;
     }
-    LogicalPlan child = node.children().head();
-    List<NamedExpression> columns = new ArrayList<>(ScalaCollections.toList(child.output()));
-    columns.addAll(moved);
-    LogicalPlan pulled =
-        rewritten.withNewChildren(
-            ScalaCollections.of(List.of(new Project(ScalaCollections.of(columns), child))));
+    LogicalPlan computed = Projections.adding(node.children().head(), moved);
     // A generator hands its child's columns on, the new ones too.
-    return node instanceof Generate
-        ? new Project(
-            ScalaCollections.<NamedExpression>of(ScalaCollections.toList(node.output())), pulled)
-        : pulled;
+    return Projections.withOutputOf(
+        node, rewritten.withNewChildren(ScalaCollections.of(List.of(computed))));
   }
 
   private static Expression replace(Expression node, List<Alias> moved) {

@@ -108,11 +108,8 @@ public final class PushCallsBelowJoins extends Rule<LogicalPlan> {
                         withCalls(join.left(), left, isCartesian),
                         withCalls(join.right(), right, isCartesian))));
     // Above an outer join, a call of its condition also meets rows of nulls.
-    plan = above(chain, plan, isInner || withCalls.isEmpty() ? moved : List.of());
-    return plan.output().size() == top.output().size()
-        ? plan
-        : new Project(
-            ScalaCollections.<NamedExpression>of(ScalaCollections.toList(top.output())), plan);
+    return Projections.withOutputOf(
+        top, above(chain, plan, isInner || withCalls.isEmpty() ? moved : List.of()));
   }
 
   /** Puts the chain back. Its projections pass the answers on. */
@@ -255,9 +252,7 @@ public final class PushCallsBelowJoins extends Rule<LogicalPlan> {
     if (calls.isEmpty()) {
       return side;
     }
-    List<NamedExpression> columns = new ArrayList<>(ScalaCollections.toList(side.output()));
-    columns.addAll(calls);
-    LogicalPlan computed = new Project(ScalaCollections.of(columns), side);
+    LogicalPlan computed = Projections.adding(side, calls);
     return shuffles
         ? new RepartitionByExpression(
             ScalaCollections.of(List.of()), computed, Option.empty(), Option.empty())
