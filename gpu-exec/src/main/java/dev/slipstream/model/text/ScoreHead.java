@@ -51,14 +51,10 @@ public record ScoreHead(Activation activation, List<String> labels) implements H
     JsonFile names = config.part("id2label");
     List<String> labels = new ArrayList<>();
     for (int id = 0; id < count; id++) {
-      Optional<String> label =
-          config.has("id2label")
-              ? Optional.of(names.part(Integer.toString(id)).asText())
-                  .filter(name -> !name.isEmpty())
-              : Optional.of("LABEL_" + id);
-      label.ifPresent(labels::add);
+      labels.add(
+          config.has("id2label") ? names.part(Integer.toString(id)).asText() : "LABEL_" + id);
     }
-    if (Set.copyOf(labels).size() < count) {
+    if (labels.contains("") || Set.copyOf(labels).size() < count) {
       throw config.fault(
           "has an id2label without a name of its own for each of " + count + " labels");
     }
@@ -149,12 +145,12 @@ public record ScoreHead(Activation activation, List<String> labels) implements H
     FloatBuffer out = all.bytes().asFloatBuffer();
     for (int row = 0; row < logits.rows(); row++) {
       int first = row * width;
+      double[] scores =
+          activation.apply(IntStream.range(first, first + width).mapToDouble(in::get).toArray());
       int top = 0;
-      for (double score :
-          activation.apply(IntStream.range(first, first + width).mapToDouble(in::get).toArray())) {
+      for (int label = 0; label < width; label++) {
+        out.put(first + label, (float) scores[label]);
         // As floats, since the pipeline gives a tie to the first label.
-        int label = out.position() - first;
-        out.put((float) score);
         top = out.get(first + label) > out.get(first + top) ? label : top;
       }
       best.bytes().putFloat(row * Float.BYTES, out.get(first + top));

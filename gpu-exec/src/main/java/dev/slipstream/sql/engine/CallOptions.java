@@ -22,12 +22,6 @@ public record CallOptions(Map<String, String> named, boolean nullAsNan) implemen
   /** The names of those that bear on a model's inputs. */
   public static final List<String> OF_INPUTS = List.of(ABSENT, NULLS);
 
-  /** What an entry that a sparse vector leaves out stands for. */
-  enum Absent {
-    MISSING,
-    ZERO
-  }
-
   /** Refuses a value that its option does not have, with an {@link IllegalArgumentException}. */
   public CallOptions {
     require(named, ABSENT, List.of(MISSING, "zero"));
@@ -43,15 +37,17 @@ public record CallOptions(Map<String, String> named, boolean nullAsNan) implemen
     }
   }
 
-  /** Empty if neither the call nor the model's file says. */
-  Optional<Absent> absent(SqlFunctionTarget target) {
+  /**
+   * What an entry that a sparse vector leaves out becomes. Empty if neither the call nor the
+   * model's file says.
+   */
+  Optional<Double> absent(SqlFunctionTarget target) {
     if (named.containsKey(ABSENT)) {
-      return Optional.of(
-          MISSING.equalsIgnoreCase(named.get(ABSENT)) ? Absent.MISSING : Absent.ZERO);
+      return Optional.of(MISSING.equalsIgnoreCase(named.get(ABSENT)) ? Double.NaN : 0.0);
     }
     boolean isZero =
         !(target instanceof SqlFunctionTarget.Model model) || model.version().absentIsZero();
-    return Optional.of(Absent.ZERO).filter(any -> isZero);
+    return Optional.of(0.0).filter(any -> isZero);
   }
 
   /** Whether a null goes to this input as a missing value. */

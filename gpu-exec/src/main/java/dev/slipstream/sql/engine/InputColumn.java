@@ -30,7 +30,7 @@ public abstract sealed class InputColumn permits ArrayColumn, MapColumn, StructC
   final InputElements elements;
 
   private final ModelPort port;
-  private final Optional<CallOptions.Absent> absent;
+  private final Optional<Double> absent;
   private final Optional<Serializable> missingValue;
 
   InputColumn(SqlFunctionTarget target, ModelPort port, CallOptions options) {
@@ -147,7 +147,7 @@ public abstract sealed class InputColumn permits ArrayColumn, MapColumn, StructC
               + " add absent => 'missing' if the model was trained on sparse data by XGBoost, or"
               + " absent => 'zero' if they were zeros in training");
     }
-    return absent.get() == CallOptions.Absent.MISSING ? Double.NaN : 0;
+    return absent.get();
   }
 
   final long sizeInBytes() {
