@@ -5,7 +5,8 @@
     target/exporters/bin/python build-support/export-encoders.py [NAME...]
 
 Each gets a folder in gpu-exec/src/test/resources/encoders, whose expected.json has an answer for each
-text of texts.json, or for a cross-encoder, for each pair of them.
+text of texts.json, or for a cross-encoder, for each pair of them. Those whose names end in -5 are made
+with transformers 5.27, sentence-transformers 6.3 and PyTorch 2.14, and are exported in each way that this has.
 """
 
 import json
@@ -21,6 +22,7 @@ import onnx  # noqa: E402
 import tokenizers  # noqa: E402
 import torch  # noqa: E402
 import transformers  # noqa: E402
+import export_with_torch  # noqa: E402
 from sentence_transformers import CrossEncoder, SentenceTransformer, models  # noqa: E402
 from tokenizers import normalizers, pre_tokenizers, processors, trainers  # noqa: E402
 
@@ -147,20 +149,41 @@ def embedder(
         export(Wrapper(whole, lambda inputs: whole(inputs)["sentence_embedding"], names), folder / file, "vector")
 
 
-def classifier(folder, config, tokens, names):
-    tokenizer = new_tokenizer(tokens, names)
-    tokenizer.model_max_length = 40
-    model = new_model(transformers.AutoModelForSequenceClassification, config, tokenizer, "eager")
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
+def record_scores(folder, config):
     if config.num_labels == 1:
         record(CrossEncoder(str(folder)).predict([(a, b) for b in TEXTS for a in TEXTS])[:, None], folder)
     else:
         pipeline = transformers.pipeline("text-classification", str(folder), top_k=None, truncation=True)
         by_label = [{each["label"]: each["score"] for each in row} for row in pipeline(TEXTS)]
         record([[row[label] for label in config.id2label.values()] for row in by_label], folder)
+
+
+def classifier(folder, config, tokens, names):
+    tokenizer = new_tokenizer(tokens, names)
+    tokenizer.model_max_length = 40
+    model = new_model(transformers.AutoModelForSequenceClassification, config, tokenizer, "eager")
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    record_scores(folder, config)
     (folder / "model.safetensors").unlink()
     export(Wrapper(model, lambda inputs: model(**inputs).logits, names), folder / "onnx/model.onnx", "logits")
+
+
+def current(folder, config, tokens, names=UNTYPED, classifies=False):
+    tokenizer = new_tokenizer(tokens, names)
+    tokenizer.model_max_length = 40
+    kind = transformers.AutoModelForSequenceClassification if classifies else transformers.AutoModel
+    model = new_model(kind, config, tokenizer, None)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    if classifies:
+        record_scores(folder, config)
+    else:
+        encoder = SentenceTransformer(str(folder), device="cpu")
+        encoder.save(str(folder), create_model_card=False)
+        record(encoder.encode(TEXTS), folder)
+    export_with_torch.export_folder(folder)
+    (folder / "model.safetensors").unlink()
 
 
 def every_pooling(**options):
@@ -200,6 +223,17 @@ def main():
         "classifier": lambda to: classifier(to, roberta(**labels, **small), "bpe", UNTYPED),
         "multi-label": lambda to: classifier(
             to, bert(problem_type="multi_label_classification", **labels, **small), "unigram", TYPED),
+        "bert-5": lambda to: current(to, bert(**small), "wordpiece", TYPED),
+        "mpnet-5": lambda to: current(to, transformers.MPNetConfig(**small), "wordpiece"),
+        "xlm-roberta-5": lambda to: current(to, transformers.XLMRobertaConfig(**small), "unigram"),
+        "modernbert-5": lambda to: current(
+            to, transformers.ModernBertConfig(
+                local_attention=8, bos_token_id=0, cls_token_id=0, eos_token_id=2, sep_token_id=2, **SIZES),
+            "wordpiece"),
+        "cross-encoder-5": lambda to: current(to, bert(num_labels=1, **small), "wordpiece", TYPED, True),
+        "distilbert-5": lambda to: current(
+            to, transformers.DistilBertConfig(dim=16, n_layers=1, n_heads=2, hidden_dim=24, **labels), "wordpiece",
+            classifies=True),
     }
     for name in sys.argv[1:] or makers:
         shutil.rmtree(OUT / name, ignore_errors=True)

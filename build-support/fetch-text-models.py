@@ -22,6 +22,7 @@ MODELS = {
     "all-mpnet-base-v2": ("sentence-transformers/all-mpnet-base-v2", "embed"),
     "paraphrase-multilingual-MiniLM-L12-v2": ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "embed"),
     "e5-small-v2": ("intfloat/e5-small-v2", "embed"),
+    "xlm-roberta-base": ("FacebookAI/xlm-roberta-base", "embed"),
     "ms-marco-MiniLM-L6-v2": ("cross-encoder/ms-marco-MiniLM-L6-v2", "rerank"),
     "sst-2": ("distilbert/distilbert-base-uncased-finetuned-sst-2-english", "classify"),
     "Xenova": ("Xenova/all-MiniLM-L6-v2", "as it is"),

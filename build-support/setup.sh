@@ -147,6 +147,17 @@ install_text_models() {
   } || echo "That failed, so what needs those models will be skipped."
 }
 
+# The newest transformers and PyTorch, which optimum does not take, and their exports of the models $@.
+install_torch_exports() {
+  command -v micromamba > /dev/null || return 0
+  local prefix=$SLIPSTREAM_TEST_TOOLS/torch
+  install_test_tool torch python=3.13 pip pytorch-cpu=2.14
+  {
+    "$prefix/bin/pip" install --quiet --root-user-action=ignore transformers==5.27.1 onnx onnxscript &&
+      HF_HUB_OFFLINE=1 "$prefix/bin/python" "$root/build-support/export_with_torch.py" "${@/#/$SLIPSTREAM_TEST_TOOLS/text-models/}"
+  } || echo "That failed, so what needs those exports will be skipped."
+}
+
 has_rdma_device() {
   grep -qs ACTIVE /sys/class/infiniband/*/ports/*/state
 }

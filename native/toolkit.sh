@@ -50,5 +50,19 @@ compile_ptx() {
     cat "$ptx.log" >&2
     exit 1
   fi
+  lower_ptx_version "$nvcc" "$ptx"
   echo "$sources" > "$ptx.sources"
+}
+
+# A driver refuses PTX whose header is newer than itself, whatever is in it. So the PTX file $2 gets
+# that of driver 550, if the assembler of the nvcc $1 finds nothing newer in it.
+lower_ptx_version() {
+  local nvcc=$1 ptx=$2
+  sed -E 's/^\.version (8\.[5-9]|9\.[0-9]+|[1-9][0-9]\.[0-9]+)$/.version 8.4/' "$ptx" > "$ptx.lowered.ptx"
+  if "$nvcc" -cubin -arch=sm_75 -Xptxas -O0 -o "$ptx.cubin" "$ptx.lowered.ptx" > "$ptx.log" 2>&1; then
+    cp "$ptx.lowered.ptx" "$ptx"
+  else
+    echo "[WARNING] The kernels need a driver as new as $nvcc: $(head -n 1 "$ptx.log")" >&2
+  fi
+  rm -f "$ptx.lowered.ptx" "$ptx.cubin"
 }

@@ -11,13 +11,27 @@ __device__ __forceinline__ float from_lane(float value, int distance) {
   return __shfl_xor_sync(ALL_LANES, value, distance);
 }
 
-template <typename T, typename Combine>
-__device__ __forceinline__ T across_warp(T value, Combine combine) {
+struct Plus {
+  __device__ __forceinline__ float operator()(float x, float y) const { return x + y; }
+};
+
+struct Greatest {
+  __device__ __forceinline__ float operator()(float x, float y) const { return fmaxf(x, y); }
+};
+
+// Within each group of so many neighbours.
+template <int LANES, typename T, typename Combine>
+__device__ __forceinline__ T across_lanes(T value, Combine combine) {
 #pragma unroll
-  for (int distance = WARP_LANES / 2; distance > 0; distance /= 2) {
+  for (int distance = LANES / 2; distance > 0; distance /= 2) {
     value = combine(value, from_lane(value, distance));
   }
   return value;
+}
+
+template <typename T, typename Combine>
+__device__ __forceinline__ T across_warp(T value, Combine combine) {
+  return across_lanes<WARP_LANES>(value, combine);
 }
 
 // `partial` is shared memory with a place for each warp.

@@ -3,6 +3,7 @@
 // instruction on several elements to share the cost of decoding it.
 #pragma once
 
+#include "functions.cuh"
 #include "half.cuh"
 #include "layout.cuh"
 
@@ -10,8 +11,8 @@
 enum Opcode : int {
   OP_LOAD, OP_SAVE, OP_ADD, OP_SUB, OP_MUL, OP_DIV, OP_MAX, OP_MIN, OP_NEG, OP_ABS,
   OP_POW, OP_LEAKY_RELU, OP_ELU, OP_SQRT, OP_EXP, OP_LOG, OP_ERF, OP_TANH, OP_SIGMOID, OP_SOFTPLUS,
-  OP_GELU, OP_GELU_TANH, OP_FLOOR, OP_CEIL,
-  OP_MOD, OP_EQUAL, OP_LESS, OP_LESS_OR_EQUAL, OP_WHERE, OP_CAST
+  OP_GELU, OP_GELU_TANH, OP_REPLACE_NAN, OP_ROUND_TO_HALF, OP_FLOOR, OP_CEIL,
+  OP_SIN, OP_COS, OP_MOD, OP_EQUAL, OP_LESS, OP_LESS_OR_EQUAL, OP_WHERE, OP_CAST
 };
 
 constexpr int MAX_INSTRUCTIONS = 20;
@@ -43,14 +44,6 @@ struct Chain {
       const float* __restrict__ name##2, const float* __restrict__ name##3
 #define OPERANDS(name) name##0, name##1, name##2, name##3
 
-// Unlike fmaxf and fminf, these keep a NaN.
-__device__ __forceinline__ float larger(float x, float y) { return x > y || x != x ? x : y; }
-__device__ __forceinline__ float smaller(float x, float y) { return x < y || x != x ? x : y; }
-
-__device__ __forceinline__ float gelu_by_tanh(float x) {
-  return 0.5f * x * (1.0f + tanhf(0.7978845608f * (x + 0.044715f * x * x * x)));
-}
-
 #define EACH(expression)                                  \
   _Pragma("unroll") for (int i = 0; i < N; i++) {         \
     [[maybe_unused]] const float x = left[i];             \
@@ -81,8 +74,10 @@ __device__ __forceinline__ void apply(Opcode opcode, float (&left)[N], const flo
     case OP_TANH: EACH(tanhf(x));
     case OP_SIGMOID: EACH(1.0f / (1.0f + expf(-x)));
     case OP_SOFTPLUS: EACH(larger(x, 0.0f) + log1pf(expf(-fabsf(x))));
-    case OP_GELU: EACH(0.5f * x * (1.0f + erff(x * 0.7071067812f)));
+    case OP_GELU: EACH(gelu(x));
     case OP_GELU_TANH: EACH(gelu_by_tanh(x));
+    case OP_REPLACE_NAN: EACH(x != x ? y : x);
+    case OP_ROUND_TO_HALF: EACH(widen(narrow(x)));
     case OP_FLOOR: EACH(floorf(x));
     case OP_CEIL: EACH(ceilf(x));
     default: break;

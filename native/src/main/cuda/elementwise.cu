@@ -100,8 +100,8 @@ __device__ __forceinline__ void store_cast(void* out, const Typed& typed, unsign
   }
 }
 
-// One operator that is not from floats to floats: a cast, a comparison, a choice, or arithmetic
-// on integers. Only a division uses `error`.
+// One operator that no chain has: a cast, a comparison, a choice, arithmetic on integers, or a
+// sine, whose stack would cost every chain. Only a division uses `error`.
 extern "C" __global__ void map_typed(void* out, const void* a, const void* b, const void* c,
                                      int* error, const unsigned count, const int operation,
                                      const __grid_constant__ Typed result,
@@ -118,6 +118,8 @@ extern "C" __global__ void map_typed(void* out, const void* a, const void* b, co
     const double x = load_real(a, first, i);
     if (opcode == OP_CAST) {
       store_cast(out, result, i, x, to_integer(x, result.bytes));
+    } else if (opcode == OP_SIN || opcode == OP_COS) {
+      ((float*)out)[i] = opcode == OP_SIN ? sinf((float)x) : cosf((float)x);
     } else {
       store_bits(out, i, result.bytes, compare(opcode, x, load_real(b, second, i)));
     }

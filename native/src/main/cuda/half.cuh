@@ -1,5 +1,5 @@
 // fp16: how buffers hold it, and the product on tensor cores. The emulated driver has its own
-// widen, narrow and multiply_add.
+// functions in place of those in assembly.
 #pragma once
 
 using Half = unsigned short;
@@ -17,6 +17,19 @@ __device__ __forceinline__ Half narrow(float x) {
   return half;
 }
 
+// Unlike shifts, these moves cost no instruction of their own.
+__device__ __forceinline__ unsigned pair_of(Half first, Half second) {
+  unsigned pair;
+  asm("mov.b32 %0, {%1, %2};" : "=r"(pair) : "h"(first), "h"(second));
+  return pair;
+}
+
+__device__ __forceinline__ Half half_of(unsigned pair, bool second) {
+  Half low, high;
+  asm("mov.b32 {%0, %1}, %2;" : "=h"(low), "=h"(high) : "r"(pair));
+  return second ? high : low;
+}
+
 // A whole warp adds a[16, 8] * b[8, 8] to sum[16, 8]. Lane 4 * g + t holds columns 2t and 2t + 1
 // of rows g and g + 8 of both `a` and `sum`, and rows 2t and 2t + 1 of column g of `b`.
 __device__ __forceinline__ void multiply_add(float (&sum)[4], const unsigned (&a)[2], unsigned b) {
@@ -28,7 +41,7 @@ __device__ __forceinline__ void multiply_add(float (&sum)[4], const unsigned (&a
 #endif
 
 __device__ __forceinline__ unsigned narrow_pair(float first, float second) {
-  return narrow(first) | (unsigned)narrow(second) << 16;
+  return pair_of(narrow(first), narrow(second));
 }
 
 __device__ __forceinline__ unsigned pair_at(const Half& first) { return *(const unsigned*)&first; }

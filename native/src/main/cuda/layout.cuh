@@ -14,6 +14,14 @@ struct Axis {
   int stride;
 };
 
+__device__ __forceinline__ unsigned quotient_of(unsigned i, const Axis& axis) {
+  return (unsigned)(((unsigned long long)i * axis.magic) >> axis.shift);
+}
+
+__device__ __forceinline__ unsigned remainder_of(unsigned i, const Axis& axis) {
+  return i - quotient_of(i, axis) * axis.size;
+}
+
 // Maps a position in row-major order to an element of a buffer. The innermost axis comes first.
 struct Layout {
   int rank;
@@ -42,9 +50,8 @@ __device__ __forceinline__ void locate_each(const Layout& layout, const unsigned
     const Axis axis = layout.axes[a];
 #pragma unroll
     for (int i = 0; i < N; i++) {
-      const unsigned outer = (unsigned)(((unsigned long long)rest[i] * axis.magic) >> axis.shift);
-      element[i] += (int)(rest[i] - outer * axis.size) * axis.stride;
-      rest[i] = outer;
+      element[i] += (int)remainder_of(rest[i], axis) * axis.stride;
+      rest[i] = quotient_of(rest[i], axis);
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "block.cuh"
 #include "chain.cuh"
+#include "vector.cuh"
 
 // c[m, n] = alpha * a[m, k] * b[k, n], for each matrix of a batch. `b` is read as its transpose,
 // so both factors are lines of k elements.
@@ -13,6 +14,23 @@ struct Product {
 };
 
 constexpr int DOT_ROWS = 8;
+
+// A lane's share of the dot products of one column with up to DOT_ROWS rows.
+template <int N>
+__device__ __forceinline__ void add_dots(float (&sum)[DOT_ROWS], const float* rows, int count,
+                                         const float* column, int k) {
+#pragma unroll 2
+  for (int first = threadIdx.x % WARP_LANES * N; first < k; first += WARP_LANES * N) {
+    const Vector<float, N> weights = load_vector<N>(column + first);
+#pragma unroll
+    for (int row = 0; row < DOT_ROWS; row++) {
+      Vector<float, N> part = {};
+      if (row < count) part = load_vector<N>(rows + (row * k + first));
+#pragma unroll
+      for (int i = 0; i < N; i++) sum[row] += part.get(i) * weights.get(i);
+    }
+  }
+}
 
 // For a product with few rows or columns, where tiles would leave most of the card idle. A warp
 // takes one column of DOT_ROWS rows, and its lanes share k, along which both factors must be
@@ -29,13 +47,10 @@ extern "C" __global__ void product_by_dots(float* __restrict__ c, const float* _
   const float* rows = a + first_row * k;
   const float* weights = b + column * k;
   float sum[DOT_ROWS] = {};
-#pragma unroll 4
-  for (int i = lane; i < k; i += WARP_LANES) {
-    const float weight = weights[i];
-#pragma unroll
-    for (int row = 0; row < DOT_ROWS; row++) {
-      sum[row] += (first_row + row < m ? rows[row * k + i] : 0.0f) * weight;
-    }
+  if (k % PER_VECTOR<float> == 0) {
+    add_dots<PER_VECTOR<float>>(sum, rows, m - first_row, weights, k);
+  } else {
+    add_dots<1>(sum, rows, m - first_row, weights, k);
   }
 
   // Two lanes trade halves of their rows at each step, which takes 9 shuffles instead of 40.
@@ -77,7 +92,8 @@ struct alignas(16) Slab {
   static constexpr int RUN = SHARE < 4 ? SHARE : 4;
 
   // The padding spreads a column over the banks, and keeps rows aligned for 16-byte loads.
-  float at[DEPTH][SIDE + 4];
+  static constexpr int PITCH = SIDE + 4;
+  float at[DEPTH * PITCH];
 
   // A thread's lines come in runs, so that neighbours read neighbouring words.
   __device__ __forceinline__ static int line(int thread, int i) {
@@ -92,35 +108,41 @@ struct SlabLoader {
   static constexpr int DEPTH = Slab<SIDE>::DEPTH;
   const float* matrix;
   int k_stride;
-  int line[SLAB_LOADS];
-  int depth[SLAB_LOADS];
+  int first_depth, first_place;
   int start[SLAB_LOADS];
   float held[SLAB_LOADS];
+
+  // How far one load is from the one before. Only the first is kept, for want of registers.
+  __device__ __forceinline__ int line_step() const { return k_stride == 1 ? BLOCK_THREADS / DEPTH : 0; }
+  __device__ __forceinline__ int depth_step() const { return k_stride == 1 ? 0 : BLOCK_THREADS / SIDE; }
 
   // Lines past the matrix's edge repeat its last; their results are not stored.
   __device__ __forceinline__ SlabLoader(const float* buffer, const Factor& factor, unsigned batch,
                                         int first_line, int lines)
-      : matrix(buffer + locate(factor.batch, batch)), k_stride(factor.k_stride) {
+      : matrix(buffer), k_stride(factor.k_stride) {
+    const int line = k_stride == 1 ? threadIdx.x / DEPTH : threadIdx.x % SIDE;
+    first_depth = k_stride == 1 ? threadIdx.x % DEPTH : threadIdx.x / SIDE;
+    first_place = first_depth * Slab<SIDE>::PITCH + line;
+    const int corner = locate(factor.batch, batch);
 #pragma unroll
     for (int i = 0; i < SLAB_LOADS; i++) {
-      const int element = i * BLOCK_THREADS + threadIdx.x;
-      line[i] = k_stride == 1 ? element / DEPTH : element % SIDE;
-      depth[i] = k_stride == 1 ? element % DEPTH : element / SIDE;
-      const int wanted = first_line + line[i];
-      start[i] = (wanted < lines ? wanted : lines - 1) * factor.line_stride;
+      start[i] = corner + min(first_line + line + i * line_step(), lines - 1) * factor.line_stride;
     }
   }
 
   __device__ __forceinline__ void fetch(int from, int k) {
 #pragma unroll
     for (int i = 0; i < SLAB_LOADS; i++) {
-      held[i] = from + depth[i] < k ? matrix[start[i] + (from + depth[i]) * k_stride] : 0.0f;
+      const int depth = from + first_depth + i * depth_step();
+      held[i] = depth < k ? matrix[start[i] + depth * k_stride] : 0.0f;
     }
   }
 
   __device__ __forceinline__ void put(Slab<SIDE>& slab) const {
 #pragma unroll
-    for (int i = 0; i < SLAB_LOADS; i++) slab.at[depth[i]][line[i]] = held[i];
+    for (int i = 0; i < SLAB_LOADS; i++) {
+      slab.at[first_place + i * (depth_step() * Slab<SIDE>::PITCH + line_step())] = held[i];
+    }
   }
 };
 
@@ -155,8 +177,8 @@ __device__ __forceinline__ void multiply_tile(float* __restrict__ c, const float
       float of_b[S::SHARE];
 #pragma unroll
       for (int i = 0; i < S::SHARE; i++) {
-        of_a[i] = slabs[turn][0].at[d][S::line(y, i)];
-        of_b[i] = slabs[turn][1].at[d][S::line(x, i)];
+        of_a[i] = slabs[turn][0].at[d * S::PITCH + S::line(y, i)];
+        of_b[i] = slabs[turn][1].at[d * S::PITCH + S::line(x, i)];
       }
 #pragma unroll
       for (int i = 0; i < S::SHARE; i++) {
@@ -189,9 +211,10 @@ extern "C" __global__ void product_by_tiles_64(float* __restrict__ c, const floa
   multiply_tile(c, a, b, product, slabs);
 }
 
-extern "C" __global__ void product_by_tiles_128(float* __restrict__ c, const float* __restrict__ a,
-                                                const float* __restrict__ b,
-                                                const Product product) {
+// Within 128 registers, two blocks fit a multiprocessor.
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 2)
+    product_by_tiles_128(float* __restrict__ c, const float* __restrict__ a,
+                         const float* __restrict__ b, const Product product) {
   __shared__ Slab<128> slabs[2][2];
   multiply_tile(c, a, b, product, slabs);
 }

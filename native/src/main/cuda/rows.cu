@@ -2,7 +2,7 @@
 #include "chain.cuh"
 
 // In the order of NormalizationKind.java.
-enum Normalization : int { SOFTMAX, LOG_SOFTMAX, LAYER_NORM, BY_L1, BY_L2, BY_MAX };
+enum Normalization : int { SOFTMAX, MASKED_SOFTMAX, LOG_SOFTMAX, LAYER_NORM, BY_L1, BY_L2, BY_MAX };
 
 constexpr int ROW_ELEMENTS_PER_THREAD = 4;
 
@@ -47,12 +47,12 @@ extern "C" __global__ void normalize_rows(float* out, OPERAND_PARAMETERS(early),
   __shared__ float partial[BLOCK_WARPS];
   const unsigned stretch = blockDim.x * N;
   const bool spills = width > stretch;
-  const bool exponential = kind == SOFTMAX || kind == LOG_SOFTMAX;
+  const bool exponential = kind == SOFTMAX || kind == MASKED_SOFTMAX || kind == LOG_SOFTMAX;
   const bool by_maximum = exponential || kind == BY_MAX;
   const auto combine = [=](float x, float y) { return by_maximum ? fmaxf(x, y) : x + y; };
   RowPart part = {};
 
-  float first = by_maximum ? -3.402823466e38f : 0.0f;
+  float first = by_maximum ? LEAST_FLOAT : 0.0f;
   for (unsigned start = 0; start < width; start += stretch) {
     part.move_to(start, width);
     run_chain(before, OPERANDS(early), part.position, part.value);
@@ -83,8 +83,9 @@ extern "C" __global__ void normalize_rows(float* out, OPERAND_PARAMETERS(early),
         if (part.inside[i]) second += exponential ? expf(x) : x * x;
       }
     }
-    second = across_block(second, partial, [](float x, float y) { return x + y; });
+    second = across_block(second, partial, Plus());
     divisor = exponential ? second : sqrtf(second / (float)width + epsilon);
+    if (kind == MASKED_SOFTMAX && divisor == 0.0f) divisor = 1.0f;
   }
 
   for (unsigned start = 0; start < width; start += stretch) {
@@ -96,7 +97,7 @@ extern "C" __global__ void normalize_rows(float* out, OPERAND_PARAMETERS(early),
     for (int i = 0; i < N; i++) {
       const float x = part.value[i] - center;
       part.value[i] =
-          kind == LOG_SOFTMAX ? x - logf(divisor) : (kind == SOFTMAX ? expf(x) : x) / divisor;
+          kind == LOG_SOFTMAX ? x - logf(divisor) : (exponential ? expf(x) : x) / divisor;
     }
     run_chain(after, OPERANDS(late), part.position, part.value);
     part.store(out, half_out);

@@ -141,7 +141,8 @@ EXPORTED int cublasSetWorkspace_v2(void* handle, uintptr_t workspace, size_t byt
 EXPORTED int cublasSetMathMode(void* handle, int mode) {
   return blas_call(__func__, Needs::CONTEXT, [&] {
     blas_handles.share(handle);
-    require(mode == 0, CUDA_ERROR_INVALID_VALUE, "only full precision is emulated");
+    constexpr int DISALLOW_REDUCED_PRECISION_REDUCTION = 16;
+    require(mode == DISALLOW_REDUCED_PRECISION_REDUCTION, CUDA_ERROR_INVALID_VALUE, "only full precision is emulated");
   });
 }
 

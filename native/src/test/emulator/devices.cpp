@@ -10,6 +10,7 @@ namespace {
 struct PrimaryContext {
   uintptr_t handle = 0;
   int shares = 0;
+  unsigned flags = 0;
 };
 
 bool initialized = false;
@@ -89,6 +90,21 @@ EXPORTED CUresult cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) {
   });
 }
 
+EXPORTED CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  return call(__func__, Needs::INIT, [&] {
+    require_device(device);
+    *flags = contexts[device].flags;
+    *active = contexts[device].shares > 0;
+  });
+}
+
+EXPORTED CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
+  return call(__func__, Needs::INIT, [&] {
+    require_device(device);
+    contexts[device].flags = flags;
+  });
+}
+
 EXPORTED CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
   return call(__func__, Needs::INIT, [&] {
     require_device(device);
@@ -106,7 +122,9 @@ EXPORTED CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
   return call(__func__, Needs::INIT, [&] {
     PrimaryContext& context = contexts[device];
     require(context.shares > 0, CUDA_ERROR_INVALID_CONTEXT, "the context is not retained");
-    if (--context.shares == 0) count("contexts", -1);
+    if (--context.shares > 0) return;
+    count("contexts", -1);
+    context.flags = 0;
   });
 }
 

@@ -18,3 +18,6 @@ inline unsigned short narrow(float x) {
   int exponent = size < 0x1p-14f ? -14 : std::ilogb(size);
   return sign | (((exponent + 14) << 10) + int(std::nearbyint(std::ldexp(size, 10 - exponent))));
 }
+
+inline unsigned pair_of(unsigned short first, unsigned short second) { return first | unsigned{second} << 16; }
+inline unsigned short half_of(unsigned pair, bool second) { return second ? pair >> 16 : pair; }

@@ -92,9 +92,11 @@ void require_range(uintptr_t address, size_t bytes, int device) {
 
 void submit_copy(CUstream handle, uintptr_t to, uintptr_t from, size_t bytes) {
   int device = current_device();
+  bool uploads = holder(from, bytes)->second.device == HOST;
   submit(streams[handle], {CU_GRAPH_NODE_TYPE_MEMCPY, "MEMCPY", [=] {
                              require_live(to, bytes, device);
                              require_live(from, bytes, device);
+                             if (uploads) count("bytes to device", bytes);
                              std::memmove(as_pointer(to), as_pointer(from), bytes);
                            }});
 }
@@ -104,6 +106,7 @@ void submit_staged_copy(Stream& stream, uintptr_t to, const void* from, size_t b
   if (stream.capture) {
     invalidate(*stream.capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a captured copy of pageable memory");
   }
+  count("bytes to device", bytes);
   stream.queue.push_back(
       [to, device = stream.device, staged = std::string(static_cast<const char*>(from), bytes)] {
         require_live(to, staged.size(), device);
@@ -157,7 +160,6 @@ EXPORTED CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t 
   return call(__func__, Needs::CONTEXT, [&] {
     uintptr_t source = reinterpret_cast<uintptr_t>(from);
     require_range(to, bytes, current_device());
-    count("bytes to device", bytes);
     if (!was_allocated(source)) return submit_staged_copy(streams[stream], to, from, bytes);
     require_range(source, bytes, HOST);
     submit_copy(stream, to, source, bytes);

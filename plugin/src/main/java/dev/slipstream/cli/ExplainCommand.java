@@ -128,7 +128,7 @@ public final class ExplainCommand {
         .ifPresent(why -> out.println("It runs row by row, which is slow: " + why));
     try {
       int launches = OnnxProgram.of(model).plan(shapes).steps().size();
-      if (!OnnxProgram.hasKernels()) {
+      if (OnnxProgram.kernels().isEmpty()) {
         throw new UnsupportedModelException("this jar was built without nvcc");
       }
       out.println(

@@ -1,5 +1,6 @@
 package dev.slipstream.cli;
 
+import dev.slipstream.gpu.cuda.ModuleImageCheck;
 import dev.slipstream.gpu.compiler.OnnxProgram;
 import dev.slipstream.gpu.cuda.CudaDevice;
 import dev.slipstream.gpu.cuda.CudaDriver;
@@ -32,18 +33,18 @@ final class GpuChecks {
     }
     return List.of(
         DoctorFinding.ok("CUDA driver", cuda.toString()),
-        gpus(devices),
+        gpus(devices, cuda.version(), OnnxProgram.kernels()),
         library(
             "cuBLAS",
             CublasHandle.whyUnavailable(),
-            "Install cuBLAS 12 or 13 for faster matrix products."),
+            "For faster matrix products, install cuBLAS 12 or 13, as pip install nvidia-cublas-cu12 does."),
         library(
             "NVRTC",
             RuntimeCompiler.whyUnavailable(),
             "Install NVRTC 12 or 13 to run kernels given as source."));
   }
 
-  static DoctorFinding gpus(List<CudaDevice> devices) {
+  static DoctorFinding gpus(List<CudaDevice> devices, int driver, Optional<byte[]> kernels) {
     List<String> lines = devices.stream().map(GpuChecks::describe).toList();
     long fit =
         devices.stream()
@@ -54,9 +55,17 @@ final class GpuChecks {
       String fix = "Use a T4 or a later card, and see that CUDA_VISIBLE_DEVICES does not hide it.";
       return DoctorFinding.problem(GPUS, why, fix).with(lines);
     }
-    if (!OnnxProgram.hasKernels()) {
+    if (kernels.isEmpty()) {
       String why = "this jar was built without nvcc, so models run on the CPU";
       String fix = "Use a release's jar, or build one with nvcc on the PATH.";
+      return DoctorFinding.problem(GPUS, why, fix).with(lines);
+    }
+    int needed = ModuleImageCheck.oldestDriverFor(kernels.get());
+    if (driver < needed) {
+      String why =
+          "this jar's kernels need a driver for CUDA %s, and this one is for %s, so models run on the CPU"
+              .formatted(CudaDriver.describe(needed), CudaDriver.describe(driver));
+      String fix = "Use a release's jar, or install a newer driver.";
       return DoctorFinding.problem(GPUS, why, fix).with(lines);
     }
     return DoctorFinding.ok(GPUS, fit + " usable").with(lines);

@@ -25,6 +25,7 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 
@@ -110,9 +111,13 @@ public final class OnnxProgram implements GpuProgram {
     }
   }
 
-  /** Whether this jar was built with nvcc. */
-  public static boolean hasKernels() {
-    return OnnxProgram.class.getResource(KERNELS) != null;
+  /** The jar's PTX, unless it was built without nvcc. */
+  public static Optional<byte[]> kernels() {
+    try (InputStream ptx = OnnxProgram.class.getResourceAsStream(KERNELS)) {
+      return ptx == null ? Optional.empty() : Optional.of(ptx.readAllBytes());
+    } catch (IOException e) {
+      throw new UncheckedIOException("cannot read " + KERNELS + " from the jar", e);
+    }
   }
 
   @Override
@@ -122,16 +127,12 @@ public final class OnnxProgram implements GpuProgram {
           "the card has compute capability %d.%d, and the kernels need 7.5 or newer"
               .formatted(computeCapability / 10, computeCapability % 10));
     }
-    try (InputStream ptx = OnnxProgram.class.getResourceAsStream(KERNELS)) {
-      if (ptx == null) {
-        throw new UnsupportedModelException(
-            "this jar has no GPU kernels, since it was built without nvcc; build it again with"
-                + " CUDA's nvcc on the PATH");
-      }
-      return ptx.readAllBytes();
-    } catch (IOException e) {
-      throw new UncheckedIOException("cannot read " + KERNELS + " from the jar", e);
-    }
+    return kernels()
+        .orElseThrow(
+            () ->
+                new UnsupportedModelException(
+                    "this jar has no GPU kernels, since it was built without nvcc; build it again"
+                        + " with CUDA's nvcc on the PATH"));
   }
 
   @Override

@@ -3,8 +3,10 @@ package dev.slipstream.gpu.compiler;
 import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.gpu.compiler.codegen.BufferAllocator;
 import dev.slipstream.gpu.compiler.codegen.LaunchGenerator;
+import dev.slipstream.gpu.compiler.ir.DimensionMath;
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
 import dev.slipstream.gpu.compiler.ir.IrValue;
+import dev.slipstream.gpu.compiler.ir.LoweringException;
 import dev.slipstream.gpu.compiler.ir.Operand;
 import dev.slipstream.gpu.compiler.ir.Operation;
 import dev.slipstream.gpu.compiler.ir.OperationRecorder;
@@ -40,6 +42,8 @@ final class PlanAssembler {
                 Stream.concat(given.stream(), kept.stream()).toList())
             : new HalfPrecisionPass(ElementwiseFusion.fuse(operations, kept), Set.of());
     List<Operation> fused = stored.operations();
+    Stream.concat(given.stream(), fused.stream().flatMap(Operation::buffers))
+        .forEach(PlanAssembler::checkSize);
     boolean flagged = fused.stream().anyMatch(each -> each.inputs().contains(errorFlag));
     if (flagged) {
       given.add(errorFlag);
@@ -52,6 +56,13 @@ final class PlanAssembler {
         outputs.stream().map(output -> binding(output, arena)).toList(),
         fused.stream().map(new LaunchGenerator(arena, recorder.pool(), precision)::step).toList(),
         flagged ? OptionalLong.of(arena.offset(errorFlag)) : OptionalLong.empty());
+  }
+
+  private static void checkSize(IrBuffer buffer) {
+    if (buffer.count() > DimensionMath.MAX_STORED_ELEMENTS) {
+      throw new LoweringException(
+          "it stores a tensor of over " + DimensionMath.MAX_STORED_ELEMENTS + " elements");
+    }
   }
 
   private static IrValue inArena(OperationRecorder recorder, IrValue value) {

@@ -5,6 +5,7 @@ import static dev.slipstream.gpu.cuda.driver.DriverApi.check;
 import dev.slipstream.gpu.cuda.driver.CudaException;
 import dev.slipstream.gpu.cuda.driver.DriverApi;
 import dev.slipstream.gpu.cuda.driver.DriverStructLayouts;
+import dev.slipstream.gpu.cuda.driver.LibrarySearch;
 import dev.slipstream.gpu.cuda.driver.NvidiaLibraries;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -60,6 +61,15 @@ public final class CudaDriver {
     return new CudaDriver(version[0]);
   }
 
+  /** Where a library of the toolkit may be, the versions that suit the driver first. */
+  public static List<String> placesOf(String library) {
+    int[] version = {0};
+    if (LoadedDriver.FAILURE.isEmpty()) {
+      DriverApi.cuDriverGetVersion(version);
+    }
+    return new LibrarySearch(System.getenv()).candidates(library, version[0] / 1000);
+  }
+
   /** The newest CUDA that the driver runs: 13000 for 13.0. */
   public int version() {
     return version;
@@ -98,7 +108,7 @@ public final class CudaDriver {
     return value[0];
   }
 
-  private static String describe(int version) {
+  public static String describe(int version) {
     return version / 1000 + "." + version % 1000 / 10;
   }
 

@@ -12,7 +12,7 @@ import java.util.regex.Pattern;
  * Checks a module's image for what the driver handles badly. It is told no length, and so would
  * read past the end of a truncated image; and it calls PTX for a newer card merely invalid.
  */
-final class ModuleImageCheck {
+public final class ModuleImageCheck {
   private static final int ELF_MAGIC = 0x464c457f;
   private static final int ELF_HEADER_BYTES = 64;
   private static final int ELF_SEGMENTS_OFFSET = 32;
@@ -29,7 +29,22 @@ final class ModuleImageCheck {
   private static final int PTX_HEADER_BYTES = 4096;
   private static final Pattern PTX_TARGET = Pattern.compile("(?m)^\\.target\\s+sm_(\\d{2,3})");
 
+  private static final Pattern PTX_VERSION =
+      Pattern.compile("(?m)^\\.version\\s+(\\d{1,2})\\.(\\d{1,2})");
+
   private ModuleImageCheck() {}
+
+  /** The oldest CUDA whose driver loads this PTX: 12040 for PTX 8.4. It is 0 if none is named. */
+  public static int oldestDriverFor(byte[] ptx) {
+    Matcher version = PTX_VERSION.matcher(header(ptx));
+    return version.find()
+        ? (Integer.parseInt(version.group(1)) + 4) * 1000 + Integer.parseInt(version.group(2)) * 10
+        : 0;
+  }
+
+  private static String header(byte[] ptx) {
+    return new String(ptx, 0, Math.min(ptx.length, PTX_HEADER_BYTES), StandardCharsets.ISO_8859_1);
+  }
 
   static void check(byte[] image, CudaDevice device) {
     ByteBuffer bytes = ByteBuffer.wrap(image).order(ByteOrder.LITTLE_ENDIAN);
@@ -59,9 +74,7 @@ final class ModuleImageCheck {
   }
 
   private static void checkTarget(byte[] ptx, CudaDevice device) {
-    int headerBytes = Math.min(ptx.length, PTX_HEADER_BYTES);
-    Matcher target =
-        PTX_TARGET.matcher(new String(ptx, 0, headerBytes, StandardCharsets.ISO_8859_1));
+    Matcher target = PTX_TARGET.matcher(header(ptx));
     int needed = target.find() ? Integer.parseInt(target.group(1)) : 0;
     if (needed > device.computeCapability()) {
       throw new CudaException(

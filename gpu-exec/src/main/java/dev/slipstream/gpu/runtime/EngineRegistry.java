@@ -178,7 +178,7 @@ public final class EngineRegistry implements AutoCloseable {
           (cpu, onnx) ->
               PaddingTrimmingEngine.around(BatchInvariantEngine.around(cpu, onnx), encoder);
       InferenceEngine model = open(source, content, taskAddresses, onCpu);
-      return new Handle(new TextEngine(lease.value(), encoder, model), lease);
+      return new Handle(new TextEngine(lease.value(), encoder, model, options.cpuThreads()), lease);
     } catch (RuntimeException e) {
       lease.close();
       throw e;

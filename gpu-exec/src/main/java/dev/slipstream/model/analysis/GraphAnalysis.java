@@ -19,6 +19,7 @@ final class GraphAnalysis {
 
   private final Map<String, TensorInfo> values = new HashMap<>();
   private final Map<String, Tensor> stored = new HashMap<>();
+  private final RowNumbers rowNumbers = new RowNumbers();
   private final OnnxGraph graph;
   private final long opset;
   private final long rows;
@@ -53,7 +54,7 @@ final class GraphAnalysis {
   }
 
   Optional<TensorInfo> valueOf(String name) {
-    return Optional.ofNullable(values.get(name));
+    return Optional.ofNullable(values.get(name)).filter(any -> !rowNumbers.dependsOnPlace(name));
   }
 
   private void start(List<TensorInfo> inputs) {
@@ -92,6 +93,7 @@ final class GraphAnalysis {
     inner.subgraphs = ++subgraphs;
     inner.values.putAll(values);
     inner.stored.putAll(stored);
+    inner.rowNumbers.inherit(rowNumbers);
     try {
       return inner.analyze(inputs);
     } finally {
@@ -114,6 +116,9 @@ final class GraphAnalysis {
     if (value == null) {
       throw new AnalysisException("no rule covers output '" + name + "'");
     }
+    if (rowNumbers.dependsOnPlace(name)) {
+      throw new AnalysisException("output '" + name + "' tells a row's place in the batch");
+    }
     return value;
   }
 
@@ -125,7 +130,7 @@ final class GraphAnalysis {
     NodeContext call = call(node);
     ShapeRule rule = ShapeRuleTable.forNode(node).outputs();
     TextRules.refusePadding(call);
-    List<TensorInfo> outputs = rule.apply(call);
+    List<TensorInfo> outputs = rowNumbers.apply(call, rule);
     for (int i = 0; i < Math.min(outputs.size(), node.outputs().size()); i++) {
       TensorInfo output = outputs.get(i);
       for (int axis = 0; axis < output.rank(); axis++) {
@@ -141,6 +146,8 @@ final class GraphAnalysis {
     if (constant instanceof StoredTensor.Loaded loaded) {
       stored.put(name, loaded.tensor());
       values.put(name, GraphConstants.valueOf(loaded.tensor()));
+    } else if (constant instanceof StoredTensor.Halves halves) {
+      values.put(name, TensorInfo.constant(halves.bits().shape().dimensions()));
     } else if (constant instanceof StoredTensor.Unread unread) {
       unread.shape().ifPresent(shape -> values.put(name, TensorInfo.constant(shape.dimensions())));
     }

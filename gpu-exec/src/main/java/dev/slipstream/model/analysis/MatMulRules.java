@@ -1,5 +1,7 @@
 package dev.slipstream.model.analysis;
 
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 
 /** Products of matrices. */
@@ -12,6 +14,7 @@ final class MatMulRules {
     rules.one("QLinearMatMul", call -> quantized(call, 3, List.of(1, 2, 6, 7)));
     rules.one("Gemm", MatMulRules::gemm);
     rules.one("Einsum", MatMulRules::einsum);
+    rules.one("Attention", MatMulRules::attention);
   }
 
   private static TensorInfo matMul(TensorInfo a, TensorInfo b) {
@@ -49,6 +52,30 @@ final class MatMulRules {
             .add(call.data(1), own -> own == summedOfB ? AxisAlignment.SUMMED : 1)
             .value();
     return call.has(2) ? AxisAlignment.broadcast(List.of(product, call.data(2))) : product;
+  }
+
+  /** Its inputs are [batch, heads, tokens, depth], or [batch, tokens, heads * depth]. */
+  private static TensorInfo attention(NodeContext call) {
+    if (call.has(4) || call.has(5) || call.has(6)) {
+      throw new AnalysisException("has a cache of keys and values");
+    }
+    TensorInfo queries = call.data(0);
+    int rank = queries.rank();
+    if (rank < 3 || rank > 4 || call.any(1).rank() != rank || call.any(2).rank() != rank) {
+      throw new IllegalArgumentException("its inputs do not all have 3 or 4 dimensions");
+    }
+    List<TensorInfo> batches = new ArrayList<>();
+    for (int input = 0; input < (call.has(3) ? 4 : 3); input++) {
+      TensorInfo value = call.data(input);
+      int missing = input < 3 ? 0 : 4 - value.rank();
+      value = value.spliced(0, 0, Collections.nCopies(missing, 1L));
+      batches.add(value.spliced(1, value.rank() - 1, List.of()));
+    }
+    long width = call.any(2).size(rank - 1);
+    if (rank == 3) {
+      width = width / call.integer("kv_num_heads", 0) * call.integer("q_num_heads", 0);
+    }
+    return AxisAlignment.broadcast(batches).spliced(1, 0, queries.sizesFrom(1)).resized(-1, width);
   }
 
   private static TensorInfo einsum(NodeContext call) {

@@ -12,6 +12,7 @@ final class SelectionRules {
   static void addTo(ShapeRuleTable rules) {
     rules.one("Gather", AxesRule.axis(0), SelectionRules::gather);
     rules.one("GatherElements", AxesRule.axis(0), SelectionRules::gatherElements);
+    rules.one("GatherND", SelectionRules::gatherTuples);
     rules.one("Slice", SelectionRules::slice);
     rules.one("Concat", AxesRule.axis(0), SelectionRules::concat);
     rules.many("Split", AxesRule.axis(0), SelectionRules::split);
@@ -57,6 +58,26 @@ final class SelectionRules {
       throw AnalysisException.byPosition();
     }
     return indexes.mapped();
+  }
+
+  /** {@link RowNumbers} has the case of tuples that start with a row's own number. */
+  private static TensorInfo gatherTuples(NodeContext call) {
+    TensorInfo table = call.data(0);
+    TensorInfo indexes = call.data(1);
+    long batchRank = call.integer("batch_dims", 0);
+    int last = indexes.rank() - 1;
+    if (batchRank < 0 || batchRank > last) {
+      throw new IllegalArgumentException("its batch_dims is " + batchRank);
+    }
+    boolean batchHasRows = indexes.hasRows() && indexes.axis() < batchRank;
+    boolean ownRow =
+        table.hasRows()
+            ? batchHasRows && table.axis() == indexes.axis() && table.run() == indexes.run()
+            : !batchHasRows;
+    if (!ownRow) {
+      throw AnalysisException.byPosition();
+    }
+    return indexes.spliced(last, 1, table.sizesFrom(batchRank + indexes.size(last)));
   }
 
   static List<AxisSlice> slices(NodeContext call) {

@@ -67,6 +67,10 @@ record TensorInfo(List<Long> dimensions, int axis, long run, @Nullable List<Long
     return dimensions.get(index);
   }
 
+  List<Long> sizesFrom(long first) {
+    return dimensions.subList(Math.toIntExact(first), rank());
+  }
+
   long elements() {
     return product(dimensions);
   }

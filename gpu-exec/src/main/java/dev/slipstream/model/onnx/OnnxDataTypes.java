@@ -18,6 +18,8 @@ public final class OnnxDataTypes {
                   + " UINT64 COMPLEX64 COMPLEX128 BFLOAT16")
               .split(" "));
 
+  public static final int FLOAT16 = code("FLOAT16");
+
   private OnnxDataTypes() {}
 
   /** Empty for a type that {@link ElementType} lacks. */

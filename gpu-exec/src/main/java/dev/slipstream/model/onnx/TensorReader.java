@@ -35,9 +35,13 @@ record TensorReader(ExternalDataFiles sideFiles) {
     Shape shape = new Shape(tensor.getDimsList());
     Function<String, StoredTensor> unread =
         reason -> new StoredTensor.Unread(reason, Optional.of(shape));
+    boolean isHalf = tensor.getDataType() == OnnxDataTypes.FLOAT16;
+    Function<Tensor, StoredTensor> loaded =
+        isHalf ? StoredTensor.Halves::new : StoredTensor.Loaded::new;
     try {
       long elements = shape.elements();
-      ElementType type = OnnxDataTypes.elementType(tensor.getDataType()).orElse(null);
+      ElementType type =
+          isHalf ? ElementType.INT16 : OnnxDataTypes.elementType(tensor.getDataType()).orElse(null);
       if (type == null) {
         return unread.apply("has type " + OnnxDataTypes.name(tensor.getDataType()));
       }
@@ -47,7 +51,7 @@ record TensorReader(ExternalDataFiles sideFiles) {
             Tensor.ofStrings(shape, List.copyOf(tensor.getStringDataList())));
       }
       if (place.isEmpty()) {
-        return new StoredTensor.Loaded(Tensor.of(type, shape, inline(tensor, type)));
+        return loaded.apply(Tensor.of(type, shape, inline(tensor, type)));
       }
       if (bytes > MAX_BYTES) {
         return unread.apply("has 2 GiB or more");
@@ -55,7 +59,7 @@ record TensorReader(ExternalDataFiles sideFiles) {
       if (!sideFiles.readable()) {
         return unread.apply("is in the side file '" + place.get().file() + "'");
       }
-      return new StoredTensor.Loaded(
+      return loaded.apply(
           Tensor.of(
               type, shape, sideFiles.read(place.get().file(), place.get().offset(), (int) bytes)));
     } catch (ArithmeticException | IllegalArgumentException e) {

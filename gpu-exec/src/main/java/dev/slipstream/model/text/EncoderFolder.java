@@ -140,7 +140,8 @@ public final class EncoderFolder {
             texts,
             length,
             prompt(library),
-            task == TextTask.EMBED,
+            // sentence-transformers stopped stripping texts when it began to save this key.
+            task == TextTask.EMBED && !transformer.has("modality_config"),
             transformer.flag("do_lower_case", false));
     byte[] prepared = TokenizerFile.prepare(tokenizer, settings, texts);
     int promptTokens;

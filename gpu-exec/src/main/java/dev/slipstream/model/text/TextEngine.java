@@ -10,15 +10,18 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
-import java.util.concurrent.CancellationException;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
 
 /**
  * Runs a model on a column of texts, or of pairs: tokenizes them, runs them in buckets of like
  * length, and puts the answers back in order.
  *
- * <p>Each bucket is filled with the longest rows that are left, so only a batch's last can be short
- * of rows. That keeps the graphs to about one for each length.
+ * <p>A bucket goes to the model as soon as it is full, so a GPU works on it while later rows are
+ * tokenized. The rows that are left over fill buckets from the longest down, so only a batch's last
+ * can be short of rows. That keeps the graphs to about one for each length.
  */
 public final class TextEngine implements InferenceEngine {
   /** Enough to keep a large card busy, and few enough that a bucket's rows are of like length. */
@@ -35,12 +38,15 @@ public final class TextEngine implements InferenceEngine {
   private final Tokenizer tokenizer;
   private final EncoderConfig encoder;
   private final InferenceEngine model;
+  private final int threads;
 
   /** Owns the {@code model}, which gives the head's vectors, and only borrows the tokenizer. */
-  public TextEngine(Tokenizer tokenizer, EncoderConfig encoder, InferenceEngine model) {
+  public TextEngine(
+      Tokenizer tokenizer, EncoderConfig encoder, InferenceEngine model, int threads) {
     this.tokenizer = tokenizer;
     this.encoder = encoder;
     this.model = model;
+    this.threads = threads;
   }
 
   /** 16, 32, 48, 64, 96, 128, 192 and so on. */
@@ -51,32 +57,68 @@ public final class TextEngine implements InferenceEngine {
 
   @Override
   public Pending submit(List<Tensor> inputs, EngineMetrics metrics) {
-    List<Row> rows = new ArrayList<>();
-    for (int place = 0; place < inputs.get(0).rows(); place++) {
-      if (Thread.currentThread().isInterrupted()) {
-        throw new CancellationException("interrupted while tokenizing");
+    // Roughly in the order of their tokens, which the CPU's engine needs to pad little.
+    List<Integer> places =
+        IntStream.range(0, inputs.get(0).rows())
+            .boxed()
+            .sorted(Comparator.comparingLong(place -> -characters(inputs, place)))
+            .toList();
+    PendingBuckets buckets =
+        new PendingBuckets(encoder.head(), new ArrayList<>(), new ArrayList<>());
+    try (BatchTokenizer encodings =
+        new BatchTokenizer(places.size(), i -> tokenizer.encode(texts(inputs, places.get(i))))) {
+      encodings.start(threads);
+      Map<Integer, List<Row>> byLength = new TreeMap<>();
+      for (int i = 0; i < places.size(); i++) {
+        Row row = new Row(places.get(i), encodings.get(i));
+        List<Row> waiting = byLength.computeIfAbsent(padded(row), length -> new ArrayList<>());
+        waiting.add(row);
+        if (waiting.size() == mostRows(padded(row))) {
+          submitAll(waiting, buckets, metrics);
+          waiting.clear();
+        }
       }
-      List<String> texts =
-          inputs.stream().map(column -> column.strings().get(rows.size())).toList();
-      rows.add(new Row(place, tokenizer.encode(texts)));
-    }
-    rows.sort(Comparator.comparingInt(row -> -row.length()));
-    PendingBuckets buckets = new PendingBuckets(encoder.head(), rows, new ArrayList<>());
-    try {
-      for (int done = 0; done < rows.size(); ) {
-        int padded = Math.min(bucketLength(rows.get(done).length()), encoder.tokens().maxLength());
-        int length = encoder.fixed(1) == Shape.ANY ? padded : (int) encoder.fixed(1);
-        int mostRows = Integer.highestOneBit(Math.max(1, BUCKET_TOKENS / length));
-        List<Row> bucket = rows.subList(done, done + Math.min(rows.size() - done, mostRows));
-        List<Tensor> tensors =
-            encoder.inputs().stream().map(port -> tensor(port, bucket, length)).toList();
-        buckets.parts.add(model.submit(tensors, metrics));
-        done += bucket.size();
-      }
+      submitAll(byLength.values().stream().flatMap(List::stream).toList(), buckets, metrics);
       return buckets;
     } catch (RuntimeException e) {
       buckets.close();
       throw e;
+    }
+  }
+
+  private static List<String> texts(List<Tensor> inputs, int place) {
+    return inputs.stream().map(column -> column.strings().get(place)).toList();
+  }
+
+  private static long characters(List<Tensor> inputs, int place) {
+    long count = 0;
+    for (Tensor column : inputs) {
+      count += column.strings().get(place).length();
+    }
+    return count;
+  }
+
+  private int padded(Row row) {
+    return encoder.fixed(1) == Shape.ANY
+        ? Math.min(bucketLength(row.length()), encoder.tokens().maxLength())
+        : (int) encoder.fixed(1);
+  }
+
+  private static int mostRows(int length) {
+    return Integer.highestOneBit(Math.max(1, BUCKET_TOKENS / length));
+  }
+
+  private void submitAll(List<Row> unsorted, PendingBuckets buckets, EngineMetrics metrics) {
+    List<Row> rows =
+        unsorted.stream().sorted(Comparator.comparingInt(row -> -row.length())).toList();
+    for (int done = 0; done < rows.size(); ) {
+      int length = padded(rows.get(done));
+      List<Row> bucket = rows.subList(done, Math.min(rows.size(), done + mostRows(length)));
+      List<Tensor> tensors =
+          encoder.inputs().stream().map(port -> tensor(port, bucket, length)).toList();
+      buckets.parts.add(model.submit(tensors, metrics));
+      buckets.rows.addAll(bucket);
+      done += bucket.size();
     }
   }
 

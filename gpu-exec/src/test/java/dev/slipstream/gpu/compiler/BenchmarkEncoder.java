@@ -121,13 +121,16 @@ public final class BenchmarkEncoder {
   }
 
   /** With mean pooling and normalization, as {@code embed_text} adds them. */
-  public Path writeTo(Path file) throws IOException {
+  public EncoderConfig config() {
     Head head =
         new EmbeddingHead(hidden, List.of(Pooling.MEAN), 0, List.of(new EmbeddingHead.Normalize()));
+    return new EncoderConfig(
+        INPUTS, new TokenizerConfig(1, POSITIONS, "", true, false), 0, 0, true, head);
+  }
+
+  public Path writeTo(Path file) throws IOException {
     try (OutputStream out = Files.newOutputStream(file)) {
-      new EncoderConfig(
-              INPUTS, new TokenizerConfig(1, POSITIONS, "", true, false), 0, 0, true, head)
-          .writeModel(model.bytes(), name -> null, out);
+      config().writeModel(model.bytes(), name -> null, out);
     }
     return file;
   }

@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.gpu.compiler.ir.Float16;
 import dev.slipstream.gpu.cuda.TestGpu;
 import dev.slipstream.gpu.plan.LaunchPlan;
 import dev.slipstream.gpu.plan.UnsupportedModelException;
@@ -16,12 +15,11 @@ import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.onnx.ModelWriter;
 import dev.slipstream.model.onnx.OnnxModel;
+import dev.slipstream.model.tensor.Float16;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -33,8 +31,6 @@ import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.extension.ExtendWith;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -42,50 +38,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Attention and fp16, against ONNX Runtime's answers. */
 @Tag(TestGpu.BUNDLED)
-@ExtendWith(TestGpu.class)
-class EncoderTest {
-  private final ModelWriter model = new ModelWriter(20);
-  private final List<Tensor> inputs = new ArrayList<>();
-  private Random random = new Random(1);
-  @TempDir Path folder;
-
-  private static double tolerance(GpuPrecision precision) {
-    return precision == GpuPrecision.FP32 ? 1e-4 : 5e-3;
-  }
-
-  private String input(Tensor tensor) {
-    inputs.add(tensor);
-    return model.input(tensor.type(), tensor.shape());
-  }
-
-  private String weights(double size, long... dimensions) {
-    return model.constant(TestTensors.random(random, size, dimensions));
-  }
-
-  private String number(double value) {
-    return model.constant(TestTensors.scalar(value));
-  }
-
-  private String transpose(String x, Integer... order) {
-    return model.node("Transpose", Map.of("perm", List.of(order)), x);
-  }
-
-  /** Returns the kernels. */
-  private List<String> check(GpuPrecision precision, double tolerance) throws Exception {
-    Path file = Files.write(folder.resolve("model.onnx"), model.bytes());
-    LaunchPlan plan =
-        OnnxProgram.of(OnnxModel.load(file), precision)
-            .plan(inputs.stream().map(Tensor::shape).toList());
-    try (PlanRunner runner = new PlanRunner()) {
-      runner.check(plan, inputs, RecordedAnswers.of(file, inputs), tolerance, model);
-    }
-    return OnnxProgramTest.kernels(plan);
-  }
-
-  private int oneOf(int... choices) {
-    return choices[random.nextInt(choices.length)];
-  }
-
+class EncoderTest extends KernelFixture {
   private String heads(String x, int width, int heads, int depth) {
     String layer =
         model.node("MatMul", x, weights(2 / Math.sqrt(width), width, (long) heads * depth));
@@ -111,7 +64,7 @@ class EncoderTest {
     random = new Random(seed * 7919L);
     int batch = oneOf(1, 2);
     int heads = oneOf(1, 2, 3);
-    int depth = oneOf(1, 8, 26, 32, 40, 64);
+    int depth = oneOf(1, 8, 26, 32, 40, 64, 65, 128);
     int width = oneOf(8, 11, 24);
     int queries = oneOf(1, 5, 17, 33, 70, 130);
     int keys = random.nextBoolean() ? queries : oneOf(1, 9, 32, 65);
@@ -142,7 +95,7 @@ class EncoderTest {
     assertThat(check(precision, tolerance(precision)))
         .containsOnlyOnce(
             (precision == GpuPrecision.FP16 ? "half_" : "")
-                + (depth > 32 ? "attend_64" : "attend_32"))
+                + (depth > 64 ? "attend_128" : depth > 32 ? "attend_64" : "attend_32"))
         .doesNotContain("copy_elements", "normalize_rows");
   }
 
@@ -164,10 +117,71 @@ class EncoderTest {
         .endsWith("attend_32");
   }
 
+  /** A NaN among the scores is replaced with the rest, and one among the values is not. */
+  @ParameterizedTest
+  @CsvSource({"FP32, Where", "FP16, Where", "FP32, Attention", "FP16, Attention"})
+  void aSoftmaxWithNoAnswerGivesZeros(GpuPrecision precision, String by) throws Exception {
+    model = new ModelWriter(23);
+    double[] mask = new double[4 * 40];
+    Arrays.fill(mask, 0, 40, Double.NEGATIVE_INFINITY);
+    mask[40 + 3] = Double.NaN;
+    mask[80 + 3] = by.equals("Where") ? Double.POSITIVE_INFINITY : 0;
+    String x = input(TestTensors.random(random, 1, 4, 1, 40, 8));
+    Tensor values = TestTensors.random(random, 1, 4, 1, 40, 8);
+    values.bytes().putFloat((40 + 7) * 8 * Float.BYTES, Float.NaN);
+    String v = model.node("Add", input(values), weights(1, 8));
+    String hidden =
+        model.node(
+            "Expand",
+            input(TestTensors.of(FLOAT, Shape.of(4, 1, 1, 40), mask)),
+            model.constant(TestTensors.longs(40, 40)));
+    if (by.equals("Attention")) {
+      model.output(model.node("Attention", x, x, v, hidden), FLOAT);
+    } else {
+      String scores = model.node("MatMul", x, transpose(x, 0, 1, 3, 2));
+      String weights = model.node("Softmax", model.node("Add", scores, hidden));
+      weights = model.node("Where", model.node("IsNaN", weights), number(0), weights);
+      model.output(model.node("MatMul", weights, v), FLOAT);
+    }
+    assertThat(check(precision, tolerance(precision)))
+        .singleElement()
+        .asString()
+        .endsWith("attend_32");
+  }
+
+  @ParameterizedTest
+  @EnumSource(GpuPrecision.class)
+  void sixteenDeepHeadsOf8192TokensStoreNoScores(GpuPrecision precision) throws Exception {
+    String x = model.input(FLOAT, Shape.of(1, Shape.ANY, 8));
+    String y = model.input(FLOAT, Shape.of(1, 8192, 8));
+    String k = transpose(heads(y, 8, 16, 128), 0, 1, 3, 2);
+    String weights = model.node("Softmax", model.node("MatMul", heads(x, 8, 16, 128), k));
+    model.output(model.node("MatMul", weights, heads(y, 8, 16, 128)), FLOAT);
+    LaunchPlan plan =
+        OnnxProgram.of(OnnxModel.parse(model.bytes()), precision)
+            .plan(List.of(Shape.of(1, 8192, 8), Shape.of(1, 8192, 8)));
+    assertThat(OnnxProgramTest.kernels(plan)).last().asString().endsWith("attend_128");
+    assertThat(plan.arenaBytes()).isLessThan(5L * 8192 * 16 * 128 * Float.BYTES);
+  }
+
+  @ParameterizedTest
+  @EnumSource(GpuPrecision.class)
+  void aQueryMayAttendTo8192Keys(GpuPrecision precision) throws Exception {
+    model = new ModelWriter(23);
+    String keys = input(TestTensors.random(random, 1, 1, 1, 8192, 128));
+    model.output(
+        model.node("Attention", input(TestTensors.random(random, 8, 1, 1, 2, 128)), keys, keys),
+        FLOAT);
+    assertThat(check(precision, tolerance(precision)))
+        .singleElement()
+        .asString()
+        .endsWith("attend_128");
+  }
+
   @Test
   void whatOnlyLooksLikeAttentionOrGeluIsLeftAlone() throws Exception {
     String x = input(TestTensors.random(random, 1, 2, 6, 6));
-    String deep = input(TestTensors.random(random, 0.3, 2, 6, 65));
+    String deep = input(TestTensors.random(random, 0.3, 2, 6, 129));
     String scores = model.node("MatMul", x, x);
     for (String weights :
         List.of(
@@ -207,7 +221,7 @@ class EncoderTest {
             model.constant(TestTensors.of(FLOAT, Shape.of(n, 8), small.apply(n * 8)))),
         FLOAT);
     assertThat(check(GpuPrecision.FP16, 0))
-        .containsExactly("map_floats", "half_product_" + side, "half_product_64");
+        .containsExactly("add_f32_f16", "half_product_" + side, "half_product_64");
   }
 
   @Test
@@ -237,6 +251,7 @@ class EncoderTest {
                   Float16.narrow(between),
                   Float16.narrow(-Math.nextUp(between))))
           .isEqualTo(List.of(bits, bits + bits % 2, 0x8000 + bits + 1));
+      assertThat(Float16.widen(0x8000 + bits)).isEqualTo((float) -valueOf.applyAsDouble(bits));
     }
     model.output(
         model.node("MatMul", input(TestTensors.random(random, 1, 1, 8)), weights(1e6, 8, 8)),
@@ -246,6 +261,7 @@ class EncoderTest {
         .hasMessageContaining("does not fit fp16");
   }
 
+  @Tag(TestGpu.SMOKE)
   @ParameterizedTest
   @EnumSource(GpuPrecision.class)
   void theBenchmarksEncoderIsCapturedAndReplayed(GpuPrecision precision) throws IOException {

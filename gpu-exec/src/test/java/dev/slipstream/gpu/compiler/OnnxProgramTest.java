@@ -38,7 +38,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** What plans look like, and what is refused. */
 class OnnxProgramTest {
   private static final String DOTS = "product_by_dots";
-  private static final String ROWS = "normalize_rows";
+  private static final String ROWS = "layer_norm_gelu_f32_f32";
 
   /** 256-512-512-512-10, with layer norm and GELU as an exporter writes them at this opset. */
   static ModelWriter benchmarkNetwork(int opset) {
@@ -157,6 +157,8 @@ class OnnxProgramTest {
     assertThatThrownBy(() -> program.plan(List.of(Shape.of(1, 255))))
         .hasMessageContainingAll("MatMul", "[1, 255] and [256, 512]");
     assertThatThrownBy(() -> program.plan(List.of(Shape.of(1L << 40, 256))))
+        .hasMessageContaining("over 2147483647 elements");
+    assertThatThrownBy(() -> program.plan(List.of(Shape.of(2_000_000, 256))))
         .hasMessageContaining("over 1000000000 elements");
     assertThatThrownBy(() -> program.image(70)).hasMessageContaining("capability 7.0");
   }
@@ -165,7 +167,7 @@ class OnnxProgramTest {
   void theKernelsDivisionIsExact() {
     Random random = new Random(1);
     for (int round = 0; round < 20_000; round++) {
-      int size = 2 + random.nextInt(DimensionMath.MAX_ELEMENTS >> random.nextInt(29));
+      int size = 2 + random.nextInt(DimensionMath.MAX_STORED_ELEMENTS >> random.nextInt(29));
       ByteBuffer axis = StructWriter.of(StridedLayout.dense(size)).bytes();
       long magic = Integer.toUnsignedLong(axis.getInt(12));
       long multiple = (long) Integer.MAX_VALUE / size * size;

@@ -1,12 +1,16 @@
 package dev.slipstream.gpu.compiler;
 
 import dev.slipstream.gpu.compiler.ir.IrValue;
+import dev.slipstream.gpu.cuda.CaptureMode;
 import dev.slipstream.gpu.cuda.CudaContext;
 import dev.slipstream.gpu.cuda.CudaDevice;
+import dev.slipstream.gpu.cuda.CudaEvent;
+import dev.slipstream.gpu.cuda.CudaGraph;
 import dev.slipstream.gpu.cuda.CudaModule;
 import dev.slipstream.gpu.cuda.CudaStream;
 import dev.slipstream.gpu.cuda.DeviceMemory;
 import dev.slipstream.gpu.cuda.Dim3;
+import dev.slipstream.gpu.cuda.GraphExecutable;
 import dev.slipstream.gpu.cuda.KernelLaunch;
 import dev.slipstream.gpu.cuda.PinnedMemory;
 import dev.slipstream.gpu.cuda.TestGpu;
@@ -22,11 +26,13 @@ import dev.slipstream.model.onnx.StoredTensor;
 import dev.slipstream.model.tensor.Tensor;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.IntStream;
 
 /** Launches plans one step after another, with no graph. */
 final class PlanRunner implements AutoCloseable {
@@ -66,9 +72,7 @@ final class PlanRunner implements AutoCloseable {
   /** Throws {@link IndexOutOfBoundsException} if a kernel sets the error flag. */
   List<Tensor> run(LaunchPlan plan, List<Tensor> inputs, boolean withBlas) {
     try (RunnerMemory memory = new RunnerMemory(plan.arenaBytes())) {
-      for (int i = 0; i < inputs.size(); i++) {
-        stream.upload(inputs.get(i).bytes(), memory.arena, plan.inputs().get(i).offset());
-      }
+      upload(plan, inputs, memory);
       plan.errorFlag().ifPresent(at -> stream.fill(memory.arena, at, Integer.BYTES, (byte) 0));
       plan.steps().forEach(step -> launch(step, memory, withBlas));
       ByteBuffer arena = memory.download();
@@ -76,6 +80,42 @@ final class PlanRunner implements AutoCloseable {
         throw new IndexOutOfBoundsException("a kernel set the error flag");
       }
       return plan.outputs().stream().map(output -> read(output, arena)).toList();
+    }
+  }
+
+  boolean hasBlas() {
+    return blas.isPresent();
+  }
+
+  /** Each step's microseconds. No step writes what it reads, so any may be repeated. */
+  List<Double> time(LaunchPlan plan, List<Tensor> inputs, boolean withBlas, int repeats) {
+    List<Double> micros = new ArrayList<>();
+    try (RunnerMemory memory = new RunnerMemory(plan.arenaBytes());
+        CudaEvent start = context.newEvent();
+        CudaEvent end = context.newEvent()) {
+      upload(plan, inputs, memory);
+      for (LaunchStep step : plan.steps()) {
+        // This uploads the weights and loads the kernel, which a capture may not.
+        launch(step, memory, withBlas);
+        Runnable repeated =
+            () -> IntStream.range(0, repeats).forEach(i -> launch(step, memory, withBlas));
+        try (CudaGraph graph = stream.capture(CaptureMode.THREAD_LOCAL, repeated);
+            GraphExecutable executable = graph.instantiate(stream)) {
+          stream.launch(executable);
+          stream.record(start);
+          stream.launch(executable);
+          stream.record(end);
+          stream.synchronize();
+          micros.add(end.nanosSince(start) / 1e3 / repeats);
+        }
+      }
+    }
+    return micros;
+  }
+
+  private void upload(LaunchPlan plan, List<Tensor> inputs, RunnerMemory memory) {
+    for (int i = 0; i < inputs.size(); i++) {
+      stream.upload(inputs.get(i).bytes(), memory.arena, plan.inputs().get(i).offset());
     }
   }
 

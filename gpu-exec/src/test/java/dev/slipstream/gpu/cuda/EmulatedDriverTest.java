@@ -3,6 +3,7 @@ package dev.slipstream.gpu.cuda;
 import static dev.slipstream.gpu.cuda.KernelLaunch.argument;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.slipstream.gpu.compiler.OnnxProgram;
 import dev.slipstream.gpu.cuda.cublas.CublasHandle;
 import dev.slipstream.gpu.cuda.driver.CudaException;
 import java.nio.ByteBuffer;
@@ -135,6 +136,25 @@ class EmulatedDriverTest extends DriverFixture {
     assertThat(refusal(() -> volta.loadModule(TestGpu.testKernels())))
         .hasMessageContainingAll("7.5", "7.0")
         .matches(CudaException::isOldDriverOrCard);
+  }
+
+  @Test
+  void driver550LoadsTheJarsKernels() {
+    TestGpu.setDriverVersion(12040);
+    byte[] kernels = OnnxProgram.kernels().orElseThrow();
+    assertThat(ModuleImageCheck.oldestDriverFor(kernels)).isEqualTo(12040);
+    assertThat(own(context.loadModule(kernels)).function("map_floats").name())
+        .isEqualTo("map_floats");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"89, 4", "90, 32"})
+  void cublasGetsTheWorkspaceOfTheCardsGeneration(int capability, long mebibytes) {
+    TestGpu.setComputeCapability(capability);
+    CudaStream onCard = own(own(CudaDriver.load().device(0).retainContext()).newStream());
+    long before = TestGpu.count("device bytes");
+    own(CublasHandle.open(onCard));
+    assertThat(TestGpu.count("device bytes") - before).isEqualTo(mebibytes << 20);
   }
 
   @Test

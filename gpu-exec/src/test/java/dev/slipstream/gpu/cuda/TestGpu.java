@@ -31,6 +31,9 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 public final class TestGpu implements BeforeEachCallback, AfterEachCallback {
   public static final String BUNDLED = "gpu-check";
 
+  /** Those of the bundle's tests that come before its benchmarks. */
+  public static final String SMOKE = "gpu-smoke";
+
   private static final String EMULATOR_FILE = "libemulated_cuda.so";
   private static final Path BUILT =
       Path.of(System.getProperty("slipstream.emulator", "../native/target/emulator"));
@@ -45,6 +48,8 @@ public final class TestGpu implements BeforeEachCallback, AfterEachCallback {
           "cublas handles",
           "device allocations",
           "pinned allocations");
+
+  private static CudaContext held;
 
   private Map<String, Long> liveBefore = Map.of();
 
@@ -102,9 +107,18 @@ public final class TestGpu implements BeforeEachCallback, AfterEachCallback {
       return CudaDriver.load();
     }
     try {
-      return CudaDriver.load();
+      CudaDriver driver = CudaDriver.load();
+      holdContext(driver);
+      return driver;
     } catch (CudaException e) {
       return abort("needs a GPU: " + e.getMessage());
+    }
+  }
+
+  /** Until the JVM ends: a real card takes long to make a context, and each test would. */
+  private static synchronized void holdContext(CudaDriver driver) {
+    if (held == null) {
+      held = driver.device(0).retainContext();
     }
   }
 

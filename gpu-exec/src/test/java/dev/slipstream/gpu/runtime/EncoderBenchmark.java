@@ -23,8 +23,8 @@ import java.util.Map;
 import java.util.stream.IntStream;
 
 /**
- * The last step of bin/gpu-check: the median time of an encoder's batch, from token ids in host
- * memory to embeddings in host memory, beside eager PyTorch.
+ * A step of bin/gpu-check: the median time of an encoder's batch, from token ids in host memory to
+ * embeddings in host memory, beside eager PyTorch.
  */
 public final class EncoderBenchmark {
   private static final double LEAST_COSINE = 0.9999;
@@ -41,7 +41,7 @@ public final class EncoderBenchmark {
   private final boolean emulated = TestGpu.isEmulated();
   private final List<Case> cases =
       emulated ? List.of(new Case(2, 6, 0)) : List.of(new Case(32, 32, 3), new Case(1024, 128, 1));
-  private final Duration turn = Duration.ofMillis(emulated ? 1 : 2000);
+  private final Duration turn = Duration.ofMillis(emulated ? 1 : 1000);
   private final BenchmarkEncoder encoder = new BenchmarkEncoder();
   private final Path folder;
   private final Map<Case, Tensor> answers = new HashMap<>();
@@ -56,13 +56,18 @@ public final class EncoderBenchmark {
    * Takes a scratch folder, then the command that runs pytorch_encoder.py, if there is a Python.
    */
   public static void main(String[] arguments) throws IOException, InterruptedException {
+    TestGpu.assumeAvailable();
     EncoderBenchmark benchmark =
         new EncoderBenchmark(Files.createTempDirectory(Path.of(arguments[0]), "encoder"));
     benchmark.measureOurs();
+    // Now too, in case PyTorch takes too long.
+    benchmark.print();
     if (arguments.length > 1) {
       benchmark.measurePytorch(List.of(arguments).subList(1, arguments.length));
     }
-    benchmark.print();
+    if (!benchmark.theirMicros.isEmpty()) {
+      benchmark.print();
+    }
   }
 
   private void measureOurs() throws IOException {
@@ -133,7 +138,7 @@ public final class EncoderBenchmark {
               Locale.ROOT, "%9s %s  replay %10.1f  ", run.of.name(), run.precision, ours);
           Double theirs = theirMicros.get(run);
           if (theirs == null) {
-            System.out.println("PyTorch is not measured");
+            System.out.println();
             return;
           }
           System.out.printf(Locale.ROOT, "pytorch-eager %10.1f %6.2fx", theirs, theirs / ours);
@@ -146,9 +151,5 @@ public final class EncoderBenchmark {
           }
           System.out.println();
         });
-    if (emulated) {
-      System.out.println(
-          "These ran on the emulated driver and the CPU, and say nothing of a GPU's speed.");
-    }
   }
 }

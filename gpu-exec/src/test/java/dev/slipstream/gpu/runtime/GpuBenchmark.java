@@ -39,7 +39,7 @@ public final class GpuBenchmark {
       IntStream.iterate(1, rows -> rows <= (emulated ? 4 : 4096), rows -> 2 * rows)
           .boxed()
           .toList();
-  private final Duration turn = Duration.ofMillis(emulated ? 1 : 200);
+  private final Duration turn = Duration.ofMillis(emulated ? 1 : 100);
   private final BenchmarkNetwork network = new BenchmarkNetwork();
   private final Tensor rows = network.randomRows(sizes.get(sizes.size() - 1));
   private final Path folder;
@@ -55,12 +55,16 @@ public final class GpuBenchmark {
 
   /** Takes a scratch folder, then the command that runs pytorch_peer.py, if there is a Python. */
   public static void main(String[] arguments) throws IOException, InterruptedException {
+    TestGpu.assumeAvailable();
     GpuBenchmark benchmark = new GpuBenchmark(Path.of(arguments[0]));
     benchmark.measureOurs();
-    if (arguments.length > 1) {
-      benchmark.measurePytorch(List.of(arguments).subList(1, arguments.length));
-    }
+    // Now too, in case PyTorch takes too long.
     benchmark.print();
+    if (arguments.length > 1
+        && benchmark.measurePytorch(List.of(arguments).subList(1, arguments.length))) {
+      benchmark.print();
+    }
+    benchmark.printTargets();
   }
 
   private void measureOurs() throws IOException {
@@ -94,7 +98,7 @@ public final class GpuBenchmark {
     return nanos.stream().sorted().toList().get(nanos.size() / 2) / 1e3;
   }
 
-  private void measurePytorch(List<String> peer) throws IOException, InterruptedException {
+  private boolean measurePytorch(List<String> peer) throws IOException, InterruptedException {
     write(folder.resolve("parameters"), network.parameters());
     write(folder.resolve("rows"), List.of(rows));
     List<String> command = new ArrayList<>(peer);
@@ -106,7 +110,7 @@ public final class GpuBenchmark {
     sizes.forEach(size -> command.add(size.toString()));
     int status = new ProcessBuilder(command).inheritIO().start().waitFor();
     if (status == NO_PYTORCH) {
-      return;
+      return false;
     }
     assertThat(status).as("the exit status of %s", command).isZero();
     for (String line : Files.readAllLines(folder.resolve("medians"))) {
@@ -115,6 +119,7 @@ public final class GpuBenchmark {
           ByteBuffer.wrap(Files.readAllBytes(folder.resolve(fields[0] + "." + fields[1])));
       record(fields[0], Integer.parseInt(fields[1]), Double.parseDouble(fields[2]), answer);
     }
+    return true;
   }
 
   static void write(Path path, List<Tensor> tensors) throws IOException {
@@ -158,9 +163,10 @@ public final class GpuBenchmark {
                   Locale.ROOT, "%14.1f %6.2fx", times.get(size), speedUp(name, size)));
     }
     System.out.println();
+  }
+
+  private void printTargets() {
     if (emulated) {
-      System.out.println(
-          "These ran on the emulated driver and the CPU, and say nothing of a GPU's speed.");
       return;
     }
     printTarget(

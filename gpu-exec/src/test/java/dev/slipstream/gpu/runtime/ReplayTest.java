@@ -12,6 +12,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.gpu.cuda.TestGpu;
+import dev.slipstream.gpu.cuda.driver.DriverApi;
 import dev.slipstream.gpu.kernels.Count;
 import dev.slipstream.gpu.kernels.KernelProgram;
 import dev.slipstream.gpu.kernels.KernelProgramAdapter;
@@ -35,6 +36,7 @@ import org.junit.jupiter.api.extension.ExtendWith;
 
 @ExtendWith(TestGpu.class)
 @Tag(TestGpu.BUNDLED)
+@Tag(TestGpu.SMOKE)
 class ReplayTest {
   @Test
   void capturesOncePerBucketOverManyTasksAndGivesFreshAnswers() {
@@ -72,13 +74,16 @@ class ReplayTest {
   }
 
   @Test
-  void aReplayIsOneGraphLaunchAndUploadsOnlyTheRows() {
+  void aReplayIsOneLaunchAndOneWaitAndUploadsOnlyTheRows() {
     Affine affine = Affine.of(2, 4, 1 << 20);
     long uploadedBefore = TestGpu.count("bytes to device");
     try (TestExecutor executor = TestExecutor.withSlots(2)) {
       executor.run(affine, 8);
       long launches = TestGpu.count("cuLaunchKernel");
       long graphLaunches = TestGpu.count("cuGraphLaunch");
+      long copies = TestGpu.count("cuMemcpyHtoDAsync") + TestGpu.count("cuMemcpyDtoHAsync");
+      long records = TestGpu.count("cuEventRecordWithFlags");
+      long waits = TestGpu.count("cuStreamSynchronize");
       long allocations = TestGpu.count("cuMemAlloc");
       for (int task = 0; task < 10; task++) {
         executor.run(affine, 8);
@@ -86,6 +91,10 @@ class ReplayTest {
       assertThat(TestGpu.count("cuLaunchKernel")).isEqualTo(launches);
       assertThat(TestGpu.count("cuMemAlloc")).isEqualTo(allocations);
       assertThat(TestGpu.count("cuGraphLaunch")).isEqualTo(graphLaunches + 10);
+      assertThat(TestGpu.count("cuStreamSynchronize")).isEqualTo(waits + 10);
+      assertThat(TestGpu.count("cuMemcpyHtoDAsync") + TestGpu.count("cuMemcpyDtoHAsync"))
+          .isEqualTo(copies);
+      assertThat(TestGpu.count("cuEventRecordWithFlags")).isEqualTo(records);
       assertThat(TestGpu.count("bytes to device") - uploadedBefore).isEqualTo((1 << 20) + 11 * 128);
     }
   }
@@ -101,6 +110,17 @@ class ReplayTest {
       assertThat(TestGpu.count("cuStreamSynchronize")).isEqualTo(waits);
       second.check();
       first.check();
+    }
+  }
+
+  @Test
+  void aWaitSleeps() {
+    try (TestExecutor executor = TestExecutor.withSlots(1)) {
+      executor.run(Affine.by(2), 8);
+      int[] flags = new int[1];
+      assertThat(DriverApi.cuDevicePrimaryCtxGetState(0, flags, new int[1])).isZero();
+      assertThat(flags[0] & DriverApi.CU_CTX_SCHED_MASK)
+          .isEqualTo(DriverApi.CU_CTX_SCHED_BLOCKING_SYNC);
     }
   }
 

@@ -26,6 +26,10 @@ class BatchAxisAnalysisTest {
   private static final int ROWS = 4;
   private static final int GRAPHS = 1500;
 
+  /** Makes r, a column of each row's number. */
+  private static final String ROW_NUMBERS =
+      "z0 = int 0; z1 = int 1; z2 = Shape x; z3 = Gather z2 z0; z4 = Range z0 z3 z1; z5 = ints 1; r = Unsqueeze z4 z5";
+
   @TempDir Path folder;
 
   private static RowIndependence independence(OnnxModel model) {
@@ -75,13 +79,17 @@ class BatchAxisAnalysisTest {
           ?,3 | 1 | w = weights 3; y = MatMul x w
           ?,3 | 2 | s = Shape x end=1; o = ints 1; r = Concat s o axis=0; c = weights 1,2; y = Tile c r
           ?,3 | 6 | y = ai.onnx.ml.FeatureVectorizer x x inputdimensions=[3,3]
+          ?,2,3 | 3 | i = ArgMax x axis=1 keepdims=0; o = ints 2; u = Unsqueeze i o; w = weights 2; y = GatherND w u
+          ?,2,3 | 3 | a = ints 2; m = ReduceMax x a keepdims=0; i = ArgMax m axis=1; y = GatherND x i batch_dims=1
+          ?,3 | 3 | ROWS; k = int 3; m = Mul r k; c = Range z0 k z1; i = Add c m; f = Flatten x axis=2; y = Gather f i
+          ?,3 | 1 | ROWS; j = ArgMax x axis=1; i = Concat r j axis=1; y = GatherND x i
           4,3 | 5 | s = ints 4,2; c = weights 1,2; e = Expand c s; y = Concat x e axis=1
           4,2,3 | 6 | s = ints 8,3; r = Reshape x s; m = Softmax r; t = ints 4,6; y = Reshape m t
           """)
   void provesRowsApart(String shape, int width, String nodes) throws IOException {
     String text =
         "in x FLOAT %s; %s; last = ints -1,%d; z = Reshape y last; out z FLOAT"
-            .formatted(shape, nodes, width);
+            .formatted(shape, nodes.replace("ROWS", ROW_NUMBERS), width);
     try (Scorer scorer = new Scorer(ModelText.write(folder, text))) {
       assertThat(independence(scorer.model)).isEqualTo(new RowIndependence.Proven(1));
       assertRowsAreApart(scorer, text);
@@ -112,11 +120,26 @@ class BatchAxisAnalysisTest {
           ?,4 | output 'y' | s = ints -1; y = Reshape x s
           ?,4 | CumSum has a shape or an index | n = ints 65536; k = Cast n to=6; s = Mul k k; t = Div s k; a = Div t k; y = CumSum x a
           ?,4 | Softmax is not understood | y = Softmax x axis=5
+          ?,4 | Cast treats a row by its place | ROWS; y = Cast r to=1
+          ?,4 | tells a row's place | ROWS; y = Identity r
+          ?,4 | Add treats a row by its place | ROWS; i = Add r z1; y = Gather x i
+          ?,4 | Gather treats a row by its place | ROWS; w = weights 9; y = Gather w r
+          ?,4 | Gather treats a row by its place | ROWS; y = Gather x r axis=1
+          ?,4 | Gather treats a row by its place | ROWS; i = Max r z1; y = Gather x i
+          ?,4 | Gather treats a row by its place | ROWS; f = Flatten x axis=2; y = Gather f r
+          ?,4 | Gather treats a row by its place | ROWS; k = int 2; c = Range z0 k z1; i = Add r c; y = Gather x i
+          ?,4 | Concat treats a row by its place | ROWS; j = ArgMax x axis=1; i = Concat j r axis=1; y = GatherND x i
+          ?,4 | Concat treats a row by its place | ROWS; i = Concat r r axis=1; y = GatherND x i
+          ?,4 | GatherND treats a row by its place | i = ArgMax x axis=1; y = GatherND x i
+          ?,4,4 | Attention works along the batch | t = Transpose x perm=[1,0,2]; y = Attention t t t q_num_heads=1 kv_num_heads=1
           4,4 | Add treats a row by its place | w = weights 4,1; y = Add x w
           4,4 | Reshape spreads the batch | s = ints 2,8; r = Reshape x s; y = Softmax r
           """)
   void saysWhyRowsMayMix(String shape, String reason, String nodes) throws IOException {
-    Path file = ModelText.write(folder, "in x FLOAT %s; %s; out y FLOAT".formatted(shape, nodes));
+    Path file =
+        ModelText.write(
+            folder,
+            "in x FLOAT %s; %s; out y FLOAT".formatted(shape, nodes.replace("ROWS", ROW_NUMBERS)));
     assertThat(independence(OnnxModel.load(file)))
         .isInstanceOfSatisfying(
             RowIndependence.Unproven.class,

@@ -31,13 +31,24 @@ public final class Encoders {
       return SAVED.resolve(name);
     }
     assumeTrue(
-        Set.of(MINILM, CROSS_ENCODER).contains(name)
-            || "true".equals(System.getenv("SLIPSTREAM_FULL_TESTS")),
-        "it needs bin/test --full");
+        Set.of(MINILM, CROSS_ENCODER).contains(name) || isFull(), "it needs bin/test --full");
     Path fetched = TestGpu.tools().resolve("text-models").resolve(name);
     assumeTrue(
         Files.exists(fetched), "bin/test fetches the model, with micromamba and from Hugging Face");
     return fetched;
+  }
+
+  /** The folder, if it has the exports of build-support/export_with_torch.py. */
+  static Path torchExports(String name) {
+    Path folder = folder(name);
+    assumeTrue(
+        folder.startsWith(SAVED) || (isFull() && Files.exists(folder.resolve("torch"))),
+        "it needs bin/test --full");
+    return folder;
+  }
+
+  private static boolean isFull() {
+    return "true".equals(System.getenv("SLIPSTREAM_FULL_TESTS"));
   }
 
   public static Path copy(String name, Path to) throws IOException {

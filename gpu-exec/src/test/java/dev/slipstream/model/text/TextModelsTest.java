@@ -1,14 +1,11 @@
 package dev.slipstream.model.text;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuPrecision;
-import dev.slipstream.common.memory.MemoryBudget;
-import dev.slipstream.gpu.compiler.OnnxProgram;
 import dev.slipstream.gpu.cuda.TestGpu;
-import dev.slipstream.gpu.plan.LaunchStep;
-import dev.slipstream.gpu.runtime.EngineRegistry;
 import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.onnx.OnnxGraph;
@@ -17,137 +14,25 @@ import dev.slipstream.model.onnx.OnnxNode;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.io.IOException;
-import java.io.OutputStream;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
-import java.util.EnumMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.OptionalLong;
 import java.util.Random;
 import java.util.Set;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Real exports give the answers of their libraries, on the CPU and on our kernels. */
-class TextModelsTest {
-  private static final double FP32_ERROR = 1e-4;
-  private static final double FP16_ERROR = 0.01;
-
-  private final Map<EngineMetrics.Stat, Long> counts = new EnumMap<>(EngineMetrics.Stat.class);
-  @TempDir Path scratch;
-  private String name;
-  private EncoderConfig encoder;
-  private byte[] tokenizer;
-  private List<List<String>> rows;
-  private Path file;
-  private double allowed = FP32_ERROR;
-
-  private void load(String saved) throws IOException {
-    load(saved, Encoders.folder(saved), TextTask.EMBED, Map.of());
-  }
-
-  /** The answers are those of the model {@code saved}. */
-  private void load(String saved, Path path, TextTask task, Map<String, String> options)
-      throws IOException {
-    name = saved;
-    List<String> texts = Encoders.texts();
-    rows = new ArrayList<>();
-    for (String text : texts) {
-      if (task != TextTask.RERANK) {
-        rows.add(List.of(text));
-      } else if (saved.equals(Encoders.CROSS_ENCODER)) {
-        Stream.concat(texts.stream().limit(3), Stream.of(text))
-            .forEach(query -> rows.add(List.of(query, text)));
-      } else {
-        texts.forEach(query -> rows.add(List.of(query, text)));
-      }
-    }
-    EncoderFolder folder = Encoders.open(path, task, options);
-    Path original = path.resolve(folder.modelFile());
-    byte[] bytes = Files.readAllBytes(original);
-    OnnxModel model = OnnxModel.parse(bytes);
-    for (String side : model.sideFiles()) {
-      Files.copy(original.resolveSibling(side), scratch.resolve(side));
-    }
-    EncoderFolder.Encoder read = folder.read(model);
-    encoder = read.config();
-    tokenizer = read.files().get(EncoderFolder.TOKENIZER);
-    file = scratch.resolve("model.onnx");
-    try (OutputStream out = Files.newOutputStream(file)) {
-      encoder.writeModel(bytes, read.files()::get, out);
-    }
-  }
-
-  /** Each batch is a list of the numbers of rows. */
-  private void check(GpuMode mode, GpuPrecision precision, List<List<Integer>> batches)
-      throws IOException {
-    float[][] expected = Encoders.expected(name);
-    EngineRegistry.Options options =
-        new EngineRegistry.Options(mode, OptionalLong.empty(), 1, true, List.of(), 2);
-    double worst = 0;
-    try (EngineRegistry engines = new EngineRegistry(options, MemoryBudget.unlimited(), () -> {});
-        InferenceEngine engine =
-            engines.forText(
-                new EngineRegistry.ModelSource(name, precision, () -> file),
-                encoder,
-                () -> tokenizer,
-                List.of())) {
-      for (List<Integer> batch : batches) {
-        List<Tensor> columns =
-            IntStream.range(0, rows.get(0).size())
-                .mapToObj(
-                    at ->
-                        Tensor.ofStrings(
-                            Shape.of(batch.size()),
-                            batch.stream().map(row -> rows.get(row).get(at)).toList()))
-                .toList();
-        List<Tensor> outputs =
-            engine.submit(columns, (stat, amount) -> counts.merge(stat, amount, Long::sum)).get();
-        Tensor embeddings = outputs.get(outputs.size() - 1);
-        assertThat(embeddings.rows()).isEqualTo(batch.size());
-        for (int row = 0; row < batch.size(); row++) {
-          float[] embedding = new float[(int) embeddings.shape().row().elements()];
-          embeddings.slice(row, 1).bytes().asFloatBuffer().get(embedding);
-          double error = Encoders.error(embedding, expected[batch.get(row)]);
-          assertThat(error)
-              .as("text %d in %s", batch.get(row), precision)
-              .isLessThan(precision == GpuPrecision.FP32 ? allowed : FP16_ERROR);
-          worst = Math.max(worst, error);
-        }
-      }
-    }
-    System.out.printf("%s, GPU %s, %s: the largest error is %.1g%n", name, mode, precision, worst);
-  }
-
-  private List<Integer> all() {
-    return IntStream.range(0, rows.size()).boxed().toList();
-  }
-
-  private List<String> kernels(GpuPrecision precision, int rows, int length) throws Exception {
-    return OnnxProgram.of(OnnxModel.load(file), precision)
-        .plan(Collections.nCopies(encoder.inputs().size(), Shape.of(rows, length)))
-        .steps()
-        .stream()
-        .map(
-            step ->
-                (step instanceof LaunchStep.MatrixProduct product
-                        ? product.ours()
-                        : (LaunchStep.Kernel) step)
-                    .name())
-        .toList();
-  }
+class TextModelsTest extends EncoderFixture {
+  private final List<Tensor> buckets = new ArrayList<>();
 
   @ParameterizedTest
   @ValueSource(
@@ -321,6 +206,16 @@ class TextModelsTest {
     assertThat(shapes.stream().mapToLong(Shape::elements).sum()).isBetween(tokens, tokens * 5 / 4);
   }
 
+  /** The shortest text is tokenized last, and has too few tokens for its size. */
+  @Test
+  void fullBucketsGoToTheModelBeforeTheRestIsTokenized() throws IOException {
+    load("bert");
+    List<String> texts = new ArrayList<>(Collections.nCopies(128, "a cat ".repeat(200_000)));
+    texts.add("a" + " ".repeat(Tokenizer.MAX_CHARS) + "b");
+    assertThatThrownBy(() -> bucketsOfIds(texts)).hasMessageContaining("cut it with left()");
+    assertThat(buckets).extracting(Tensor::shape).containsExactly(Shape.of(128, 40));
+  }
+
   /** A decoder finds a row's last token by it. */
   @Test
   void paddingHasTheModelsOwnId() throws IOException {
@@ -331,7 +226,6 @@ class TextModelsTest {
   }
 
   private List<Tensor> bucketsOfIds(List<String> texts) throws IOException {
-    List<Tensor> buckets = new ArrayList<>();
     InferenceEngine recorder =
         new InferenceEngine() {
           @Override
@@ -344,7 +238,7 @@ class TextModelsTest {
           public void close() {}
         };
     try (Tokenizer opened = Tokenizer.open(tokenizer, encoder.tokens());
-        InferenceEngine engine = new TextEngine(opened, encoder, recorder)) {
+        InferenceEngine engine = new TextEngine(opened, encoder, recorder, 2)) {
       engine
           .submit(List.of(Tensor.ofStrings(Shape.of(texts.size()), texts)), EngineMetrics.NONE)
           .close();

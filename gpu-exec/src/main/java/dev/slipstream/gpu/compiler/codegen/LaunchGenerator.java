@@ -2,12 +2,11 @@ package dev.slipstream.gpu.compiler.codegen;
 
 import dev.slipstream.common.conf.GpuPrecision;
 import dev.slipstream.gpu.compiler.ir.DimensionMath;
-import dev.slipstream.gpu.compiler.ir.ElementwiseChain;
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
+import dev.slipstream.gpu.compiler.ir.Operand;
 import dev.slipstream.gpu.compiler.ir.Operation;
 import dev.slipstream.gpu.compiler.ir.Operation.Chained;
 import dev.slipstream.gpu.compiler.ir.Operation.Copy;
-import dev.slipstream.gpu.compiler.ir.Operation.Factor;
 import dev.slipstream.gpu.compiler.ir.Operation.KernelCall;
 import dev.slipstream.gpu.compiler.ir.Operation.Product;
 import dev.slipstream.gpu.compiler.ir.Operation.Reduce;
@@ -16,24 +15,23 @@ import dev.slipstream.gpu.compiler.ir.StructWriter;
 import dev.slipstream.gpu.compiler.ir.WeightPool;
 import dev.slipstream.gpu.plan.KernelArgument;
 import dev.slipstream.gpu.plan.LaunchStep;
+import dev.slipstream.model.onnx.OnnxDataTypes;
+import dev.slipstream.model.tensor.ElementType;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.IntUnaryOperator;
-import java.util.stream.Stream;
 
 /** Turns fused operations into steps: picks each one's kernel and grid, and packs its arguments. */
-@SuppressWarnings("EnumOrdinal")
-public // The kernels' enums have the same order.
-record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision precision) {
+@SuppressWarnings("EnumOrdinal") // The kernels' enums have the same order.
+public record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision precision) {
   public static final int BLOCK_THREADS = 256;
 
-  private static final int WARP_LANES = 32;
+  public static final int VECTOR_BYTES = 16;
+  static final int WARP_LANES = 32;
   private static final int ELEMENTS_PER_THREAD = 4;
   public static final int WIDEST_ROW_IN_REGISTERS = BLOCK_THREADS * ELEMENTS_PER_THREAD;
   private static final int DOT_ROWS = 8;
-  private static final int ATTENTION_WARPS = 4;
-  private static final int SHALLOW_HEAD = 32;
 
   /** About one block for each multiprocessor of a large card. */
   private static final int ENOUGH_BLOCKS = 128;
@@ -53,23 +51,28 @@ record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision prec
   }
 
   public LaunchStep step(Operation operation) {
+    SpecializedLaunches specialized = new SpecializedLaunches(this);
     if (operation instanceof Chained chained) {
-      return map(chained);
+      return specialized.add(chained).orElseGet(() -> map(chained));
+    } else if (operation instanceof Operation.Typed typed) {
+      return typed(typed);
     } else if (operation instanceof Rows rows) {
-      return rows(rows);
+      return specialized.normalize(rows).orElseGet(() -> rows(rows));
     } else if (operation instanceof Reduce reduce) {
       return reduce(reduce);
     } else if (operation instanceof Copy copy) {
       return copy(copy);
     } else if (operation instanceof Product product) {
-      return product.byDots() ? dots(product) : tiles(product);
+      return product.byDots()
+          ? dots(product)
+          : specialized.pool(product).orElseGet(() -> tiles(product));
     } else if (operation instanceof Operation.HalfProduct product) {
       return halfTiles(product);
     } else if (operation instanceof Operation.Attention attention) {
-      return attention(attention);
+      return AttentionLaunch.of(attention, this);
     }
     KernelCall launch = (KernelCall) operation;
-    return new ArgumentList(launch.kernel())
+    return kernel(launch.kernel())
         .buffers(launch.outputs())
         .buffers(launch.inputs())
         .values(launch.values().toArray(KernelArgument.ByValue[]::new))
@@ -78,7 +81,7 @@ record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision prec
 
   private LaunchStep map(Chained chained) {
     int count = chained.out().count();
-    return new ArgumentList("map_floats")
+    return kernel("map_floats")
         .buffers(chained.outputs())
         .operands(chained.chain())
         .values(
@@ -88,8 +91,32 @@ record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision prec
         .on(blocksFor(DimensionMath.ceilDiv(count, ELEMENTS_PER_THREAD)), BLOCK_THREADS);
   }
 
+  private LaunchStep typed(Operation.Typed typed) {
+    IrBuffer out = typed.out();
+    // The kernel always takes three operands and a flag; the first stands in for those not needed.
+    List<Operand> operands = new ArrayList<>(typed.operands());
+    operands.addAll(Collections.nCopies(3 - operands.size(), operands.get(0)));
+    return kernel("map_typed")
+        .buffers(List.of(out))
+        .buffers(operands.stream().map(Operand::buffer).toList())
+        .buffers(List.of(typed.errorFlag().orElse(out)))
+        .values(StructWriter.of(out.count()), StructWriter.of(typed.opcode().ordinal()))
+        .values(describe(Operand.whole(out)))
+        .values(
+            operands.stream().map(LaunchGenerator::describe).toArray(KernelArgument.ByValue[]::new))
+        .on(blocksFor(out.count()), BLOCK_THREADS);
+  }
+
+  private static KernelArgument.ByValue describe(Operand operand) {
+    ElementType type = operand.buffer().type();
+    return operand
+        .layout()
+        .writeTo(new StructWriter().putInt(OnnxDataTypes.code(type)).putInt(type.bytes()))
+        .argument();
+  }
+
   private LaunchStep rows(Rows rows) {
-    return new ArgumentList("normalize_rows")
+    return kernel("normalize_rows")
         .buffers(rows.outputs())
         .operands(rows.before())
         .operands(rows.after())
@@ -103,7 +130,7 @@ record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision prec
     int results = reduce.out().count();
     boolean adjacent = reduce.length() >= WARP_LANES && reduce.term().axes().get(0).stride() == 1;
     int lanes = adjacent ? WARP_LANES : 1;
-    return new ArgumentList("reduce_floats")
+    return kernel("reduce_floats")
         .buffers(List.of(reduce.out(), reduce.in()))
         .values(
             StructWriter.of(reduce.kind().ordinal()),
@@ -115,7 +142,7 @@ record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision prec
   }
 
   private LaunchStep copy(Copy copy) {
-    return new ArgumentList("copy_elements")
+    return kernel("copy_elements")
         .buffers(List.of(copy.out(), copy.from().buffer()))
         .values(StructWriter.of(copy.count()), StructWriter.of(copy.out().type().bytes()))
         .values(StructWriter.of(copy.to()), StructWriter.of(copy.from().layout()))
@@ -124,7 +151,7 @@ record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision prec
 
   private LaunchStep dots(Product p) {
     int warps = DimensionMath.ceilDiv(p.m(), DOT_ROWS) * p.n();
-    return new ArgumentList("product_by_dots")
+    return kernel("product_by_dots")
         .buffers(List.of(p.out(), p.a().buffer(), p.b().buffer()))
         .operands(p.after())
         .values(
@@ -144,10 +171,10 @@ record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision prec
     }
     StructWriter struct =
         new StructWriter().putInt(p.m()).putInt(p.n()).putInt(p.k()).putFloat(p.alpha());
-    write(p.a(), struct);
-    write(p.b(), struct);
+    p.a().writeTo(struct);
+    p.b().writeTo(struct);
     LaunchStep.Kernel ours =
-        new ArgumentList("product_by_tiles_" + side)
+        kernel("product_by_tiles_" + side)
             .buffers(List.of(p.out(), p.a().buffer(), p.b().buffer()))
             .values(struct.argument())
             .on(tileCount(p, side), BLOCK_THREADS);
@@ -176,7 +203,7 @@ record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision prec
     StructWriter struct =
         new StructWriter().putInt(p.m()).putInt(p.n()).putInt(p.k()).putFloat(p.alpha());
     LaunchStep.Kernel ours =
-        new ArgumentList("half_product_" + side)
+        kernel("half_product_" + side)
             .buffers(List.of(p.out(), p.in(), weights))
             .values(struct.putInt(halfFlag(p.out())).argument())
             .on(tiles.applyAsInt(side), BLOCK_THREADS);
@@ -194,31 +221,16 @@ record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision prec
         ours);
   }
 
-  private LaunchStep attention(Operation.Attention a) {
-    int queries = (int) a.shape().get(a.shape().rank() - 2);
-    int depth = (int) a.shape().get(a.shape().rank() - 1);
-    StructWriter struct =
-        new StructWriter().putInt(queries).putInt(a.keys()).putInt(depth).putFloat(a.scale());
-    List<Factor> parts =
-        Stream.of(List.of(a.result()), a.terms(), List.of(a.mask())).flatMap(List::stream).toList();
-    parts.forEach(part -> write(part, struct).putInt(halfFlag(part.buffer())));
-    boolean half = precision == GpuPrecision.FP16;
-    int queriesPerWarp = half ? WARP_LANES / 2 : WARP_LANES;
-    int warps = Math.min(ATTENTION_WARPS, DimensionMath.ceilDiv(queries, queriesPerWarp));
-    int heads = a.out().count() / (queries * depth);
-    return new ArgumentList(
-            (half ? "half_attend_" : "attend_")
-                + (depth <= SHALLOW_HEAD ? SHALLOW_HEAD : 2 * SHALLOW_HEAD))
-        .buffers(parts.stream().map(Factor::buffer).toList())
-        .values(struct.argument())
-        .on(heads * DimensionMath.ceilDiv(queries, warps * queriesPerWarp), warps * WARP_LANES);
+  ArgumentList kernel(String name) {
+    return new ArgumentList(this, name);
   }
 
-  private static StructWriter write(Factor factor, StructWriter struct) {
-    return factor.batch().writeTo(struct.putInt(factor.lineStride()).putInt(factor.kStride()));
+  /** How many of a buffer's floats one wide load takes. */
+  int perVector(IrBuffer buffer) {
+    return VECTOR_BYTES / (arena.isHalf(buffer) ? Short.BYTES : Float.BYTES);
   }
 
-  private int halfFlag(IrBuffer buffer) {
+  int halfFlag(IrBuffer buffer) {
     return arena.isHalf(buffer) ? 1 : 0;
   }
 
@@ -226,46 +238,9 @@ record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecision prec
     return p.batches() * DimensionMath.ceilDiv(p.m(), side) * DimensionMath.ceilDiv(p.n(), side);
   }
 
-  private KernelArgument.Pointer pointer(IrBuffer buffer) {
+  KernelArgument.Pointer pointer(IrBuffer buffer) {
     return buffer.isConstant() && buffer.count() > 0
         ? pool.weights(buffer)
         : new KernelArgument.InArena(arena.offset(buffer));
-  }
-
-  /** The arguments of one kernel, in order. */
-  private final class ArgumentList {
-    private final String kernel;
-    private final List<KernelArgument> arguments = new ArrayList<>();
-
-    ArgumentList(String kernel) {
-      this.kernel = kernel;
-    }
-
-    ArgumentList buffers(List<IrBuffer> buffers) {
-      buffers.forEach(buffer -> arguments.add(pointer(buffer)));
-      return this;
-    }
-
-    /** The pointers that a chain does not use get an address that is valid, and never read. */
-    ArgumentList operands(ElementwiseChain chain) {
-      buffers(chain.buffers());
-      int unused = ElementwiseChain.MAX_OPERANDS - chain.operands().size();
-      arguments.addAll(Collections.nCopies(unused, new KernelArgument.InArena(0)));
-      return this;
-    }
-
-    ArgumentList values(KernelArgument.ByValue... values) {
-      arguments.addAll(List.of(values));
-      return this;
-    }
-
-    LaunchStep.Kernel on(int blocks, int threads) {
-      return new LaunchStep.Kernel(
-          kernel,
-          new LaunchStep.Dimensions(blocks, 1, 1),
-          new LaunchStep.Dimensions(threads, 1, 1),
-          0,
-          List.copyOf(arguments));
-    }
   }
 }

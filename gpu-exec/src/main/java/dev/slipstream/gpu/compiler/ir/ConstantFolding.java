@@ -1,6 +1,7 @@
 package dev.slipstream.gpu.compiler.ir;
 
 import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Float16;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.DoubleBinaryOperator;
@@ -77,6 +78,9 @@ public final class ConstantFolding {
       case SQRT -> (x, y) -> Math.sqrt(x);
       case EXP -> (x, y) -> Math.exp(x);
       case LOG -> (x, y) -> Math.log(x);
+      case SIN -> (x, y) -> Math.sin(x);
+      case COS -> (x, y) -> Math.cos(x);
+      case ROUND_TO_HALF -> (x, y) -> Float16.widen(Float16.narrow((float) x));
       case FLOOR -> (x, y) -> Math.floor(x);
       case CEIL -> (x, y) -> Math.ceil(x);
       case EQUAL -> (x, y) -> x == y ? 1 : 0;

@@ -8,7 +8,10 @@ import java.util.stream.Stream;
 /** Arithmetic on dimensions. */
 public final class DimensionMath {
   /** Kernels count elements in an int, with room to spare. */
-  public static final int MAX_ELEMENTS = 1_000_000_000;
+  public static final int MAX_STORED_ELEMENTS = 1_000_000_000;
+
+  /** Of a tensor that fusion may yet do away with, such as the scores of attention. */
+  private static final int MAX_ELEMENTS = Integer.MAX_VALUE;
 
   private static final int MAX_RANK = 32;
 

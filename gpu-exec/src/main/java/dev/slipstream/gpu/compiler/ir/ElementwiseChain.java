@@ -17,10 +17,11 @@ public record ElementwiseChain(List<Instruction> code, List<Operand> operands) {
   private static final int INSTRUCTION_MEMBERS = 4;
   private static final int REGISTERS = 3;
   private static final int FIRST_REGISTER = MAX_OPERANDS;
-  private static final int ACCUMULATOR = FIRST_REGISTER + REGISTERS;
-  private static final int IMMEDIATE = ACCUMULATOR + 1;
+  public static final int ACCUMULATOR = FIRST_REGISTER + REGISTERS;
+  public static final int IMMEDIATE = ACCUMULATOR + 1;
 
-  record Instruction(Opcode opcode, int source, boolean swapped, float immediate) {}
+  /** A source below {@link #MAX_OPERANDS} is one of the operands. */
+  public record Instruction(Opcode opcode, int source, boolean swapped, float immediate) {}
 
   public static ElementwiseChain loading(IrBuffer buffer) {
     return new ElementwiseChain(
@@ -42,9 +43,8 @@ public record ElementwiseChain(List<Instruction> code, List<Operand> operands) {
     return operands.stream().map(Operand::buffer).toList();
   }
 
-  @SuppressWarnings("EnumOrdinal")
-  public // The kernel's enum has the same order.
-  KernelArgument.ByValue argument(Predicate<IrBuffer> isHalf) {
+  @SuppressWarnings("EnumOrdinal") // The kernel's enum has the same order.
+  public KernelArgument.ByValue argument(Predicate<IrBuffer> isHalf) {
     int halves = 0;
     for (int i = 0; i < operands.size(); i++) {
       halves |= isHalf.test(operands.get(i).buffer()) ? 1 << i : 0;

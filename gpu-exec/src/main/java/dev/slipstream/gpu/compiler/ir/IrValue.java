@@ -2,6 +2,7 @@ package dev.slipstream.gpu.compiler.ir;
 
 import dev.slipstream.model.onnx.StoredTensor;
 import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Float16;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
 import java.util.List;
@@ -29,6 +30,14 @@ public record IrValue(IrBuffer buffer, Shape shape, List<String> labels) {
   public static IrValue of(StoredTensor stored) {
     if (stored instanceof StoredTensor.Unread unread) {
       throw new LoweringException("one of its tensors " + unread.reason());
+    }
+    if (stored instanceof StoredTensor.Halves halves) {
+      IrBuffer bits = IrBuffer.of(halves.bits());
+      IrBuffer floats = IrBuffer.constant(ElementType.FLOAT, bits.count());
+      for (int i = 0; i < bits.count(); i++) {
+        floats.setDouble(i, Float16.widen((int) bits.getLong(i)));
+      }
+      return of(floats, halves.bits().shape().toArray());
     }
     Tensor tensor = ((StoredTensor.Loaded) stored).tensor();
     return tensor.type() == ElementType.STRING

@@ -24,8 +24,13 @@ public enum Opcode {
   SOFTPLUS,
   GELU,
   GELU_TANH,
+  /** The first operand, or the second where that is NaN. */
+  REPLACE_NAN,
+  ROUND_TO_HALF,
   FLOOR,
   CEIL,
+  SIN,
+  COS,
   /** The remainder with the divisor's sign. */
   MOD,
   EQUAL,
@@ -44,6 +49,10 @@ public enum Opcode {
   }
 
   public boolean takesIntegers() {
-    return compareTo(ABS) <= 0 || !chains();
+    return compareTo(ABS) <= 0 || compareTo(MOD) >= 0;
+  }
+
+  public boolean takesFloats() {
+    return compareTo(COS) <= 0 || compares();
   }
 }

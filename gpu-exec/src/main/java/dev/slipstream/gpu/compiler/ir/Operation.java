@@ -3,6 +3,7 @@ package dev.slipstream.gpu.compiler.ir;
 import dev.slipstream.gpu.plan.KernelArgument;
 import dev.slipstream.model.tensor.Shape;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 
 /**
@@ -24,6 +25,15 @@ public sealed interface Operation {
     @Override
     public List<IrBuffer> inputs() {
       return operands.stream().map(Operand::buffer).toList();
+    }
+  }
+
+  /** One element-wise operator that no chain has. Only a division has the {@code errorFlag}. */
+  record Typed(Opcode opcode, List<Operand> operands, Optional<IrBuffer> errorFlag, IrBuffer out)
+      implements Single {
+    @Override
+    public List<IrBuffer> inputs() {
+      return Stream.concat(operands.stream().map(Operand::buffer), errorFlag.stream()).toList();
     }
   }
 
@@ -74,7 +84,11 @@ public sealed interface Operation {
   }
 
   /** Matrices of a product: each is some lines of k elements, and {@code batch} finds its start. */
-  record Factor(IrBuffer buffer, int lineStride, int kStride, StridedLayout batch) {}
+  record Factor(IrBuffer buffer, int lineStride, int kStride, StridedLayout batch) {
+    public StructWriter writeTo(StructWriter struct) {
+      return batch.writeTo(struct.putInt(lineStride).putInt(kStride));
+    }
+  }
 
   /** For each matrix of a batch, {@code out[i, j] = after(alpha * dot(a's line i, b's line j))}. */
   record Product(
@@ -132,18 +146,32 @@ public sealed interface Operation {
     }
   }
 
+  /** The weights, NaN or 0, of a row whose softmax has no answer. */
+  record Undefined(float ifAllMasked, float ifNan) {}
+
   /**
-   * {@code softmax(scale * q * transpose(k) + mask) * v}, for each head of a batch.
+   * {@code softmax(scale * q * transpose(k) + masks) * v}, for each head of a batch.
    *
    * @param shape the batch's dimensions, the queries and the depth
-   * @param terms the data and the bias of q, of k and of v
+   * @param terms q, its bias, k, v and its bias
+   * @param masks one that is the same for each query, and perhaps another
    */
   record Attention(
-      Shape shape, int keys, float scale, List<Factor> terms, Factor mask, Factor result)
+      Shape shape,
+      int keys,
+      float scale,
+      Undefined undefined,
+      List<Factor> terms,
+      List<Factor> masks,
+      Factor result)
       implements Single {
+    public Attention storedIn(Factor other) {
+      return new Attention(shape, keys, scale, undefined, terms, masks, other);
+    }
+
     @Override
     public List<IrBuffer> inputs() {
-      return Stream.concat(terms.stream(), Stream.of(mask)).map(Factor::buffer).toList();
+      return Stream.concat(terms.stream(), masks.stream()).map(Factor::buffer).toList();
     }
 
     @Override

@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Collects the operations of one plan, in order. */
@@ -14,6 +15,7 @@ public final class OperationRecorder {
 
   private final List<Operation> operations = new ArrayList<>();
   private final Map<IrBuffer, Operation> writers = new HashMap<>();
+  private final Map<List<Object>, IrBuffer> typedResults = new HashMap<>();
   private final IrBuffer errorFlag = IrBuffer.onDevice(ElementType.INT32, 1);
   private final WeightPool pool;
 
@@ -41,6 +43,32 @@ public final class OperationRecorder {
 
   public @Nullable Operation writer(IrBuffer buffer) {
     return writers.get(buffer);
+  }
+
+  /**
+   * What a buffer is a whole copy of: a broadcast, slice or transposition that need not be made.
+   */
+  public Optional<Operand> source(IrBuffer buffer) {
+    return writer(buffer) instanceof Operation.Copy copy
+            && new Operand(buffer, copy.to()).isWhole(copy.count())
+        ? Optional.of(copy.from())
+        : Optional.empty();
+  }
+
+  /** Adds it, unless an equal one is there: exporters make the mask anew in each layer. */
+  public IrBuffer addOnce(Operation.Typed typed) {
+    List<Object> key =
+        new ArrayList<>(List.of(typed.opcode(), typed.out().type(), typed.out().count()));
+    for (Operand operand : typed.operands()) {
+      key.add(
+          operand.isImmediate() ? List.of(operand.buffer().type(), operand.getLong(0)) : operand);
+    }
+    return typedResults.computeIfAbsent(
+        key,
+        absent -> {
+          add(typed);
+          return typed.out();
+        });
   }
 
   public List<Operation> operations() {

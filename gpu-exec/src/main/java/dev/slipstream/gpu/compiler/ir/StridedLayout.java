@@ -15,11 +15,19 @@ public record StridedLayout(int offset, List<Axis> axes) {
   /** Always the first element. */
   public static final StridedLayout SCALAR = new StridedLayout(0, List.of());
 
-  private static final int MAX_AXES = 6;
-  private static final int AXIS_MEMBERS = 4;
+  public static final int MAX_AXES = 6;
 
   /** So many positions, whose elements lie a stride apart. */
-  public record Axis(int size, int stride) {}
+  public record Axis(int size, int stride) {
+    public static final int MEMBERS = 4;
+
+    public void writeTo(StructWriter struct) {
+      // Granlund and Montgomery's division: exact for every dividend below 2^31.
+      int shift = 31 + Integer.SIZE - Integer.numberOfLeadingZeros(size - 1);
+      long magic = ((1L << shift) + size - 1) / size;
+      struct.putInt(size).putInt((int) magic).putInt(shift).putInt(stride);
+    }
+  }
 
   public static StridedLayout of(long offset, long[] sizes, long[] strides) {
     if (Arrays.stream(sizes).anyMatch(size -> size == 0)) {
@@ -76,12 +84,7 @@ public record StridedLayout(int offset, List<Axis> axes) {
 
   public StructWriter writeTo(StructWriter struct) {
     struct.putInt(axes.size()).putInt(offset);
-    for (Axis axis : axes) {
-      // Granlund and Montgomery's division: exact for every dividend below 2^31.
-      int shift = 31 + Integer.SIZE - Integer.numberOfLeadingZeros(axis.size - 1);
-      long magic = ((1L << shift) + axis.size - 1) / axis.size;
-      struct.putInt(axis.size).putInt((int) magic).putInt(shift).putInt(axis.stride);
-    }
-    return struct.skip((MAX_AXES - axes.size()) * AXIS_MEMBERS);
+    axes.forEach(axis -> axis.writeTo(struct));
+    return struct.skip((MAX_AXES - axes.size()) * Axis.MEMBERS);
   }
 }

@@ -68,6 +68,16 @@ public final class StridedView {
         new StridedView(source.buffer(), source.layout().locate((int) offset), sizes, mapped));
   }
 
+  /** Whether it stays in one place all along an axis. */
+  public boolean repeatsAlong(int axis) {
+    return sizes[axis] == 1 || strides[axis] == 0;
+  }
+
+  /** The part of it that has these dimensions. */
+  public Operand operand(long[] dimensions) {
+    return new Operand(buffer, StridedLayout.of(offset, dimensions, strides));
+  }
+
   /** Its last two axes as the matrices of a batch. */
   public Factor factor() {
     int batch = sizes.length - 2;

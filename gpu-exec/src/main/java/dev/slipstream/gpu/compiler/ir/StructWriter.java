@@ -35,7 +35,7 @@ public final class StructWriter {
   }
 
   /** Leaves this many members zero. */
-  StructWriter skip(int members) {
+  public StructWriter skip(int members) {
     bytes.position(bytes.position() + members * Integer.BYTES);
     return this;
   }

@@ -2,6 +2,7 @@ package dev.slipstream.gpu.compiler.ir;
 
 import dev.slipstream.gpu.plan.KernelArgument;
 import dev.slipstream.model.tensor.ElementType;
+import dev.slipstream.model.tensor.Float16;
 import dev.slipstream.model.tensor.Tensor;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
@@ -46,7 +47,11 @@ public final class WeightPool {
         key -> {
           IrBuffer copy = IrBuffer.constant(ElementType.INT16, constant.count());
           for (int i = 0; i < copy.count(); i++) {
-            copy.setLong(i, Float16.narrow((float) constant.getDouble(i)));
+            float weight = (float) constant.getDouble(i);
+            if (!Float16.staysFinite(weight)) {
+              throw new LoweringException("its weight " + weight + " does not fit fp16");
+            }
+            copy.setLong(i, Float16.narrow(weight));
           }
           return copy;
         });

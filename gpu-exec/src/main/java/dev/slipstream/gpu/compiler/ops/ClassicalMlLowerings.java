@@ -58,7 +58,7 @@ final class ClassicalMlLowerings {
   }
 
   private static IrValue extract(LoweringContext call) {
-    return call.movement().gather(call.input(0), call.input(1), call.input(0).rank() - 1, false);
+    return call.gathers().gather(call.input(0), call.input(1), call.input(0).rank() - 1, false);
   }
 
   private static IrValue regressor(LoweringContext call) {
@@ -81,7 +81,7 @@ final class ClassicalMlLowerings {
         binary
             ? math.cast(math.apply(Opcode.LESS, IrValue.scalar(0), scores), ElementType.INT64)
             : call.reductions().top(scores, 1, 1, true, false).indexes();
-    IrValue picked = call.movement().gather(labels, winners.reshape(winners.count()), 0, false);
+    IrValue picked = call.gathers().gather(labels, winners.reshape(winners.count()), 0, false);
     if (!binary) {
       return List.of(picked, transform(call, scores));
     }

@@ -1,6 +1,5 @@
 package dev.slipstream.gpu.compiler.ops;
 
-import dev.slipstream.gpu.compiler.codegen.LaunchGenerator;
 import dev.slipstream.gpu.compiler.ir.ConstantFolding;
 import dev.slipstream.gpu.compiler.ir.DimensionMath;
 import dev.slipstream.gpu.compiler.ir.IrBuffer;
@@ -10,7 +9,6 @@ import dev.slipstream.gpu.compiler.ir.Operand;
 import dev.slipstream.gpu.compiler.ir.Operation;
 import dev.slipstream.gpu.compiler.ir.OperationRecorder;
 import dev.slipstream.gpu.compiler.ir.StridedLayout;
-import dev.slipstream.gpu.compiler.ir.StructWriter;
 import dev.slipstream.gpu.compiler.passes.AttentionFusion;
 import java.util.Arrays;
 import java.util.List;
@@ -72,58 +70,11 @@ record DataMovementBuilder(OperationRecorder recorder) {
     long offset = 0;
     for (IrValue part : parts) {
       StridedLayout place = StridedLayout.of(offset, part.dimensions(), strides);
-      move(Operand.whole(part.buffer()), new Operand(out, place), part.count());
+      Operand whole = recorder.source(part.buffer()).orElse(Operand.whole(part.buffer()));
+      move(whole, new Operand(out, place), part.count());
       offset += part.shape().get(axis) * strides[axis];
     }
     return first.movedTo(out, dimensions);
-  }
-
-  /** Picks along one axis. With {@code wraps}, a negative index counts from the end. */
-  IrValue gather(IrValue value, IrValue indexes, int axis, boolean wraps) {
-    long[] from = value.dimensions();
-    long[] dimensions =
-        DimensionMath.splice(from, axis, axis + 1, indexes.requireIndexes().dimensions());
-    int length = (int) from[axis];
-    int lowest = wraps ? -length : 0;
-    if (indexes.buffer().isConstant()) {
-      for (long index : indexes.longs()) {
-        if (index < lowest || index >= length) {
-          throw new LoweringException("the index " + index + " is outside an axis of " + length);
-        }
-      }
-      if (indexes.count() == 1) {
-        return part(value, axis, Math.floorMod(indexes.longs()[0], length), 1).reshape(dimensions);
-      }
-    }
-    IrBuffer out = result(value, dimensions, List.of(value.buffer(), indexes.buffer()));
-    int inner = DimensionMath.span(from, axis + 1, from.length);
-    long[] sizes = {DimensionMath.span(from, 0, axis), indexes.count(), inner};
-    StridedLayout pick = StridedLayout.of(0, sizes, new long[] {0, 1, 0});
-    StridedLayout start = StridedLayout.of(0, sizes, new long[] {(long) length * inner, 0, 1});
-    if (out.isConstant()) {
-      for (int i = 0; i < out.count(); i++) {
-        int along = Math.floorMod(indexes.buffer().getLong(pick.locate(i)), length);
-        out.setLong(i, value.buffer().getLong(start.locate(i) + along * inner));
-      }
-    } else {
-      recorder.add(
-          new Operation.KernelCall(
-              "gather_elements",
-              LaunchGenerator.blocksFor(out.count()),
-              LaunchGenerator.BLOCK_THREADS,
-              List.of(out),
-              List.of(value.buffer(), indexes.buffer(), recorder.errorFlag()),
-              List.of(
-                  StructWriter.of(out.count()),
-                  StructWriter.of(out.type().bytes()),
-                  StructWriter.of(indexes.type().bytes()),
-                  StructWriter.of(length),
-                  StructWriter.of(lowest),
-                  StructWriter.of(inner),
-                  StructWriter.of(pick),
-                  StructWriter.of(start))));
-    }
-    return value.movedTo(out, dimensions);
   }
 
   private IrValue copy(IrValue value, StridedLayout layout, long[] dimensions) {
@@ -144,7 +95,7 @@ record DataMovementBuilder(OperationRecorder recorder) {
     }
   }
 
-  private static IrBuffer result(IrValue like, long[] dimensions, List<IrBuffer> inputs) {
+  static IrBuffer result(IrValue like, long[] dimensions, List<IrBuffer> inputs) {
     int count = DimensionMath.count(dimensions);
     return ConstantFolding.applies(count, inputs)
         ? IrBuffer.constant(like.buffer().type(), count)

@@ -17,12 +17,14 @@ final class ElementwiseLowerings {
     Map.ofEntries(
             Map.entry("Abs", Opcode.ABS),
             Map.entry("Ceil", Opcode.CEIL),
+            Map.entry("Cos", Opcode.COS),
             Map.entry("Erf", Opcode.ERF),
             Map.entry("Exp", Opcode.EXP),
             Map.entry("Floor", Opcode.FLOOR),
             Map.entry("Log", Opcode.LOG),
             Map.entry("Neg", Opcode.NEG),
             Map.entry("Sigmoid", Opcode.SIGMOID),
+            Map.entry("Sin", Opcode.SIN),
             Map.entry("Softplus", Opcode.SOFTPLUS),
             Map.entry("Sqrt", Opcode.SQRT),
             Map.entry("Tanh", Opcode.TANH))
@@ -135,6 +137,10 @@ final class ElementwiseLowerings {
 
   private static IrValue cast(LoweringContext call) {
     long code = call.node().integer("to", 0);
+    if (code == OnnxDataTypes.FLOAT16) {
+      return call.math()
+          .apply(Opcode.ROUND_TO_HALF, call.math().cast(call.input(0), ElementType.FLOAT));
+    }
     ElementType type =
         OnnxDataTypes.elementType(code)
             .orElseThrow(

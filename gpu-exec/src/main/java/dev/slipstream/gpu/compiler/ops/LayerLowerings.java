@@ -23,6 +23,7 @@ final class LayerLowerings {
   static void addTo(LoweringTable table) {
     table.add("Gemm", LayerLowerings::gemm);
     table.add("MatMul", LayerLowerings::matMul);
+    table.add("Attention", c -> new AttentionLowering(c).lower());
     table.add("Softmax", c -> normalize(c, NormalizationKind.SOFTMAX));
     table.add("LogSoftmax", c -> normalize(c, NormalizationKind.LOG_SOFTMAX));
     table.addWithOutputs("LayerNormalization", LayerLowerings::layerNorm);

@@ -61,6 +61,10 @@ record LoweringContext(
     return new DataMovementBuilder(recorder);
   }
 
+  GatherBuilder gathers() {
+    return new GatherBuilder(recorder);
+  }
+
   ReductionBuilder reductions() {
     return new ReductionBuilder(recorder);
   }

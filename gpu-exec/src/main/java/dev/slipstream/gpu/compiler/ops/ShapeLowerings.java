@@ -14,7 +14,7 @@ import java.util.stream.Stream;
 /** ONNX's operators that make constants, work on shapes, or move elements. */
 final class ShapeLowerings {
   /** A range is made at compile time, and kept as weights for each shape that is planned. */
-  private static final int MAX_RANGE = 1 << 20;
+  static final int MAX_RANGE = 1 << 20;
 
   private ShapeLowerings() {}
 
@@ -31,7 +31,9 @@ final class ShapeLowerings {
     table.add("Slice", ShapeLowerings::slice);
     table.addWithOutputs("Split", ShapeLowerings::split);
     table.add("Concat", c -> c.movement().concat(c.inputs(), c.axis()));
-    table.add("Gather", c -> c.movement().gather(c.input(0), c.input(1), c.axis(), true));
+    table.add("Gather", c -> c.gathers().gather(c.input(0), c.input(1), c.axis(), true));
+    table.add("GatherElements", c -> c.gathers().elements(c.input(0), c.input(1), c.axis()));
+    table.add("GatherND", ShapeLowerings::gatherTuples);
   }
 
   private static List<IrValue> dropout(LoweringContext call) {
@@ -67,6 +69,11 @@ final class ShapeLowerings {
       out.setDouble(i, i == 0 ? start : out.getDouble(i - 1) + delta);
     }
     return IrValue.of(out, out.count());
+  }
+
+  private static IrValue gatherTuples(LoweringContext call) {
+    int batchRank = (int) call.node().integer("batch_dims", 0);
+    return call.gathers().tuples(call.input(0), call.input(1), batchRank, call.dimensions());
   }
 
   private static IrValue transpose(LoweringContext call) {

@@ -9,11 +9,11 @@ import dev.slipstream.gpu.compiler.ir.Opcode;
 import dev.slipstream.gpu.compiler.ir.Operand;
 import dev.slipstream.gpu.compiler.ir.Operation;
 import dev.slipstream.gpu.compiler.ir.Operation.Attention;
-import dev.slipstream.gpu.compiler.ir.Operation.Copy;
 import dev.slipstream.gpu.compiler.ir.Operation.Factor;
 import dev.slipstream.gpu.compiler.ir.Operation.Pointwise;
 import dev.slipstream.gpu.compiler.ir.Operation.Product;
 import dev.slipstream.gpu.compiler.ir.Operation.Rows;
+import dev.slipstream.gpu.compiler.ir.Operation.Undefined;
 import dev.slipstream.gpu.compiler.ir.OperationRecorder;
 import dev.slipstream.gpu.compiler.ir.StridedLayout;
 import dev.slipstream.gpu.compiler.ir.StridedView;
@@ -23,6 +23,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -31,11 +32,14 @@ import org.jspecify.annotations.Nullable;
  * replaces is dropped later, unless something else reads that.
  */
 public record AttentionFusion(OperationRecorder recorder) {
-  private static final int MAX_DEPTH = 64;
+  private static final int MAX_DEPTH = 128;
   private static final int MAX_RANK = 6;
 
   /** How far back from the softmax, or from a product, the pattern may reach. */
   private static final int MAX_STEPS = 6;
+
+  private static final Set<NormalizationKind> SOFTMAXES =
+      Set.of(NormalizationKind.SOFTMAX, NormalizationKind.MASKED_SOFTMAX);
 
   /** {@code scale * product + masks}. */
   private record Scores(Product product, float scale, List<Operand> masks) {}
@@ -51,14 +55,34 @@ public record AttentionFusion(OperationRecorder recorder) {
         || rank > MAX_RANK
         || weights.count() == 0
         || values.rank() != rank
-        || values.type() != ElementType.FLOAT
-        || !(recorder.writer(weights.buffer()) instanceof Rows softmax)
-        || softmax.kind() != NormalizationKind.SOFTMAX
+        || values.type() != ElementType.FLOAT) {
+      return Optional.empty();
+    }
+    Operation writer = recorder.writer(weights.buffer());
+    boolean replacesNan = false;
+    while (writer instanceof Pointwise step
+        && step.operands().get(0).isWhole(weights.count())
+        && (step.opcode() == Opcode.ROUND_TO_HALF || putsZeroForNan(step))) {
+      replacesNan |= putsZeroForNan(step);
+      writer = recorder.writer(step.operands().get(0).buffer());
+    }
+    if (!(writer instanceof Rows softmax)
+        || !SOFTMAXES.contains(softmax.kind())
         || softmax.width() != dimensions[rank - 1]) {
       return Optional.empty();
     }
+    Undefined undefined =
+        new Undefined(
+            replacesNan || softmax.kind() == NormalizationKind.MASKED_SOFTMAX ? 0 : Float.NaN,
+            replacesNan ? 0 : Float.NaN);
     return scores(softmax.before().buffers().get(0), MAX_STEPS)
-        .flatMap(scores -> fuse(scores, dimensions, values));
+        .flatMap(scores -> fuse(scores, undefined, dimensions, values));
+  }
+
+  private static boolean putsZeroForNan(Pointwise step) {
+    return step.opcode() == Opcode.REPLACE_NAN
+        && step.operands().get(1).isImmediate()
+        && step.operands().get(1).getDouble(0) == 0;
   }
 
   /** If an attention made the value, that attention with its result stored in the new order. */
@@ -76,9 +100,7 @@ public record AttentionFusion(OperationRecorder recorder) {
       strides[order[axis]] = stored[axis];
     }
     IrBuffer out = IrBuffer.onDevice(ElementType.FLOAT, value.count());
-    Factor result = new StridedView(out, 0, from, strides).factor();
-    recorder.add(
-        new Attention(old.shape(), old.keys(), old.scale(), old.terms(), old.mask(), result));
+    recorder.add(old.storedIn(new StridedView(out, 0, from, strides).factor()));
     return Optional.of(IrValue.of(out, dimensions));
   }
 
@@ -118,7 +140,8 @@ public record AttentionFusion(OperationRecorder recorder) {
         (float) (step.opcode() == Opcode.MUL ? other.getDouble(0) : 1 / other.getDouble(0)));
   }
 
-  private Optional<IrValue> fuse(Scores scores, long[] dimensions, IrValue values) {
+  private Optional<IrValue> fuse(
+      Scores scores, Undefined undefined, long[] dimensions, IrValue values) {
     int last = dimensions.length - 1;
     long[] batch = Arrays.copyOf(dimensions, last - 1);
     Product p = scores.product;
@@ -132,9 +155,8 @@ public record AttentionFusion(OperationRecorder recorder) {
     }
     Optional<StridedView> queries = StridedView.of(p.a(), batch, p.m(), p.k());
     Optional<StridedView> keys = StridedView.of(p.b(), batch, p.n(), p.k());
-    Optional<StridedView> mask =
-        StridedView.dense(p.out(), dimensions).through(sum(scores.masks, p.out().count()));
-    if (queries.isEmpty() || keys.isEmpty() || mask.isEmpty()) {
+    List<Factor> masks = masks(scores, dimensions);
+    if (queries.isEmpty() || keys.isEmpty() || masks.isEmpty()) {
       return Optional.empty();
     }
     List<Heads> heads =
@@ -143,15 +165,14 @@ public record AttentionFusion(OperationRecorder recorder) {
             trace(keys.get(), true),
             trace(StridedView.dense(values.buffer(), values.dimensions()), false));
     List<StridedView> data = fromOneProduct(heads.stream().map(Heads::data).toList());
-    List<Factor> terms = new ArrayList<>();
-    for (int i = 0; i < heads.size(); i++) {
-      StridedView bias = heads.get(i).bias;
-      terms.add(data.get(i).factor());
-      terms.add(
-          bias == null
-              ? new Factor(IrValue.scalar(0).buffer(), 0, 0, StridedLayout.SCALAR)
-              : bias.factor());
-    }
+    // The keys' bias adds one number to all scores of a query, which a softmax takes out again.
+    List<Factor> terms =
+        List.of(
+            data.get(0).factor(),
+            bias(heads.get(0), p.k()),
+            data.get(1).factor(),
+            data.get(2).factor(),
+            bias(heads.get(2), p.k()));
     long[] sizes = DimensionMath.with(dimensions, last, p.k());
     IrBuffer out = IrBuffer.onDevice(ElementType.FLOAT, DimensionMath.count(sizes));
     float scale = scores.scale * heads.get(0).scale * heads.get(1).scale;
@@ -160,17 +181,43 @@ public record AttentionFusion(OperationRecorder recorder) {
             Shape.of(sizes),
             p.n(),
             scale,
+            undefined,
             terms,
-            mask.get().factor(),
+            masks,
             StridedView.dense(out, sizes).factor()));
     return Optional.of(IrValue.of(out, sizes));
   }
 
+  private static Factor bias(Heads heads, int depth) {
+    return heads.bias == null ? zeros(depth, 1) : heads.bias.factor();
+  }
+
+  private static Factor zeros(int count, int stride) {
+    return new Factor(IrBuffer.constant(ElementType.FLOAT, count), 0, stride, StridedLayout.SCALAR);
+  }
+
+  /** A mask of keys, then the sum of any others. Empty if that does not lie at strides. */
+  private List<Factor> masks(Scores scores, long[] dimensions) {
+    StridedView all = StridedView.dense(scores.product.out(), dimensions);
+    List<Operand> others = new ArrayList<>(scores.masks);
+    Factor ofKeys = zeros(1, 0);
+    for (Operand mask : scores.masks) {
+      Optional<StridedView> view = all.through(mask);
+      if (view.isPresent() && view.get().repeatsAlong(dimensions.length - 2)) {
+        ofKeys = view.get().factor();
+        others.remove(mask);
+        break;
+      }
+    }
+    if (others.isEmpty()) {
+      return List.of(ofKeys);
+    }
+    Optional<StridedView> ofPairs = all.through(sum(others, all.buffer().count()));
+    return ofPairs.isEmpty() ? List.of() : List.of(ofKeys, ofPairs.get().factor());
+  }
+
   private Operand sum(List<Operand> masks, int count) {
-    Operand sum =
-        masks.isEmpty()
-            ? new Operand(IrValue.scalar(0).buffer(), StridedLayout.SCALAR)
-            : masks.get(0);
+    Operand sum = masks.get(0);
     for (int i = 1; i < masks.size(); i++) {
       IrBuffer out = IrBuffer.onDevice(ElementType.FLOAT, count);
       recorder.add(new Pointwise(Opcode.ADD, List.of(sum, masks.get(i)), out));
@@ -189,11 +236,13 @@ public record AttentionFusion(OperationRecorder recorder) {
   }
 
   private Optional<Heads> before(Heads heads, boolean scalable) {
-    Operation writer = recorder.writer(heads.data.buffer());
-    if (writer instanceof Copy copy && new Operand(copy.out(), copy.to()).isWhole(copy.count())) {
-      return heads.data.through(copy.from()).map(data -> new Heads(data, heads.bias, heads.scale));
+    Optional<Operand> source = recorder.source(heads.data.buffer());
+    if (source.isPresent()) {
+      return heads.data.through(source.get()).map(data -> new Heads(data, heads.bias, heads.scale));
     }
-    if (heads.bias != null || !(writer instanceof Pointwise step) || step.operands().size() != 2) {
+    if (heads.bias != null
+        || !(recorder.writer(heads.data.buffer()) instanceof Pointwise step)
+        || step.operands().size() != 2) {
       return Optional.empty();
     }
     int side = step.operands().get(0).buffer().isConstant() ? 1 : 0;
@@ -204,7 +253,11 @@ public record AttentionFusion(OperationRecorder recorder) {
         .flatMap(
             data ->
                 step.opcode() == Opcode.ADD && other.buffer().isConstant()
-                    ? heads.data.through(other).map(bias -> new Heads(data, bias, heads.scale))
+                    ? heads
+                        .data
+                        .through(other)
+                        .filter(bias -> bias.factor().lineStride() == 0)
+                        .map(bias -> new Heads(data, bias, heads.scale))
                     : factorOf(step, side)
                         .filter(any -> scalable)
                         .map(factor -> new Heads(data, null, heads.scale * factor)));

@@ -58,7 +58,7 @@ public record HalfPrecisionPass(List<Operation> operations, Set<IrBuffer> halves
 
   private static Stream<IrBuffer> needsFloats(Operation operation) {
     if (operation instanceof Attention attention) {
-      return Stream.of(attention.mask().buffer());
+      return attention.masks().stream().map(Operation.Factor::buffer);
     }
     if (operation instanceof Rows rows) {
       return rows.width() > LaunchGenerator.WIDEST_ROW_IN_REGISTERS

@@ -10,7 +10,7 @@ public final class CublasApi {
   static final int CUBLAS_STATUS_ARCH_MISMATCH = 8;
   static final int CUBLAS_OP_N = 0;
   static final int CUBLAS_OP_T = 1;
-  static final int CUBLAS_DEFAULT_MATH = 0;
+  static final int CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION = 16;
   static final int MAJOR_VERSION = 0;
   static final int CUDA_R_32F = 0;
   static final int CUDA_R_16F = 2;

@@ -1,6 +1,7 @@
 package dev.slipstream.gpu.cuda.cublas;
 
 import dev.slipstream.gpu.cuda.CaptureLock;
+import dev.slipstream.gpu.cuda.CudaDevice;
 import dev.slipstream.gpu.cuda.CudaDriver;
 import dev.slipstream.gpu.cuda.CudaResource;
 import dev.slipstream.gpu.cuda.CudaStream;
@@ -19,8 +20,7 @@ public final class CublasHandle implements AutoCloseable {
   /** The system property that names cuBLAS's file. */
   public static final String LIBRARY_PROPERTY = "slipstream.cublas.library";
 
-  /** The device memory that each instance allocates. */
-  public static final long WORKSPACE_BYTES = 4 << 20;
+  private static final int HOPPER = 90;
 
   private final CudaStream stream;
   private final DeviceMemory workspace;
@@ -34,7 +34,7 @@ public final class CublasHandle implements AutoCloseable {
     private static List<String> candidates() {
       String driver = System.getProperty(CudaDriver.LIBRARY_PROPERTY, "");
       return driver.isEmpty() || driver.contains("libcuda.so")
-          ? NvidiaLibraries.inToolkit("cublas")
+          ? CudaDriver.placesOf("cublas")
           : List.of(driver);
     }
   }
@@ -60,13 +60,19 @@ public final class CublasHandle implements AutoCloseable {
         : Optional.empty();
   }
 
+  /** The device memory that each instance allocates, as NVIDIA advises it. */
+  public static long workspaceBytes(CudaDevice device) {
+    return (device.computeCapability() >= HOPPER ? 32L : 4L) << 20;
+  }
+
   /** Opens a handle with a workspace of its own. Close it before the stream. */
   public static CublasHandle open(CudaStream stream) {
     Optional<String> obstacle = whyUnavailable();
     if (obstacle.isPresent()) {
       throw new CudaException(DriverApi.CUDA_ERROR_SHARED_OBJECT_INIT_FAILED, obstacle.get());
     }
-    CublasHandle blas = new CublasHandle(stream, stream.context.allocate(WORKSPACE_BYTES));
+    long bytes = workspaceBytes(stream.context.device());
+    CublasHandle blas = new CublasHandle(stream, stream.context.allocate(bytes));
     try {
       blas.start();
       return blas;
@@ -83,11 +89,14 @@ public final class CublasHandle implements AutoCloseable {
     int status = CaptureLock.betweenCaptures(() -> CublasApi.cublasCreateV2(created));
     CublasApi.check(status, "cublasCreate", doing);
     handle = created[0];
-    status = CublasApi.cublasSetMathMode(handle, CublasApi.CUBLAS_DEFAULT_MATH);
+    // Without this, a product that is split along k may add its parts in fp16.
+    status =
+        CublasApi.cublasSetMathMode(
+            handle, CublasApi.CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
     CublasApi.check(status, "cublasSetMathMode", doing);
     // In this order: setting the stream forgets the workspace, and each graph then allocates one.
     CublasApi.check(CublasApi.cublasSetStreamV2(handle, queue), "cublasSetStream", doing);
-    status = CublasApi.cublasSetWorkspaceV2(handle, workspace.address(), WORKSPACE_BYTES);
+    status = CublasApi.cublasSetWorkspaceV2(handle, workspace.address(), workspace.size());
     CublasApi.check(status, "cublasSetWorkspace", doing);
   }
 

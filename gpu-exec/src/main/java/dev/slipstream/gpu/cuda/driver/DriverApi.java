@@ -41,6 +41,8 @@ public final class DriverApi {
 
   public static final int CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75;
   public static final int CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76;
+  public static final int CU_CTX_SCHED_MASK = 7;
+  public static final int CU_CTX_SCHED_BLOCKING_SYNC = 4;
   public static final int CU_STREAM_NON_BLOCKING = 1;
   public static final int CU_EVENT_DEFAULT = 0;
   public static final int CU_EVENT_RECORD_DEFAULT = 0;
@@ -110,6 +112,10 @@ public final class DriverApi {
   public static native int cuDeviceGetAttribute(int[] value, int attribute, int device);
 
   public static native int cuDeviceTotalMemV2(long[] bytes, int device);
+
+  public static native int cuDevicePrimaryCtxGetState(int device, int[] flags, int[] active);
+
+  public static native int cuDevicePrimaryCtxSetFlagsV2(int device, int flags);
 
   public static native int cuDevicePrimaryCtxRetain(long[] context, int device);
 

@@ -9,9 +9,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
 
-/** Finds NVIDIA's libraries, and binds a class's native methods to one. */
+/** Binds a class's native methods to one of NVIDIA's libraries. */
 public final class NvidiaLibraries {
   /** In the failure of a library that loads, but lacks a call. */
   public static final String TOO_OLD = " is too old: ";
@@ -29,14 +28,6 @@ public final class NvidiaLibraries {
   /** The method {@code cuMemAllocV2} is the symbol {@code cuMemAlloc_v2}. */
   public static String symbol(Method method) {
     return method.getName().replaceFirst("V(\\d)$", "_v$1");
-  }
-
-  /** Where a library of the toolkit may be: on the linker's path, then in the toolkit's folder. */
-  public static List<String> inToolkit(String name) {
-    String home = System.getenv().getOrDefault("CUDA_HOME", "/usr/local/cuda");
-    return Stream.of("lib" + name + ".so.13", "lib" + name + ".so.12")
-        .flatMap(file -> Stream.of(file, home + "/lib64/" + file))
-        .toList();
   }
 
   /**

@@ -1,6 +1,7 @@
 package dev.slipstream.gpu.cuda.nvrtc;
 
 import com.sun.jna.StringArray;
+import dev.slipstream.gpu.cuda.CudaDriver;
 import dev.slipstream.gpu.cuda.driver.DriverApi;
 import dev.slipstream.gpu.cuda.driver.NvidiaLibraries;
 import java.nio.charset.StandardCharsets;
@@ -18,7 +19,7 @@ public final class RuntimeCompiler {
 
   private static final class LoadedNvrtc {
     static final Optional<String> FAILURE =
-        NvidiaLibraries.bind(NvrtcApi.class, LIBRARY_PROPERTY, NvidiaLibraries.inToolkit("nvrtc"));
+        NvidiaLibraries.bind(NvrtcApi.class, LIBRARY_PROPERTY, CudaDriver.placesOf("nvrtc"));
   }
 
   private RuntimeCompiler(String name) {

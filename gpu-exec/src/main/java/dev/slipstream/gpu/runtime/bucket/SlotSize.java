@@ -1,5 +1,6 @@
 package dev.slipstream.gpu.runtime.bucket;
 
+import dev.slipstream.gpu.cuda.CudaDevice;
 import dev.slipstream.gpu.cuda.cublas.CublasHandle;
 import dev.slipstream.gpu.plan.LaunchPlan;
 
@@ -12,9 +13,9 @@ public record SlotSize(long arenaBytes, long pinnedBytes, int launches, boolean 
   private static final long GRAPH_BYTES_PER_LAUNCH = 4096;
 
   /** What the slot counts for in the device's budget. */
-  public long deviceBytes() {
+  public long deviceBytes(CudaDevice device) {
     return arenaBytes
-        + (usesBlas ? CublasHandle.WORKSPACE_BYTES : 0)
+        + (usesBlas ? CublasHandle.workspaceBytes(device) : 0)
         + GRAPH_BYTES_PER_LAUNCH * launches * MAX_GRAPHS;
   }
 

@@ -156,7 +156,7 @@ public final class DeviceScheduler {
         resident.slotsHolding(slotSize).size() < slotsPerModel
             && !backoff.isRecent()
             && open != null
-            && open.budget.freeBytes() >= slotSize.deviceBytes()
+            && open.budget.freeBytes() >= slotSize.deviceBytes(device)
             && host.budget().freeBytes() >= slotSize.pinnedBytes();
     return spareIsFree ? null : resident.claimBusy(slotSize);
   }
@@ -212,7 +212,7 @@ public final class DeviceScheduler {
 
   private void evictFor(DeviceMemoryBudget budget, BatchRequest request) {
     long weightBytes = LoadedProgram.bytesOf(request.bucket().weights().stream());
-    long slotBytes = request.bucket().slotSize().deviceBytes();
+    long slotBytes = request.bucket().slotSize().deviceBytes(device);
     if (weightBytes + slotBytes > budget.limitBytes()) {
       throw new GpuException(
           CpuReason.OUT_OF_GPU_MEMORY,
@@ -242,10 +242,10 @@ public final class DeviceScheduler {
     SlotSize slotSize = request.bucket().slotSize();
     ResidentWorkload resident = residents.get(request.workload());
     if (resident == null) {
-      return weightBytes + slotSize.deviceBytes();
+      return weightBytes + slotSize.deviceBytes(device);
     }
     return LoadedProgram.bytesOf(resident.program().missing(request.bucket()))
-        + (resident.slotsHolding(slotSize).isEmpty() ? slotSize.deviceBytes() : 0);
+        + (resident.slotsHolding(slotSize).isEmpty() ? slotSize.deviceBytes(device) : 0);
   }
 
   /** Where memory is plentiful, a slot is made large enough never to be outgrown. */
@@ -254,7 +254,7 @@ public final class DeviceScheduler {
     SlotSize ample = resident.widen(needed.max(request.fullSize()));
     boolean plentiful =
         !backoff.isRecent()
-            && ample.deviceBytes() <= open.budget.freeBytes() / 2
+            && ample.deviceBytes(device) <= open.budget.freeBytes() / 2
             && ample.pinnedBytes() <= host.budget().freeBytes() / 2;
     SlotSize slotSize = plentiful ? ample : needed;
     return resident.add(

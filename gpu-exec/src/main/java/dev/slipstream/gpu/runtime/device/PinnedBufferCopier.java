@@ -45,7 +45,7 @@ final class PinnedBufferCopier {
     return outputs;
   }
 
-  static int realBytes(BatchRequest request, LaunchPlan.Binding output) {
+  private static int realBytes(BatchRequest request, LaunchPlan.Binding output) {
     return Math.toIntExact(realShape(request, output).elements() * output.type().bytes());
   }
 

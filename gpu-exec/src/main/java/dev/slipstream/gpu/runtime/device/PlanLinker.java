@@ -5,20 +5,65 @@ import dev.slipstream.gpu.cuda.CudaStream;
 import dev.slipstream.gpu.cuda.DeviceMemory;
 import dev.slipstream.gpu.cuda.Dim3;
 import dev.slipstream.gpu.cuda.KernelLaunch;
+import dev.slipstream.gpu.cuda.PinnedMemory;
 import dev.slipstream.gpu.cuda.cublas.CublasHandle;
 import dev.slipstream.gpu.plan.KernelArgument;
 import dev.slipstream.gpu.plan.LaunchPlan;
 import dev.slipstream.gpu.plan.LaunchStep;
+import dev.slipstream.gpu.runtime.bucket.BucketPlan;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.IntUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** Turns a plan's steps into calls on one slot's stream, with every address resolved. */
 record PlanLinker(
-    LoadedProgram program, CudaStream stream, DeviceMemory arena, @Nullable CublasHandle blas) {
-  /** The result allocates nothing and waits for nothing, so it may run inside a capture. */
-  Runnable link(LaunchPlan plan) {
+    LoadedProgram program,
+    CudaStream stream,
+    DeviceMemory arena,
+    PinnedMemory pinned,
+    @Nullable CublasHandle blas) {
+  /** They allocate nothing and wait for nothing, so they may run inside a capture. */
+  record BatchCalls(Runnable copyIn, Runnable launches, Runnable copyOut) {}
+
+  private record Transfer(long pinnedOffset, long arenaOffset, long bytes) {}
+
+  BatchCalls link(BucketPlan bucket) {
+    LaunchPlan plan = bucket.plan();
+    List<Transfer> in = transfers(plan.inputs(), bucket::pinnedInput);
+    List<Transfer> out = transfers(plan.outputs(), bucket::pinnedOutput);
+    plan.errorFlag()
+        .ifPresent(flag -> out.add(new Transfer(bucket.pinnedErrorFlag(), flag, Integer.BYTES)));
+    return new BatchCalls(
+        () -> in.forEach(t -> stream.copy(pinned, t.pinnedOffset, arena, t.arenaOffset, t.bytes)),
+        link(plan),
+        () -> out.forEach(t -> stream.copy(arena, t.arenaOffset, pinned, t.pinnedOffset, t.bytes)));
+  }
+
+  /** Tensors that follow each other on both sides move as one, as an encoder's inputs do. */
+  private static List<Transfer> transfers(
+      List<LaunchPlan.Binding> bindings, IntUnaryOperator pinnedOffsets) {
+    List<Transfer> transfers = new ArrayList<>();
+    for (int i = 0; i < bindings.size(); i++) {
+      Transfer next =
+          new Transfer(
+              pinnedOffsets.applyAsInt(i), bindings.get(i).offset(), bindings.get(i).bytes());
+      Transfer last = transfers.isEmpty() ? null : transfers.get(transfers.size() - 1);
+      if (last != null
+          && next.pinnedOffset == last.pinnedOffset + last.bytes
+          && next.arenaOffset == last.arenaOffset + last.bytes) {
+        transfers.set(
+            transfers.size() - 1,
+            new Transfer(last.pinnedOffset, last.arenaOffset, last.bytes + next.bytes));
+      } else {
+        transfers.add(next);
+      }
+    }
+    return transfers;
+  }
+
+  private Runnable link(LaunchPlan plan) {
     List<Runnable> calls = new ArrayList<>();
     plan.errorFlag()
         .ifPresent(flag -> calls.add(() -> stream.fill(arena, flag, Integer.BYTES, (byte) 0)));

@@ -3,7 +3,6 @@ package dev.slipstream.gpu.runtime.device;
 import dev.slipstream.common.memory.MemoryBudget;
 import dev.slipstream.gpu.cuda.CaptureMode;
 import dev.slipstream.gpu.cuda.CudaContext;
-import dev.slipstream.gpu.cuda.CudaEvent;
 import dev.slipstream.gpu.cuda.CudaGraph;
 import dev.slipstream.gpu.cuda.CudaStream;
 import dev.slipstream.gpu.cuda.DeviceMemory;
@@ -11,16 +10,11 @@ import dev.slipstream.gpu.cuda.GraphExecutable;
 import dev.slipstream.gpu.cuda.PinnedMemory;
 import dev.slipstream.gpu.cuda.cublas.CublasHandle;
 import dev.slipstream.gpu.cuda.driver.CudaException;
-import dev.slipstream.gpu.plan.LaunchPlan;
 import dev.slipstream.gpu.runtime.bucket.BucketPlan;
 import dev.slipstream.gpu.runtime.bucket.LruMap;
 import dev.slipstream.gpu.runtime.bucket.SlotSize;
 import dev.slipstream.model.tensor.Tensor;
-import java.util.EnumMap;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
-import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -38,15 +32,7 @@ public final class SlotResources implements AutoCloseable {
   /** What a batch gave. The times are zero unless the request asked for them. */
   public record Result(List<Tensor> outputs, long copyNanos, long computeNanos) {}
 
-  /** The points in a batch at which the time is taken. */
-  private enum Mark {
-    STARTED,
-    COPIED_IN,
-    COMPUTED,
-    COPIED_OUT
-  }
-
-  private record Linked(Runnable launches, @Nullable GraphExecutable graph) {
+  private record Linked(PlanLinker.BatchCalls calls, @Nullable GraphExecutable graph) {
     void close() {
       if (graph != null) {
         graph.close();
@@ -59,7 +45,12 @@ public final class SlotResources implements AutoCloseable {
   private final DeviceMemory arena;
   private final PinnedMemory pinned;
   private final PlanLinker linker;
-  private final Map<Mark, CudaEvent> marks = new EnumMap<>(Mark.class);
+
+  // Two sets of events, since a capture begins while the plain run before it is under way.
+  private final BatchTimer plainTimer;
+  private final BatchTimer graphTimer;
+  private boolean replayed;
+
   private final LruMap<BucketPlan, Linked> linked =
       new LruMap<>(SlotSize.MAX_GRAPHS, Linked::close);
 
@@ -70,10 +61,9 @@ public final class SlotResources implements AutoCloseable {
     this.pinned = resources.own(context.allocatePinned(slotSize.pinnedBytes()));
     this.stream = resources.own(context.newStream());
     CublasHandle blas = slotSize.usesBlas() ? resources.own(CublasHandle.open(stream)) : null;
-    this.linker = new PlanLinker(program, stream, arena, blas);
-    for (Mark mark : Mark.values()) {
-      marks.put(mark, resources.own(context.newEvent()));
-    }
+    this.linker = new PlanLinker(program, stream, arena, pinned, blas);
+    this.plainTimer = new BatchTimer(context, resources, stream::record);
+    this.graphTimer = new BatchTimer(context, resources, stream::recordAsNode);
     // Closed in reverse: the stream is drained, then the graphs go, then what they point to.
     resources.own(linked::clear);
     resources.own(this::drainBeforeClose);
@@ -87,7 +77,7 @@ public final class SlotResources implements AutoCloseable {
       SlotSize slotSize) {
     CloseableStack resources = new CloseableStack();
     try {
-      resources.own(budget.take(slotSize.deviceBytes()));
+      resources.own(budget.take(slotSize.deviceBytes(context.device())));
       resources.own(host.claim(MemoryBudget.Use.PINNED, slotSize.pinnedBytes(), "a pinned buffer"));
       return new SlotResources(context, program, slotSize, resources);
     } catch (RuntimeException | Error e) {
@@ -96,33 +86,28 @@ public final class SlotResources implements AutoCloseable {
     }
   }
 
-  /** Queues the copy in, the launches and the copy out, and does not wait for them. */
+  /** Queues the copy in, the launches and the copy out, which a graph holds all of. */
   RunKind start(BatchRequest request) {
     BucketPlan bucket = request.bucket();
     Linked known = linked.get(bucket);
-    Runnable launches = known == null ? linker.link(bucket.plan()) : known.launches;
-    GraphExecutable graph = known == null ? null : known.graph;
     PinnedBufferCopier.write(request, pinned.bytes());
-    mark(request, Mark.STARTED);
-    copyIn(bucket);
-    mark(request, Mark.COPIED_IN);
-    if (graph == null) {
-      launches.run();
-    } else {
-      stream.launch(graph);
+    if (known != null && known.graph != null) {
+      replayed = true;
+      stream.launch(known.graph);
+      return RunKind.REPLAYED;
     }
-    mark(request, Mark.COMPUTED);
-    copyOut(request);
-    mark(request, Mark.COPIED_OUT);
-    if (known != null) {
-      return graph == null ? RunKind.PLAIN : RunKind.REPLAYED;
+
+    replayed = false;
+    PlanLinker.BatchCalls calls = known == null ? linker.link(bucket) : known.calls;
+    plainTimer.enqueue(calls);
+    if (request.launchMode() == LaunchMode.REPLAY) {
+      capture(bucket, calls);
+      return RunKind.PLAIN_THEN_CAPTURED;
     }
-    if (request.launchMode() == LaunchMode.PLAIN) {
-      linked.put(bucket, new Linked(launches, null));
-      return RunKind.PLAIN;
+    if (known == null) {
+      linked.put(bucket, new Linked(calls, null));
     }
-    capture(bucket, launches);
-    return RunKind.PLAIN_THEN_CAPTURED;
+    return RunKind.PLAIN;
   }
 
   void drain() {
@@ -135,9 +120,9 @@ public final class SlotResources implements AutoCloseable {
     if (!request.timed()) {
       return new Result(outputs, 0, 0);
     }
-    long computeNanos = event(Mark.COMPUTED).nanosSince(event(Mark.COPIED_IN));
-    long totalNanos = event(Mark.COPIED_OUT).nanosSince(event(Mark.STARTED));
-    return new Result(outputs, Math.max(0, totalNanos - computeNanos), computeNanos);
+    BatchTimer timer = replayed ? graphTimer : plainTimer;
+    long computeNanos = timer.computeNanos();
+    return new Result(outputs, Math.max(0, timer.totalNanos() - computeNanos), computeNanos);
   }
 
   @Override
@@ -146,44 +131,13 @@ public final class SlotResources implements AutoCloseable {
   }
 
   /** The plain run before this has loaded every kernel, which a capture would not allow. */
-  private void capture(BucketPlan bucket, Runnable launches) {
-    try (CudaGraph captured = stream.capture(CaptureMode.THREAD_LOCAL, launches)) {
+  private void capture(BucketPlan bucket, PlanLinker.BatchCalls calls) {
+    try (CudaGraph captured =
+        stream.capture(CaptureMode.THREAD_LOCAL, () -> graphTimer.enqueue(calls))) {
       GraphExecutable graph = captured.instantiate(stream);
-      linked.put(bucket, new Linked(launches, graph));
+      linked.put(bucket, new Linked(calls, graph));
       graph.upload(stream);
     }
-  }
-
-  private void copyIn(BucketPlan bucket) {
-    List<LaunchPlan.Binding> inputs = bucket.plan().inputs();
-    for (int i = 0; i < inputs.size(); i++) {
-      LaunchPlan.Binding input = inputs.get(i);
-      stream.copy(pinned, bucket.pinnedInput(i), arena, input.offset(), input.bytes());
-    }
-  }
-
-  private void copyOut(BatchRequest request) {
-    BucketPlan bucket = request.bucket();
-    List<LaunchPlan.Binding> outputs = bucket.plan().outputs();
-    for (int i = 0; i < outputs.size(); i++) {
-      LaunchPlan.Binding output = outputs.get(i);
-      int bytes = PinnedBufferCopier.realBytes(request, output);
-      stream.copy(arena, output.offset(), pinned, bucket.pinnedOutput(i), bytes);
-    }
-    OptionalLong flag = bucket.plan().errorFlag();
-    if (flag.isPresent()) {
-      stream.copy(arena, flag.getAsLong(), pinned, bucket.pinnedErrorFlag(), Integer.BYTES);
-    }
-  }
-
-  private void mark(BatchRequest request, Mark mark) {
-    if (request.timed()) {
-      stream.record(event(mark));
-    }
-  }
-
-  private CudaEvent event(Mark mark) {
-    return Objects.requireNonNull(marks.get(mark));
   }
 
   private void drainBeforeClose() {

@@ -20,6 +20,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** What holds for cuBLAS, emulated or real. */
 @Tag(TestGpu.BUNDLED)
+@Tag(TestGpu.SMOKE)
 class BlasContractTest extends DriverFixture {
   private CublasHandle blas;
 
