@@ -51,6 +51,7 @@
     <!-- Unit tests are too short to repay the optimizing compiler. The full tests turn it on. -->
     <test.jit>-XX:TieredStopAtLevel=1</test.jit>
     <test.timeoutSeconds>600</test.timeoutSeconds>
+    <test.heap>2g</test.heap>
     <errorprone.excluded>$^</errorprone.excluded>
     <!-- Whoever publishes a release names its real homes: see docs/contributing.md. -->
     <release.url>https://slipstream.invalid</release.url>
@@ -305,7 +306,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.4</version>
         <configuration>
-          <argLine>@${root}/build-support/spark-jvm.options ${test.jit} -XX:+UseSerialGC -Xmx2g -Dlog4j2.configurationFile=${root}/build-support/log4j2.properties</argLine>
+          <argLine>@${root}/build-support/spark-jvm.options ${test.jit} -XX:+UseSerialGC -Xmx${test.heap} -Dlog4j2.configurationFile=${root}/build-support/log4j2.properties</argLine>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
           <forkedProcessTimeoutInSeconds>${test.timeoutSeconds}</forkedProcessTimeoutInSeconds>
           <!-- These need a verbs device: VerbsSuite runs them, in the Soft-RoCE guest if need be. -->

@@ -67,6 +67,9 @@ def export_folder(folder: Path) -> None:
     shutil.rmtree(partial, ignore_errors=True)
     for way in WAYS:
         export(model, names, way, partial / f"{way}.onnx")
+    # Some folders have only the vocabulary.
+    if not (folder / "tokenizer.json").exists():
+        transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(partial)
     partial.rename(folder / "torch")
 
 

@@ -17,7 +17,9 @@ __device__ __forceinline__ void attend_in_floats(const Head& head) {
   float sum[OWN][4] = {};
   RunningSoftmax softmax;
 #pragma unroll
-  for (int c = 0; c < OWN; c++) query[c] = head.query<float>(line, 4 * (c * LANES + lane));
+  for (int c = 0; c < OWN; c++) query[c] = head.q.load<float>(line, 4 * (c * LANES + lane));
+#pragma unroll
+  for (int c = 0; c < OWN; c++) head.add_bias(query[c], 4 * (c * LANES + lane));
 
   for (int first = 0; first < head.shape.keys; first += TILE_KEYS) {
     __syncthreads();
@@ -128,7 +130,9 @@ __device__ __forceinline__ void attend_in_halves(const Head& head) {
   float sum[GROUPS][4][4] = {};
   RunningSoftmax softmax[2];
 #pragma unroll
-  for (int i = 0; i < 2 * GROUPS; i++) query[i / 2][i % 2] = head.query<Half>(line + i % 2 * 8, i / 2 * 32 + 8 * t);
+  for (int i = 0; i < 2 * GROUPS; i++) query[i / 2][i % 2] = head.q.load<Half>(line + i % 2 * 8, i / 2 * 32 + 8 * t);
+#pragma unroll
+  for (int i = 0; i < 2 * GROUPS; i++) head.add_bias(query[i / 2][i % 2], i / 2 * 32 + 8 * t);
 
   for (int first = 0; first < head.shape.keys; first += TILE_KEYS) {
     __syncthreads();

@@ -108,14 +108,14 @@ struct Head {
   int first_query;
   Lines results, q, q_bias, k, v, v_bias, key_mask, pair_mask;
 
-  template <typename T, int N = PER_VECTOR<T>>
-  __device__ __forceinline__ Vector<T, N> query(int line, int column) const {
-    const Vector<T, N> data = q.load<T>(line, column);
+  // Apart from the loads, so that all of a thread's are under way at once.
+  template <typename T, int N>
+  __device__ __forceinline__ void add_bias(Vector<T, N>& query, int column) const {
     float values[N];
 #pragma unroll
-    for (int i = 0; i < N; i++) values[i] = data.get(i);
+    for (int i = 0; i < N; i++) values[i] = query.get(i);
     q_bias.add_to(values, column, 1.0f);
-    return Vector<T, N>::of(values);
+    query = Vector<T, N>::of(values);
   }
 
   // It also hides what lies past the last key.

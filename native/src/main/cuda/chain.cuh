@@ -77,7 +77,7 @@ __device__ __forceinline__ void apply(Opcode opcode, float (&left)[N], const flo
     case OP_GELU: EACH(gelu(x));
     case OP_GELU_TANH: EACH(gelu_by_tanh(x));
     case OP_REPLACE_NAN: EACH(x != x ? y : x);
-    case OP_ROUND_TO_HALF: EACH(widen(narrow(x)));
+    case OP_ROUND_TO_HALF: EACH(fabsf(x) <= 65504.0f ? widen(narrow(x)) : x);
     case OP_FLOOR: EACH(floorf(x));
     case OP_CEIL: EACH(ceilf(x));
     default: break;

@@ -15,7 +15,7 @@ extern "C" __global__ void pool_rows(float* __restrict__ out, const float* __res
 
   float sum[N] = {};
 #pragma unroll 4
-  for (int row = warp; row < k && column < n; row += BLOCK_WARPS) {
+  for (int row = column < n ? warp : k; row < k; row += BLOCK_WARPS) {
     const float weight = weights[batch * k + row];
     const Vector<float, N> part = load_vector<N>(rows + ((batch * k + row) * n + column));
 #pragma unroll

@@ -4,17 +4,19 @@
 #include "functions.cuh"
 #include "vector.cuh"
 
-// Row r is at offset + r % rows.size * rows.stride. A term that is left out has no rows.
+// Row r is at r % rows.size * rows.stride. A term that is left out has no rows.
 struct Term {
-  int offset;
   Axis rows;
 
   template <int N, typename T>
   __device__ __forceinline__ Vector<T, N> load(const T* buffer, unsigned row, unsigned column) const {
-    return load_vector<N>(buffer + (offset + (int)remainder_of(row, rows) * rows.stride + (int)column));
+    return load_vector<N>(buffer + ((int)remainder_of(row, rows) * rows.stride + (int)column));
   }
 
-  __device__ __forceinline__ bool is_given() const { return rows.size != 0; }
+  template <int N, typename T>
+  __device__ __forceinline__ Vector<T, N> load_addend(const T* buffer, unsigned row, unsigned column) const {
+    return rows.size != 0 ? load<N>(buffer, row, column) : Vector<T, N>::negative_zeros();
+  }
 };
 
 struct Addends {
@@ -29,10 +31,8 @@ __device__ __forceinline__ void add_up(float (&value)[N], ADDEND_PARAMETERS(In),
                                        unsigned row, unsigned column) {
   // All three loads are on their way before any is used.
   const Vector<In, N> first = terms.x.load<N>(x, row, column);
-  Vector<float, N> second = {};
-  Vector<In, N> third = {};
-  if (terms.bias.is_given()) second = terms.bias.load<N>(bias, row, column);
-  if (terms.residual.is_given()) third = terms.residual.load<N>(residual, row, column);
+  const Vector<float, N> second = terms.bias.load_addend<N>(bias, row, column);
+  const Vector<In, N> third = terms.residual.load_addend<N>(residual, row, column);
 #pragma unroll
   for (int i = 0; i < N; i++) value[i] = first.get(i) + second.get(i) + third.get(i);
 }
@@ -90,8 +90,7 @@ __device__ __forceinline__ void add_and_normalize(Out* __restrict__ out, ADDEND_
   float value[N];
   add_up(value, x, bias, residual, terms, blockIdx.x, column);
   const Vector<float, N> factor = norm.scale.load<N>(scale, blockIdx.x, column);
-  Vector<float, N> addend = {};
-  if (norm.shift.is_given()) addend = norm.shift.load<N>(shift, blockIdx.x, column);
+  const Vector<float, N> addend = norm.shift.load_addend<N>(shift, blockIdx.x, column);
 
   float sum = value[0];
 #pragma unroll

@@ -23,6 +23,14 @@ struct alignas(N < 4 ? 4 * N : VECTOR_BYTES) Vector<float, N> {
     for (int i = 0; i < N; i++) vector.at[i] = values[i];
     return vector;
   }
+
+  // To add them changes nothing, not even the sign of a zero.
+  __device__ __forceinline__ static Vector negative_zeros() {
+    Vector vector;
+#pragma unroll
+    for (int i = 0; i < N; i++) vector.at[i] = -0.0f;
+    return vector;
+  }
 };
 
 template <int N>
@@ -35,6 +43,13 @@ struct alignas(2 * N) Vector<Half, N> {
     Vector vector;
 #pragma unroll
     for (int i = 0; i < N / 2; i++) vector.pairs[i] = narrow_pair(values[2 * i], values[2 * i + 1]);
+    return vector;
+  }
+
+  __device__ __forceinline__ static Vector negative_zeros() {
+    Vector vector;
+#pragma unroll
+    for (int i = 0; i < N / 2; i++) vector.pairs[i] = 0x80008000u;
     return vector;
   }
 };

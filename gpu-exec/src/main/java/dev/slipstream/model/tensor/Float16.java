@@ -2,12 +2,13 @@ package dev.slipstream.model.tensor;
 
 /** Converts between floats and fp16, as Java does only from version 20 on. */
 public final class Float16 {
+  public static final float LARGEST = 65504;
+
   private static final float LEAST_INFINITE = 65520;
   private static final int LEAST_EXPONENT = -14;
   private static final int FRACTION_BITS = 10;
   private static final int SIGN = 0x8000;
   private static final int INFINITY = 0x7c00;
-  private static final int NAN = 0x7e00;
 
   private Float16() {}
 
@@ -15,12 +16,9 @@ public final class Float16 {
     return Math.abs(number) < LEAST_INFINITE;
   }
 
-  /** The bits of the nearest fp16. */
+  /** The bits of the nearest fp16, for a number that {@link #staysFinite}. */
   public static int narrow(float number) {
     int sign = Float.floatToRawIntBits(number) < 0 ? SIGN : 0;
-    if (!staysFinite(number)) {
-      return Float.isNaN(number) ? NAN : sign | INFINITY;
-    }
     float size = Math.abs(number);
     int exponent = Math.max(Math.getExponent(size), LEAST_EXPONENT);
     int units = (int) Math.rint(Math.scalb(size, FRACTION_BITS - exponent));

@@ -15,6 +15,7 @@ import dev.slipstream.model.engine.EngineMetrics;
 import dev.slipstream.model.engine.InferenceEngine;
 import dev.slipstream.model.onnx.ModelWriter;
 import dev.slipstream.model.onnx.OnnxModel;
+import dev.slipstream.model.tensor.ElementType;
 import dev.slipstream.model.tensor.Float16;
 import dev.slipstream.model.tensor.Shape;
 import dev.slipstream.model.tensor.Tensor;
@@ -124,6 +125,7 @@ class EncoderTest extends KernelFixture {
     model = new ModelWriter(23);
     double[] mask = new double[4 * 40];
     Arrays.fill(mask, 0, 40, Double.NEGATIVE_INFINITY);
+    Arrays.fill(mask, 120, 160, -Float.MAX_VALUE);
     mask[40 + 3] = Double.NaN;
     mask[80 + 3] = by.equals("Where") ? Double.POSITIVE_INFINITY : 0;
     String x = input(TestTensors.random(random, 1, 4, 1, 40, 8));
@@ -143,10 +145,19 @@ class EncoderTest extends KernelFixture {
       weights = model.node("Where", model.node("IsNaN", weights), number(0), weights);
       model.output(model.node("MatMul", weights, v), FLOAT);
     }
-    assertThat(check(precision, tolerance(precision)))
-        .singleElement()
-        .asString()
-        .endsWith("attend_32");
+    assertThat(check(precision, tolerance(precision))).last().asString().endsWith("attend_32");
+  }
+
+  @Test
+  void aCastToFp16RoundsAndLeavesAMaskFinite() throws Exception {
+    String x =
+        input(TestTensors.of(FLOAT, Shape.of(2, 2), 0.1, 3, -Float.MAX_VALUE, -Float.MAX_VALUE));
+    String weights = model.node("Softmax", model.node("Cast", Map.of("to", 10), x));
+    model.output(model.node("Cast", Map.of("to", 1), weights), FLOAT);
+    String whole =
+        model.node("Cast", Map.of("to", 10), input(TestTensors.of(FLOAT, Shape.of(2), 2049, 7)));
+    model.output(model.node("Cast", Map.of("to", 7), whole), ElementType.INT64);
+    assertThat(check(GpuPrecision.FP32, 1e-3)).contains("map_typed");
   }
 
   @ParameterizedTest

@@ -108,6 +108,20 @@ class SpecializedKernelsTest extends KernelFixture {
   }
 
   @Test
+  void aScaledProductOfOneRowIsNoPooling() throws Exception {
+    model.output(model.node("Gemm", Map.of("alpha", 0.5f), floats(1, 16), floats(16, 64)), FLOAT);
+    assertThat(check(GpuPrecision.FP32, 1e-5)).containsExactly("product_by_tiles_32");
+  }
+
+  @Test
+  void aTermThatIsLeftOutKeepsTheSignOfZero() throws Exception {
+    String zeros = input(TestTensors.of(FLOAT, Shape.of(4), -0.0, 0, -0.0, 0));
+    String sum = model.node("Add", zeros, input(TestTensors.of(FLOAT, Shape.of(4), -0.0, 0, 0, 1)));
+    model.output(sum, FLOAT).output(model.node("Reciprocal", sum), FLOAT);
+    assertThat(check(GpuPrecision.FP32, 0)).contains("add_f32_f32");
+  }
+
+  @Test
   void geluIsAsCloseAsFloatsAllow() throws Exception {
     double[] values =
         DoubleStream.concat(
@@ -132,7 +146,7 @@ class SpecializedKernelsTest extends KernelFixture {
 
   /** The rows of a slice lie apart, and may start within a vector. */
   @ParameterizedTest
-  @CsvSource({"4, 16, layer_norm_f32_f32", "2, 16, normalize_rows", "4, 14, normalize_rows"})
+  @CsvSource({"0, 16, layer_norm_f32_f32", "2, 16, normalize_rows", "0, 14, normalize_rows"})
   void onlyAlignedRowsAreLoadedWide(int start, int stride, String kernel) throws Exception {
     String slice =
         model.node(

@@ -111,6 +111,7 @@ record SpecializedLaunches(LaunchGenerator generator) {
     long[] batches = {p.batches()};
     boolean fits =
         p.m() == 1
+            && p.alpha() == 1
             && p.n() % FLOATS_PER_VECTOR == 0
             && p.a().kStride() == 1
             && p.b().kStride() == p.n()
@@ -154,15 +155,14 @@ record SpecializedLaunches(LaunchGenerator generator) {
       List<@Nullable Operand> operands, int width, int perVector, StructWriter struct) {
     for (Operand operand : operands) {
       if (operand == null) {
-        struct.skip(1 + Axis.MEMBERS);
+        struct.skip(Axis.MEMBERS);
         continue;
       }
       Axis rows = rowsOf(operand.layout().axes(), width);
-      int offset = operand.layout().offset();
-      if (rows == null || offset % perVector != 0 || rows.stride() % perVector != 0) {
+      if (rows == null || operand.layout().offset() != 0 || rows.stride() % perVector != 0) {
         return false;
       }
-      rows.writeTo(struct.putInt(offset));
+      rows.writeTo(struct);
     }
     return true;
   }

@@ -80,7 +80,8 @@ public final class ConstantFolding {
       case LOG -> (x, y) -> Math.log(x);
       case SIN -> (x, y) -> Math.sin(x);
       case COS -> (x, y) -> Math.cos(x);
-      case ROUND_TO_HALF -> (x, y) -> Float16.widen(Float16.narrow((float) x));
+      case ROUND_TO_HALF ->
+          (x, y) -> Math.abs(x) <= Float16.LARGEST ? Float16.widen(Float16.narrow((float) x)) : x;
       case FLOOR -> (x, y) -> Math.floor(x);
       case CEIL -> (x, y) -> Math.ceil(x);
       case EQUAL -> (x, y) -> x == y ? 1 : 0;

@@ -33,6 +33,9 @@ public record IrValue(IrBuffer buffer, Shape shape, List<String> labels) {
     }
     if (stored instanceof StoredTensor.Halves halves) {
       IrBuffer bits = IrBuffer.of(halves.bits());
+      LoweringException.unless(
+          bits.count() < Integer.MAX_VALUE / Float.BYTES - 2,
+          "one of its FLOAT16 tensors would take 2 GiB or more as floats");
       IrBuffer floats = IrBuffer.constant(ElementType.FLOAT, bits.count());
       for (int i = 0; i < bits.count(); i++) {
         floats.setDouble(i, Float16.widen((int) bits.getLong(i)));

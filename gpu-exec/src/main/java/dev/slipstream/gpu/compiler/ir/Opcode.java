@@ -26,6 +26,7 @@ public enum Opcode {
   GELU_TANH,
   /** The first operand, or the second where that is NaN. */
   REPLACE_NAN,
+  /** Leaves what is beyond fp16's range, as ONNX Runtime does before most operators. */
   ROUND_TO_HALF,
   FLOOR,
   CEIL,

@@ -13,7 +13,7 @@ public record Operand(IrBuffer buffer, StridedLayout layout) {
 
   /** Whether it is one known number at every position. */
   public boolean isImmediate() {
-    return buffer.isConstant() && layout.axes().isEmpty();
+    return buffer.isConstant() && buffer.count() > 0 && layout.axes().isEmpty();
   }
 
   long getLong(int position) {

@@ -85,11 +85,14 @@ record AttentionLowering(LoweringContext call) {
   }
 
   private IrValue add(IrValue scores, IrValue mask) {
+    IrValue hidden = IrValue.scalar(Float.NEGATIVE_INFINITY);
+    ElementwiseBuilder math = call.math();
+    // To ONNX Runtime the least float hides a key too, which shows where it hides them all.
     IrValue added =
         mask.type() == ElementType.BOOL
-            ? call.math().where(mask, IrValue.scalar(0), IrValue.scalar(Float.NEGATIVE_INFINITY))
-            : mask;
-    return call.math().apply(Opcode.ADD, scores, added).reshape(scores.dimensions());
+            ? math.where(mask, IrValue.scalar(0), hidden)
+            : math.where(math.apply(Opcode.EQUAL, mask, -Float.MAX_VALUE), hidden, mask);
+    return math.apply(Opcode.ADD, scores, added).reshape(scores.dimensions());
   }
 
   private static IrValue range(long count) {

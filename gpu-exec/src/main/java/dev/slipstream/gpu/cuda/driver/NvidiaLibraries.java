@@ -4,11 +4,15 @@ import com.sun.jna.FunctionMapper;
 import com.sun.jna.Library;
 import com.sun.jna.Native;
 import com.sun.jna.NativeLibrary;
+import java.io.File;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
 /** Binds a class's native methods to one of NVIDIA's libraries. */
 public final class NvidiaLibraries {
@@ -22,6 +26,9 @@ public final class NvidiaLibraries {
           (FunctionMapper) (library, method) -> symbol(method),
           Library.OPTION_OPEN_FLAGS,
           RTLD_LAZY);
+
+  /** JNA unloads a library that nothing refers to. */
+  private static final Set<NativeLibrary> KEPT = ConcurrentHashMap.newKeySet();
 
   private NvidiaLibraries() {}
 
@@ -42,6 +49,7 @@ public final class NvidiaLibraries {
     for (String file : chosen.isEmpty() ? candidates : List.of(chosen)) {
       NativeLibrary library;
       try {
+        loadBuiltinsOf(new File(file));
         library = NativeLibrary.getInstance(file, OPTIONS);
       } catch (LinkageError e) {
         failures.add(firstCause(e));
@@ -55,6 +63,16 @@ public final class NvidiaLibraries {
       }
     }
     return Optional.of(failures.get(0));
+  }
+
+  /** NVRTC opens a second library by its bare name, and pip's copy does not look beside itself. */
+  private static void loadBuiltinsOf(File library) {
+    String prefix = library.getName().replaceFirst("\\.so.*", "-builtins.so.");
+    Stream.ofNullable(library.getParentFile())
+        .flatMap(folder -> Stream.ofNullable(folder.listFiles()))
+        .flatMap(Stream::of)
+        .filter(sibling -> sibling.getName().startsWith(prefix) && !sibling.equals(library))
+        .forEach(sibling -> KEPT.add(NativeLibrary.getInstance(sibling.getPath(), OPTIONS)));
   }
 
   /** JNA lists every place it tried; the dynamic linker's own words come first. */
