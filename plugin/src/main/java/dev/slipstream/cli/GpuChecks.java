@@ -1,9 +1,9 @@
 package dev.slipstream.cli;
 
-import dev.slipstream.gpu.cuda.ModuleImageCheck;
 import dev.slipstream.gpu.compiler.OnnxProgram;
 import dev.slipstream.gpu.cuda.CudaDevice;
 import dev.slipstream.gpu.cuda.CudaDriver;
+import dev.slipstream.gpu.cuda.ModuleImageCheck;
 import dev.slipstream.gpu.cuda.cublas.CublasHandle;
 import dev.slipstream.gpu.cuda.driver.CudaException;
 import dev.slipstream.gpu.cuda.nvrtc.RuntimeCompiler;

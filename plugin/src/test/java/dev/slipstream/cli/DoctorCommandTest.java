@@ -1,17 +1,17 @@
 package dev.slipstream.cli;
 
-import java.nio.charset.StandardCharsets;
-import java.util.function.Function;
-import java.util.Optional;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.slipstream.gpu.cuda.CudaDevice;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -78,7 +78,8 @@ class DoctorCommandTest {
   @Test
   void anOldCardIsAProblem() {
     DoctorFinding finding =
-        GpuChecks.gpus(List.of(new CudaDevice(0, "V100", "GPU-1", 70, 16L << 30)), 13000, Optional.empty());
+        GpuChecks.gpus(
+            List.of(new CudaDevice(0, "V100", "GPU-1", 70, 16L << 30)), 13000, Optional.empty());
     assertProblem(finding, "T4");
     assertThat(finding.details()).containsExactly("0: V100, compute capability 7.0, 16 GiB, GPU-1");
   }
@@ -87,7 +88,8 @@ class DoctorCommandTest {
   void theDriverIsJudgedByTheJarsKernels() {
     List<CudaDevice> cards = List.of(new CudaDevice(0, "A100", "GPU-1", 80, 40L << 30));
     Function<String, Optional<byte[]>> ptx =
-        version -> Optional.of(("// made by nvcc\n.version " + version).getBytes(StandardCharsets.UTF_8));
+        version ->
+            Optional.of(("// made by nvcc\n.version " + version).getBytes(StandardCharsets.UTF_8));
     assertThat(GpuChecks.gpus(cards, 12040, ptx.apply("8.4")).summary()).isEqualTo("1 usable");
     assertThat(GpuChecks.gpus(cards, 12080, ptx.apply("9.0")).summary())
         .contains("need a driver for CUDA 13.0", "is for 12.8");

@@ -84,6 +84,9 @@ class ConcurrentCaptureTest extends KernelFixture {
           pool.invokeAll(IntStream.range(0, THREADS).mapToObj(task).toList())) {
         done.get();
       }
+      if (TestGpu.isEmulated()) {
+        assertThat(TestGpu.count("cublas handles")).isEqualTo(THREADS);
+      }
     } finally {
       pool.shutdown();
     }

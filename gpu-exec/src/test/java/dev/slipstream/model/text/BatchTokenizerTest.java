@@ -32,7 +32,11 @@ class BatchTokenizerTest {
               }
               return encoding(row);
             })) {
+      Set<Thread> before = Thread.getAllStackTraces().keySet();
       rows.start(3);
+      assertThat(Thread.getAllStackTraces().keySet())
+          .filteredOn(thread -> !before.contains(thread) && thread.getName().contains("tokenizer"))
+          .hasSize(2);
       // The helpers wait for this thread, which must therefore take a row too.
       assertThat(rows.get(499).ids()).containsExactly(499);
       for (int row = 0; row < 500; row++) {

@@ -24,7 +24,8 @@ record AttentionLowering(LoweringContext call) {
     IrValue keys = repeated(heads(call.input(1), "kv_num_heads"), heads);
     IrValue values = repeated(heads(call.input(2), "kv_num_heads"), heads);
 
-    float scale = call.node().real("scale", (float) (1 / Math.sqrt(queries.shape().get(3))));
+    float scale =
+        call.node().real("scale", (float) (1 / Math.sqrt((double) queries.shape().get(3))));
     IrValue scores = masked(capped(call.products().multiply(queries, false, keys, true, scale)));
     IrValue weights = call.reductions().normalize(NormalizationKind.MASKED_SOFTMAX, scores, 3, 0);
     IrValue mixed =
