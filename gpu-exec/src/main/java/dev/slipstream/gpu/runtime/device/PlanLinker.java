@@ -27,40 +27,40 @@ record PlanLinker(
   /** They allocate nothing and wait for nothing, so they may run inside a capture. */
   record BatchCalls(Runnable copyIn, Runnable launches, Runnable copyOut) {}
 
-  private record Transfer(long pinnedOffset, long arenaOffset, long bytes) {}
+  private record PinnedCopy(long pinnedOffset, long arenaOffset, long bytes) {}
 
   BatchCalls link(BucketPlan bucket) {
     LaunchPlan plan = bucket.plan();
-    List<Transfer> in = transfers(plan.inputs(), bucket::pinnedInput);
-    List<Transfer> out = transfers(plan.outputs(), bucket::pinnedOutput);
+    List<PinnedCopy> in = copies(plan.inputs(), bucket::pinnedInput);
+    List<PinnedCopy> out = copies(plan.outputs(), bucket::pinnedOutput);
     plan.errorFlag()
-        .ifPresent(flag -> out.add(new Transfer(bucket.pinnedErrorFlag(), flag, Integer.BYTES)));
+        .ifPresent(flag -> out.add(new PinnedCopy(bucket.pinnedErrorFlag(), flag, Integer.BYTES)));
     return new BatchCalls(
-        () -> in.forEach(t -> stream.copy(pinned, t.pinnedOffset, arena, t.arenaOffset, t.bytes)),
+        () -> in.forEach(c -> stream.copy(pinned, c.pinnedOffset, arena, c.arenaOffset, c.bytes)),
         link(plan),
-        () -> out.forEach(t -> stream.copy(arena, t.arenaOffset, pinned, t.pinnedOffset, t.bytes)));
+        () -> out.forEach(c -> stream.copy(arena, c.arenaOffset, pinned, c.pinnedOffset, c.bytes)));
   }
 
   /** Tensors that follow each other on both sides move as one, as an encoder's inputs do. */
-  private static List<Transfer> transfers(
+  private static List<PinnedCopy> copies(
       List<LaunchPlan.Binding> bindings, IntUnaryOperator pinnedOffsets) {
-    List<Transfer> transfers = new ArrayList<>();
+    List<PinnedCopy> copies = new ArrayList<>();
     for (int i = 0; i < bindings.size(); i++) {
-      Transfer next =
-          new Transfer(
+      PinnedCopy next =
+          new PinnedCopy(
               pinnedOffsets.applyAsInt(i), bindings.get(i).offset(), bindings.get(i).bytes());
-      Transfer last = transfers.isEmpty() ? null : transfers.get(transfers.size() - 1);
+      PinnedCopy last = copies.isEmpty() ? null : copies.get(copies.size() - 1);
       if (last != null
           && next.pinnedOffset == last.pinnedOffset + last.bytes
           && next.arenaOffset == last.arenaOffset + last.bytes) {
-        transfers.set(
-            transfers.size() - 1,
-            new Transfer(last.pinnedOffset, last.arenaOffset, last.bytes + next.bytes));
+        copies.set(
+            copies.size() - 1,
+            new PinnedCopy(last.pinnedOffset, last.arenaOffset, last.bytes + next.bytes));
       } else {
-        transfers.add(next);
+        copies.add(next);
       }
     }
-    return transfers;
+    return copies;
   }
 
   private Runnable link(LaunchPlan plan) {
