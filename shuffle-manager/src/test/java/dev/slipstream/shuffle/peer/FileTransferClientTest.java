@@ -134,7 +134,9 @@ class FileTransferClientTest {
       assertBrings(streams.get(index), sizes[index], 30, 70_000);
     }
     assertThat(TwoExecutors.gauge(two.reader, "rdma.rendezvousMessages")).isZero();
-    assertThat(TwoExecutors.gauge(two.owner, "rdma.rendezvousMessages")).isEqualTo(10);
+    // The owner counts a message after it has sent it.
+    LoopbackEndpoints.eventually(
+        () -> TwoExecutors.gauge(two.owner, "rdma.rendezvousMessages") == 10);
     assertThat(openBlocks).hasValue(0);
   }
 
