@@ -67,10 +67,7 @@ extern "C" __global__ void product_by_dots(float* __restrict__ c, const float* _
       }
     }
   }
-#pragma unroll
-  for (int distance = LANES_PER_ROW / 2; distance > 0; distance /= 2) {
-    sum[0] += from_lane(sum[0], distance);
-  }
+  sum[0] = across_lanes<LANES_PER_ROW>(sum[0], Plus());
 
   const int row = first_row + lane / LANES_PER_ROW;
   if (lane % LANES_PER_ROW != 0 || row >= m) return;

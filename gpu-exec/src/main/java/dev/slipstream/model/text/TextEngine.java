@@ -39,6 +39,7 @@ public final class TextEngine implements InferenceEngine {
   private final EncoderConfig encoder;
   private final InferenceEngine model;
   private final int threads;
+  private final long fixedLength;
 
   /** Owns the {@code model}, which gives the head's vectors, and only borrows the tokenizer. */
   public TextEngine(
@@ -47,6 +48,7 @@ public final class TextEngine implements InferenceEngine {
     this.encoder = encoder;
     this.model = model;
     this.threads = threads;
+    this.fixedLength = encoder.fixed(1);
   }
 
   /** 16, 32, 48, 64, 96, 128, 192 and so on. */
@@ -71,9 +73,10 @@ public final class TextEngine implements InferenceEngine {
       Map<Integer, List<Row>> byLength = new TreeMap<>();
       for (int i = 0; i < places.size(); i++) {
         Row row = new Row(places.get(i), encodings.get(i));
-        List<Row> waiting = byLength.computeIfAbsent(padded(row), length -> new ArrayList<>());
+        int length = padded(row);
+        List<Row> waiting = byLength.computeIfAbsent(length, any -> new ArrayList<>());
         waiting.add(row);
-        if (waiting.size() == mostRows(padded(row))) {
+        if (waiting.size() == mostRows(length)) {
           submitAll(waiting, buckets, metrics);
           waiting.clear();
         }
@@ -99,9 +102,9 @@ public final class TextEngine implements InferenceEngine {
   }
 
   private int padded(Row row) {
-    return encoder.fixed(1) == Shape.ANY
+    return fixedLength == Shape.ANY
         ? Math.min(bucketLength(row.length()), encoder.tokens().maxLength())
-        : (int) encoder.fixed(1);
+        : (int) fixedLength;
   }
 
   private static int mostRows(int length) {

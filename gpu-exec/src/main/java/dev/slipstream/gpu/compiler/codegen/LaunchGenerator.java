@@ -46,7 +46,11 @@ public record LaunchGenerator(BufferAllocator arena, WeightPool pool, GpuPrecisi
 
   /** The threads of a block that works through one row. */
   public static int threadsForRow(int width) {
-    int warps = DimensionMath.ceilDiv(width, WARP_LANES * ELEMENTS_PER_THREAD);
+    return threadsForRow(width, ELEMENTS_PER_THREAD);
+  }
+
+  static int threadsForRow(int width, int perThread) {
+    int warps = DimensionMath.ceilDiv(width, WARP_LANES * perThread);
     return Math.min(BLOCK_THREADS, warps * WARP_LANES);
   }
 

@@ -86,7 +86,7 @@ record SpecializedLaunches(LaunchGenerator generator) {
                 rows.out(),
                 Arrays.asList(addends.x, addends.bias, addends.residual, scale, shift))
             .values(terms.argument(), norm.argument())
-            .on(rows.out().count() / width, threads(width, perThread)));
+            .on(rows.out().count() / width, LaunchGenerator.threadsForRow(width, perThread)));
   }
 
   private Optional<LaunchStep> softmax(Rows rows, Addends addends) {
@@ -103,7 +103,7 @@ record SpecializedLaunches(LaunchGenerator generator) {
     return Optional.of(
         start("softmax_" + perThread, rows.out(), addends.all())
             .values(terms.argument(), StructWriter.of(width))
-            .on(rows.out().count() / width, threads(width, perThread)));
+            .on(rows.out().count() / width, LaunchGenerator.threadsForRow(width, perThread)));
   }
 
   /** For a batch of products that each have one row, and a matrix of their own. */
@@ -185,11 +185,6 @@ record SpecializedLaunches(LaunchGenerator generator) {
 
   private static boolean fitsBlock(int width, int perThread) {
     return width % perThread == 0 && width / perThread <= LaunchGenerator.BLOCK_THREADS;
-  }
-
-  private static int threads(int width, int perThread) {
-    int lanes = LaunchGenerator.WARP_LANES;
-    return DimensionMath.ceilDiv(width / perThread, lanes) * lanes;
   }
 
   private String storage(Addends addends, IrBuffer out) {

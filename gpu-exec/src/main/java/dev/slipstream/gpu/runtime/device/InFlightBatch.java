@@ -61,7 +61,7 @@ public final class InFlightBatch {
     }
     try {
       resources.drain();
-      result = keepResult ? resources.read(request) : null;
+      result = keepResult ? resources.read(request, run) : null;
     } catch (RuntimeException e) {
       // It belongs to the task that started the batch, which need not be this thread.
       failure = e;

@@ -49,7 +49,6 @@ public final class SlotResources implements AutoCloseable {
   // Two sets of events, since a capture begins while the plain run before it is under way.
   private final BatchTimer plainTimer;
   private final BatchTimer graphTimer;
-  private boolean replayed;
 
   private final LruMap<BucketPlan, Linked> linked =
       new LruMap<>(SlotSize.MAX_GRAPHS, Linked::close);
@@ -92,12 +91,10 @@ public final class SlotResources implements AutoCloseable {
     Linked known = linked.get(bucket);
     PinnedBufferCopier.write(request, pinned.bytes());
     if (known != null && known.graph != null) {
-      replayed = true;
       stream.launch(known.graph);
       return RunKind.REPLAYED;
     }
 
-    replayed = false;
     PlanLinker.BatchCalls calls = known == null ? linker.link(bucket) : known.calls;
     plainTimer.enqueue(calls);
     if (request.launchMode() == LaunchMode.REPLAY) {
@@ -115,12 +112,12 @@ public final class SlotResources implements AutoCloseable {
   }
 
   /** Reads the batch that was started last, once the stream is drained. */
-  Result read(BatchRequest request) {
+  Result read(BatchRequest request, RunKind run) {
     List<Tensor> outputs = PinnedBufferCopier.read(request, pinned.bytes());
     if (!request.timed()) {
       return new Result(outputs, 0, 0);
     }
-    BatchTimer timer = replayed ? graphTimer : plainTimer;
+    BatchTimer timer = run == RunKind.REPLAYED ? graphTimer : plainTimer;
     long computeNanos = timer.computeNanos();
     return new Result(outputs, Math.max(0, timer.totalNanos() - computeNanos), computeNanos);
   }
