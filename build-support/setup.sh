@@ -66,6 +66,11 @@ install_test_tool() {
   fi
 }
 
+install_newest_libfabric() {
+  command -v micromamba > /dev/null || return 0
+  install_test_tool libfabric libfabric
+}
+
 # What builds the kernels and the emulated driver, and ONNX's own operator tests.
 install_gpu_tools() {
   install_packages g++

@@ -41,7 +41,9 @@ int slipstream_find_ports(const char *provider, int datagram, int writes, int at
   hints->domain_attr->threading = FI_THREAD_SAFE;
   /* Some that claim automatic progress have none, and others would start a thread for it. */
   hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
-  int status = fi_getinfo(FI_VERSION(1, 11), NULL, NULL, 0, hints, out);
+  /* From 1.18, EFA's card does the reads if it can. An older library refuses a newer version. */
+  uint32_t version = fi_version() < FI_VERSION(1, 18) ? FI_VERSION(1, 11) : FI_VERSION(1, 18);
+  int status = fi_getinfo(version, NULL, NULL, 0, hints, out);
   fi_freeinfo(hints);
   if (status) *out = NULL;
   return status == -FI_ENODATA ? 0 : status;

@@ -27,6 +27,21 @@ static struct sockaddr_storage socket_address(const uint8_t ip[16], int port) {
   return storage;
 }
 
+/* Writes the traffic class, service level and partition key of the path to ourselves, if there is one. */
+void slipstream_find_own_path(const uint8_t ip[16], int32_t out[3]) {
+  struct sockaddr_storage storage = socket_address(ip, 0);
+  struct sockaddr *own = (struct sockaddr *)&storage;
+  struct rdma_cm_id *id;
+  if (rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP)) return; /* with no channel, its calls wait */
+  if (!rdma_resolve_addr(id, own, own, RESOLVE_MILLISECONDS) &&
+      !rdma_resolve_route(id, RESOLVE_MILLISECONDS) && id->route.num_paths > 0) {
+    out[0] = id->route.path_rec->traffic_class;
+    out[1] = id->route.path_rec->sl;
+    out[2] = ntohs(id->route.path_rec->pkey);
+  }
+  rdma_destroy_id(id);
+}
+
 /* Ends a connection too, and tells the peer. */
 void slipstream_destroy(struct rdma_cm_id *id) { rdma_destroy_id(id); }
 
@@ -126,7 +141,7 @@ int slipstream_call(struct rdma_cm_id *id, struct endpoint *endpoint, int initia
   return status_of(rdma_connect(id, &request));
 }
 
-/* Takes the path from rdma_cm, and the rights and timers that a manual connection has. */
+/* Takes the route from rdma_cm, and the rights, marks and timers that a manual connection has. */
 static int bring_up(struct rdma_cm_id *id, struct endpoint *endpoint, int initiator_reads,
                     int responder_reads) {
   static const enum ibv_qp_state states[] = {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS};
@@ -135,6 +150,9 @@ static int bring_up(struct rdma_cm_id *id, struct endpoint *endpoint, int initia
     int mask;
     if (rdma_init_qp_attr(id, &attributes, &mask)) return last_error();
     attributes.qp_access_flags = endpoint->rights;
+    attributes.pkey_index = endpoint->path.partition_index;
+    attributes.ah_attr.sl = endpoint->path.service_level;
+    attributes.ah_attr.grh.traffic_class = endpoint->path.traffic_class;
     attributes.max_rd_atomic = initiator_reads;
     attributes.max_dest_rd_atomic = responder_reads;
     attributes.min_rnr_timer = RNR_TIMER;

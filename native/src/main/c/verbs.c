@@ -11,7 +11,7 @@
 #include "queues.h"
 #include "verbs.h"
 
-enum { NAME_BYTES = 64, HOP_LIMIT = 64, MAX_CHAIN = 32 };
+enum { NAME_BYTES = 64, HOP_LIMIT = 64, MAX_CHAIN = 32, FULL_MEMBER = 0x8000 };
 
 /* One GID of an active port. VerbsPort reads this layout. */
 struct port {
@@ -135,6 +135,20 @@ int slipstream_find_gid(struct device *device, int port, const uint8_t gid[16], 
   return -EADDRNOTAVAIL;
 }
 
+/* Returns the index of a partition, and writes its key. A negative key asks for the table's first. */
+int slipstream_find_partition(struct device *device, int port, int wanted, int *key) {
+  int found = -ENOENT;
+  __be16 entry;
+  for (int index = 0; !ibv_query_pkey(device->context, port, index, &entry); index++) {
+    int candidate = ntohs(entry);
+    if (wanted >= 0 && (candidate ^ wanted) & ~FULL_MEMBER) continue;
+    found = index;
+    *key = candidate;
+    if (wanted < 0 || candidate & FULL_MEMBER) break; /* limited members cannot reach each other */
+  }
+  return found;
+}
+
 /* Returns the id of an endpoint whose armed queue got a completion. */
 int slipstream_next_completed(struct device *device) {
   struct ibv_cq *cq;
@@ -185,6 +199,7 @@ void slipstream_deregister(struct ibv_mr *region) { ibv_dereg_mr(region); }
 /* VerbsChannel writes these fields, in this order. */
 struct shape {
   int32_t id, port, send_depth, receive_depth, pieces, inline_bytes, writes, atomics;
+  struct path path;
 };
 
 /* Once this returns, the device no longer touches the buffers of the endpoint's requests. */
@@ -214,8 +229,11 @@ static int initialize(struct endpoint *endpoint, struct device *device, const st
   };
   if (!(endpoint->qp = ibv_create_qp(device->domain, &attributes))) return last_error();
   endpoint->rights = remote_rights(shape->writes, shape->atomics);
-  struct ibv_qp_attr initial = {
-      .qp_state = IBV_QPS_INIT, .port_num = shape->port, .qp_access_flags = endpoint->rights};
+  endpoint->path = shape->path;
+  struct ibv_qp_attr initial = {.qp_state = IBV_QPS_INIT,
+                                .pkey_index = shape->path.partition_index,
+                                .port_num = shape->port,
+                                .qp_access_flags = endpoint->rights};
   return status_of(ibv_modify_qp(
       endpoint->qp, &initial, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
 }
@@ -250,9 +268,12 @@ int slipstream_connect(struct endpoint *endpoint, const struct route *route,
       .max_dest_rd_atomic = route->responder_reads,
       .min_rnr_timer = RNR_TIMER,
       .ah_attr = {.dlid = route->peer_lid,
+                  .sl = endpoint->path.service_level,
                   .port_num = route->port,
                   .is_global = route->global,
-                  .grh = {.sgid_index = route->gid_index, .hop_limit = HOP_LIMIT}},
+                  .grh = {.sgid_index = route->gid_index,
+                          .hop_limit = HOP_LIMIT,
+                          .traffic_class = endpoint->path.traffic_class}},
   };
   memcpy(receive.ah_attr.grh.dgid.raw, peer_gid, 16);
   int status = status_of(ibv_modify_qp(endpoint->qp, &receive,
@@ -271,6 +292,14 @@ int slipstream_connect(struct endpoint *endpoint, const struct route *route,
   return status_of(ibv_modify_qp(endpoint->qp, &send,
                                  IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
                                      IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC));
+}
+
+/* As the device has it, which may overrule what it was asked for. */
+int slipstream_traffic_class(struct endpoint *endpoint) {
+  struct ibv_qp_attr attributes;
+  struct ibv_qp_init_attr initial;
+  int status = status_of(ibv_query_qp(endpoint->qp, &attributes, IBV_QP_AV, &initial));
+  return status ? status : attributes.ah_attr.grh.traffic_class;
 }
 
 static int gather(const struct request *request, struct ibv_sge *list) {

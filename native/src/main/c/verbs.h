@@ -13,10 +13,16 @@ enum {
   RNR_RETRY_FOREVER = 7,
 };
 
+/* How a queue pair's packets are marked. */
+struct path {
+  int32_t traffic_class, service_level, partition_index;
+};
+
 struct endpoint {
   struct ibv_cq *cq;
   struct ibv_qp *qp;
   unsigned rights; /* the peer's */
+  struct path path;
 };
 
 static inline int last_error(void) { return errno ? -errno : -EIO; }

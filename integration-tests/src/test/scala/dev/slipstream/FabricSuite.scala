@@ -7,6 +7,7 @@ import java.util.concurrent.TimeUnit
 import scala.sys.process.{Process, ProcessLogger}
 import scala.util.Try
 
+import org.scalatest.Assertions.assume
 import org.scalatest.funsuite.AnyFunSuite
 
 import dev.slipstream.Outcome.{Memory, Transport, stock}
@@ -17,13 +18,8 @@ import dev.slipstream.jobs.Job
 class FabricSuite extends AnyFunSuite {
   private val Rdma = "spark.slipstream.rdma"
 
-  private def assumeProvider() = assume(
-    Try(Process("fi_info -p tcp").!(ProcessLogger(_ => ()))).toOption.contains(0),
-    "it needs libfabric and its fi_info"
-  )
-
   private def application(name: String) = {
-    assumeProvider()
+    FabricSuite.assumeProvider()
     Outcome
       .withPlugin(name)
       .set(Transport, "fabric")
@@ -73,7 +69,7 @@ class FabricSuite extends AnyFunSuite {
   }
 
   test("the bare jar's link command times a link, and a read allocates nothing") {
-    assumeProvider()
+    FabricSuite.assumeProvider()
     def link(side: String, options: String*) =
       Seq(s"${sys.props("java.home")}/bin/java", "-jar", SparkApplication.pluginJar.toString) ++
         Seq(
@@ -101,4 +97,11 @@ class FabricSuite extends AnyFunSuite {
       assert(server.waitFor(1, TimeUnit.MINUTES) && server.exitValue == 0)
     } finally server.destroyForcibly(): Unit
   }
+}
+
+object FabricSuite {
+  def assumeProvider(): Unit = assume(
+    Try(Process("fi_info -p tcp").!(ProcessLogger(_ => ()))).toOption.contains(0),
+    "it needs libfabric and its fi_info"
+  ): Unit
 }

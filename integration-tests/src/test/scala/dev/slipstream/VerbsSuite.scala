@@ -19,6 +19,7 @@ class VerbsSuite extends InGuest {
     val application =
       apart(inGuest("verbs", tests))
         .set("spark.slipstream.rdma.idleTimeout", "1h")
+        .set("spark.slipstream.rdma.trafficClass", "106")
         .set(Outcome.Memory, "48m")
     Outcome.of(application, "link-first" +: (ordinary ++ faults), 20)
   }
@@ -31,7 +32,11 @@ class VerbsSuite extends InGuest {
     assertRightRows(ours, "link-first")
     assertByVerbsAlone(ours, "link-first")
     assert(ours.executorLogs.contains("by verbs (not shm: "))
-    assert(ours.executorLogs.contains("RDMA: verbs on rxe0"))
+    assert(
+      ours.executorLogs.linesIterator.exists(
+        _.matches(".*RDMA: verbs on rxe0 .*traffic class 106,.*")
+      )
+    )
     assert(ours.number("guest", "decoyPackets") == 0)
   }
 
@@ -43,8 +48,9 @@ class VerbsSuite extends InGuest {
     }
   }
 
-  test("an owner answers only the two requests of each handshake") {
-    assert(("link-first" +: ordinary).map(ours.number(_, "shuffle.requestsServed")).sum == 4)
+  test("an owner answers requests only during handshakes") {
+    assert(ours.number("link-first", "shuffle.requestsServed") >= 4)
+    assert(ordinary.forall(ours.number(_, "shuffle.requestsServed") == 0))
   }
 
   test("the device moved the bytes, and reading memory took no message") {

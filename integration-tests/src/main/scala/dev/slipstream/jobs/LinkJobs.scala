@@ -65,7 +65,7 @@ object LinkJobs {
 
   /** Takes the link down under a reducer that has had a part of the other executor's block. */
   private def readAcrossAnOutage(spark: SparkContext): Job.Facts = {
-    val input = records(spark, 3 << 20)
+    val input = records(spark, 5 << 20)
     val read = shuffle(input, 1).mapPartitions { unread =>
       val before = ExecutorProbe.ownMetrics().get(VerbsBytes)
       val (early, late) = unread.span(_ => ExecutorProbe.ownMetrics().get(VerbsBytes) == before)

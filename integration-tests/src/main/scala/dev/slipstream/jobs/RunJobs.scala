@@ -25,6 +25,7 @@ object RunJobs {
     LimitJobs.all,
     LinkJobs.all,
     ModelJobs.all,
+    NamespaceJobs.all,
     SecurityJobs.all,
     SmallHeapJobs.all,
     TpcJobs.all,

@@ -21,6 +21,7 @@ final class Libc {
   static final int MAP_PRIVATE = 2;
   static final int MAP_FIXED = 0x10;
   static final int MAP_ANONYMOUS = 0x20;
+  static final int MADV_HUGEPAGE = 14;
   static final int MADV_DONTDUMP = 16;
   static final int MADV_POPULATE_WRITE = 23;
 

@@ -47,6 +47,8 @@ public final class SharedMemory implements AutoCloseable {
     }
   }
 
+  private static final long HUGE_PAGE_BYTES = 2 << 20;
+
   private final Location location;
   private final long address;
   private final long size;
@@ -70,16 +72,30 @@ public final class SharedMemory implements AutoCloseable {
    */
   public static SharedMemory create(String name, long size, long headBytes) throws IOException {
     requireSupport();
-    long address = mapZeros(0, size, 0);
-    Errno.check(address, "map " + size + " bytes");
+    long address = reserve(size);
     try {
       int descriptor = mapMemfd(name, address, headBytes);
       return new SharedMemory(
           new Location(ProcessHandle.current().pid(), descriptor, name), address, size);
     } catch (IOException e) {
-      Libc.munmap(address, size);
+      Libc.munmap(address, roundedToHugePages(size));
       throw e;
     }
+  }
+
+  /** A huge page can be mapped only at a multiple of its size. */
+  private static long reserve(long size) throws IOException {
+    long length = roundedToHugePages(size);
+    long start = mapZeros(0, length + HUGE_PAGE_BYTES, 0);
+    Errno.check(start, "map " + size + " bytes");
+    long address = roundedToHugePages(start);
+    Libc.munmap(start, address - start);
+    Libc.munmap(address + length, start + HUGE_PAGE_BYTES - address);
+    return address;
+  }
+
+  private static long roundedToHugePages(long bytes) {
+    return (bytes + HUGE_PAGE_BYTES - 1) & -HUGE_PAGE_BYTES;
   }
 
   private static long mapZeros(long address, long length, int flags) {
@@ -104,6 +120,8 @@ public final class SharedMemory implements AutoCloseable {
     }
     // A core dump would touch every page, used or not.
     Libc.madvise(address, length, Libc.MADV_DONTDUMP);
+    // A card then has fewer pages to pin and to translate. The host's shmem_enabled decides.
+    Libc.madvise(address, length, Libc.MADV_HUGEPAGE);
     // Leaves this mapping the only way to write. Kernels before 5.1 refuse.
     Libc.fcntl(descriptor, Libc.F_ADD_SEALS, Libc.F_SEAL_FUTURE_WRITE);
     Libc.fcntl(descriptor, Libc.F_ADD_SEALS, Libc.F_SEAL_SEAL);
@@ -165,13 +183,14 @@ public final class SharedMemory implements AutoCloseable {
 
   private void commit(int descriptor, long offsetInFile, long offset, long length)
       throws IOException {
+    // First, since only this call heeds the advice for huge pages. It also saves a fault for each
+    // page. Kernels before 5.14 refuse it.
+    Libc.madvise(address + offset, length, Libc.MADV_POPULATE_WRITE);
     int result;
     do {
       result = Libc.fallocate(descriptor, 0, offsetInFile, length);
     } while (result != 0 && Native.getLastError() == Libc.EINTR);
     Errno.check(result, "commit " + length + " bytes of shared memory");
-    // Saves a fault for each page. Kernels before 5.14 refuse, and fault as usual.
-    Libc.madvise(address + offset, length, Libc.MADV_POPULATE_WRITE);
   }
 
   /** A view of a range, valid as long as {@link #address} is. */
@@ -199,7 +218,7 @@ public final class SharedMemory implements AutoCloseable {
 
   public void release() {
     if (holders.decrementAndGet() == 0) {
-      Libc.munmap(address, size);
+      Libc.munmap(address, roundedToHugePages(size));
       Libc.close(location.descriptor);
       descriptorsOfParts.values().forEach(Libc::close);
     }

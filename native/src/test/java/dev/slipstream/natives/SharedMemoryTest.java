@@ -2,6 +2,7 @@ package dev.slipstream.natives;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -14,6 +15,22 @@ import java.util.UUID;
 import org.junit.jupiter.api.Test;
 
 class SharedMemoryTest {
+  @Test
+  void asksForHugePagesAtAnAddressThatCanHaveThem() throws IOException {
+    assumeTrue(
+        Files.exists(Path.of("/sys/kernel/mm/transparent_hugepage")),
+        "the kernel has no huge pages");
+    try (SharedMemory memory = SharedMemory.create("huge", (4 << 20) + 4096, 4 << 20)) {
+      assertThat(memory.address() % (2 << 20)).isZero();
+      String mapping = Long.toHexString(memory.address());
+      assertThat(
+              Files.readString(Path.of("/proc/self/smaps"))
+                  .replaceFirst("(?s).*\n" + mapping + "-.*?(VmFlags:[^\n]*).*", "$1"))
+          .startsWith("VmFlags")
+          .contains(" hg");
+    }
+  }
+
   private static final int SIZE = 1 << 20;
 
   private final String name = "test-" + UUID.randomUUID();

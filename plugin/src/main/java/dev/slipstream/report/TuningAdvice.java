@@ -19,7 +19,7 @@ final class TuningAdvice {
   private static final long SIZE_STEP = 64 * MIB;
 
   /** A named size also turns RDMA on in a container, and its buffers come out of the budget. */
-  private static final long RDMA_BUFFER_BYTES = 96 * MIB;
+  private static final long RDMA_BUFFER_BYTES = 128 * MIB;
 
   /** The arena mostly holds uncompressed bytes, and of files only the compressed size is known. */
   private static final int ASSUMED_COMPRESSION = 3;

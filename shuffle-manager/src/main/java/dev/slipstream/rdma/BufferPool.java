@@ -2,24 +2,31 @@ package dev.slipstream.rdma;
 
 import dev.slipstream.natives.SharedMemory;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.time.Duration;
-import java.util.ArrayDeque;
-import java.util.Deque;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A fixed number of equal buffers in one registered region. Any thread may use it, and a lease
- * allocates nothing. Its memory stays mapped until the pool is closed and every buffer is back.
+ * A fixed number of equal buffers in one registered region, which are leased singly or as runs of
+ * neighbours. Any thread may use it. Its memory stays mapped until the pool is closed and every
+ * buffer is back.
  */
 public final class BufferPool implements AutoCloseable {
   private final SharedMemory memory;
   private final MemoryRegion region;
   private final int count;
   private final int bufferBytes;
-  private final Deque<PooledBuffer> idle;
+  private final BitSet taken = new BitSet();
+
+  /** Given back, but still {@link MemoryRegion#isWithheld in the provider's hands}. */
+  private final List<PooledBuffer> withheld = new ArrayList<>();
+
   private boolean closed;
 
   /** Commits and pins all of its memory at once. */
@@ -39,10 +46,6 @@ public final class BufferPool implements AutoCloseable {
       memory.close();
       throw e;
     }
-    idle = new ArrayDeque<>(count);
-    for (long offset = 0; offset < memory.size(); offset += bufferBytes) {
-      idle.add(new PooledBuffer(offset));
-    }
   }
 
   public int count() {
@@ -54,26 +57,56 @@ public final class BufferPool implements AutoCloseable {
   }
 
   public synchronized int available() {
-    return idle.size();
+    return count - taken.cardinality();
   }
 
   /** A buffer that the caller must close, or null if all are out. */
-  public synchronized @Nullable PooledBuffer tryLease() throws RdmaException {
+  public @Nullable PooledBuffer tryLease() throws RdmaException {
+    return tryLease(bufferBytes);
+  }
+
+  /** Enough neighbours for so many bytes as one buffer, or null if there is no such run. */
+  public synchronized @Nullable PooledBuffer tryLease(int bytes) throws RdmaException {
     if (closed) {
       throw new WrongStateException(RdmaEndpoint.State.CLOSED, "the pool of buffers is closed");
     }
-    PooledBuffer buffer = idle.poll();
-    if (buffer != null) {
-      memory.retain();
-      buffer.leased = true;
-      buffer.bytes.clear().order(ByteOrder.BIG_ENDIAN);
+    int length = Math.max(1, -Math.floorDiv(-bytes, bufferBytes));
+    int first = findRun(length);
+    if (first < 0 && 2 * withheld.stream().mapToInt(buffer -> buffer.run).sum() >= count) {
+      region.reclaim();
+      first = findRun(length);
     }
-    return buffer;
+    if (first < 0) {
+      return null;
+    }
+    taken.set(first, first + length);
+    memory.retain();
+    return new PooledBuffer(first, length);
+  }
+
+  /** The lowest is the most likely to be in a cache. */
+  private int findRun(int length) {
+    withheld.removeIf(this::tryFree);
+    for (int first = taken.nextClearBit(0); first <= count - length; ) {
+      int end = taken.nextSetBit(first);
+      if (end < 0 || end - first >= length) {
+        return first;
+      }
+      first = taken.nextClearBit(end);
+    }
+    return -1;
+  }
+
+  private boolean tryFree(PooledBuffer buffer) {
+    if (buffer.isWithheld(0, buffer.length())) {
+      return false;
+    }
+    taken.clear(buffer.first, buffer.first + buffer.run);
+    return true;
   }
 
   /** Waits for a buffer, which the caller must close. */
-  public synchronized PooledBuffer lease(Duration timeout)
-      throws RdmaException, InterruptedException {
+  public synchronized PooledBuffer lease(Duration timeout) throws IOException {
     long startNanos = System.nanoTime();
     while (true) {
       PooledBuffer buffer = tryLease();
@@ -85,7 +118,12 @@ public final class BufferPool implements AutoCloseable {
         throw new TimedOutException(
             "none of " + count + " buffers came back in " + timeout.toMillis() + " ms");
       }
-      TimeUnit.NANOSECONDS.timedWait(this, leftNanos);
+      try {
+        TimeUnit.NANOSECONDS.timedWait(this, leftNanos);
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
+        throw new InterruptedIOException("interrupted while waiting for a buffer");
+      }
     }
   }
 
@@ -94,8 +132,9 @@ public final class BufferPool implements AutoCloseable {
       throw new IllegalStateException("a buffer was given back twice");
     }
     buffer.leased = false;
-    // The one used last is the most likely to be in a cache.
-    idle.push(buffer);
+    if (!tryFree(buffer)) {
+      withheld.add(buffer);
+    }
     memory.release();
     notifyAll();
   }
@@ -110,20 +149,22 @@ public final class BufferPool implements AutoCloseable {
     memory.close();
   }
 
-  /** One buffer. Close it exactly once for each lease, when no request can still touch it. */
+  /** One lease. Close it exactly once, when no request of a live endpoint can still touch it. */
   public final class PooledBuffer implements MemoryRegion {
+    private final int first;
+    private final int run;
     private final long offset;
     private final ByteBuffer bytes;
-    private final RemoteRegion remote;
-    private boolean leased;
+    private boolean leased = true;
 
-    private PooledBuffer(long offset) {
-      this.offset = offset;
-      bytes = memory.view(offset, bufferBytes);
-      remote = region.remote().slice(offset, bufferBytes);
+    private PooledBuffer(int first, int run) {
+      this.first = first;
+      this.run = run;
+      offset = (long) first * bufferBytes;
+      bytes = memory.view(offset, run * bufferBytes).order(ByteOrder.BIG_ENDIAN);
     }
 
-    /** Always the same view, cleared by each lease. It must not be touched after {@link #close}. */
+    /** Always the same view. It must not be touched after {@link #close}. */
     public ByteBuffer bytes() {
       return bytes;
     }
@@ -135,7 +176,7 @@ public final class BufferPool implements AutoCloseable {
 
     @Override
     public long length() {
-      return bufferBytes;
+      return bytes.capacity();
     }
 
     @Override
@@ -146,12 +187,22 @@ public final class BufferPool implements AutoCloseable {
     /** Its key opens the whole pool. */
     @Override
     public RemoteRegion remote() {
-      return remote;
+      return region.remote().slice(offset, length());
     }
 
     @Override
     public MemoryRegion whole() {
       return region;
+    }
+
+    @Override
+    public boolean isWithheld(long within, long length) {
+      return region.isWithheld(offset + within, length);
+    }
+
+    @Override
+    public void reclaim() {
+      region.reclaim();
     }
 
     /** Gives it back to the pool. */

@@ -1,5 +1,7 @@
 package dev.slipstream.rdma;
 
+import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.Set;
 
 /**
@@ -8,6 +10,7 @@ import java.util.Set;
  * @param provider {@link RdmaProvider#name}
  * @param device what {@link DeviceOptions#device} would name
  * @param description for the log: the device with its port and GID, or its provider and address
+ * @param place where the port is plugged in
  * @param software whether the CPU does a card's work
  * @param targetDrivesProgress whether a peer's read is served only while this side's endpoint is
  *     polled, or waits by {@link EndpointOptions.Waiting#EVENT}
@@ -17,12 +20,24 @@ public record DeviceAttributes(
     String provider,
     String device,
     String description,
+    PortPlace place,
     ConnectionMode connection,
     boolean software,
     boolean targetDrivesProgress,
     MemoryModel memory,
     DeviceLimits limits,
     Set<String> extensions) {
+
+  /**
+   * Which port of which card this is, and what it is connected to.
+   *
+   * @param card the kernel's name for it
+   * @param port what {@link DeviceOptions#port} would name
+   * @param gidIndex what {@link DeviceOptions#gidIndex} would name
+   * @param network the same for ports that seem to reach the same peers; empty if nothing shows it
+   */
+  public record PortPlace(
+      String card, OptionalInt port, OptionalInt gidIndex, Optional<String> network) {}
 
   /**
    * How peers name memory. {@link MemoryRegion#remote} already takes all this into account.
@@ -55,6 +70,7 @@ public record DeviceAttributes(
         provider,
         device,
         description + " (" + remark + ")",
+        place,
         connection,
         software,
         targetDrivesProgress,

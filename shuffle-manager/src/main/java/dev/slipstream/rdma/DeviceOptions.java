@@ -13,6 +13,7 @@ import java.util.OptionalInt;
  * @param device the name of a verbs device or of a libfabric domain
  * @param port verbs only
  * @param gidIndex verbs only
+ * @param path verbs only
  * @param fabricProvider libfabric only: {@code efa}, {@code verbs}, {@code tcp} and so on
  * @param allowSoftware whether Soft-RoCE and providers such as {@code tcp} may be chosen
  * @param allowRemoteWrites without it, no endpoint or region of the device lets a peer write
@@ -23,6 +24,7 @@ public record DeviceOptions(
     Optional<String> device,
     OptionalInt port,
     OptionalInt gidIndex,
+    PathOptions path,
     Optional<String> fabricProvider,
     Optional<ConnectionMode> connection,
     boolean allowSoftware,
@@ -40,6 +42,7 @@ public record DeviceOptions(
     private Optional<String> device = Optional.empty();
     private OptionalInt port = OptionalInt.empty();
     private OptionalInt gidIndex = OptionalInt.empty();
+    private PathOptions path = PathOptions.HOST_DEFAULTS;
     private Optional<String> fabricProvider = Optional.empty();
     private Optional<ConnectionMode> connection = Optional.empty();
     private boolean allowSoftware;
@@ -65,6 +68,11 @@ public record DeviceOptions(
 
     public Builder gidIndex(int value) {
       gidIndex = OptionalInt.of(value);
+      return this;
+    }
+
+    public Builder path(PathOptions value) {
+      path = value;
       return this;
     }
 
@@ -99,6 +107,7 @@ public record DeviceOptions(
           device,
           port,
           gidIndex,
+          path,
           fabricProvider,
           connection,
           allowSoftware,

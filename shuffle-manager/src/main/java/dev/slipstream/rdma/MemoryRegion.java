@@ -29,6 +29,17 @@ public interface MemoryRegion extends AutoCloseable {
     return this;
   }
 
+  /**
+   * Whether a request of an endpoint that has stopped may still touch this memory, so that it must
+   * not be reused. A {@link BufferPool} sees to that for its buffers.
+   */
+  boolean isWithheld(long offset, long bytes);
+
+  /**
+   * Frees all that is withheld of the whole region. That may fail other endpoints of the device.
+   */
+  void reclaim();
+
   /** Deregisters. An endpoint that still has a request on this memory fails first. */
   @Override
   void close();

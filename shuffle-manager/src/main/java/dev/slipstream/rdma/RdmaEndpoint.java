@@ -1,6 +1,7 @@
 package dev.slipstream.rdma;
 
 import java.time.Duration;
+import java.util.OptionalInt;
 import java.util.function.Consumer;
 
 /**
@@ -20,7 +21,8 @@ import java.util.function.Consumer;
  * means only that its buffer is free.
  *
  * <p><b>Memory</b> that a request names belongs to the device until that request or a later one of
- * its queue has completed, or the endpoint has failed or is closed.
+ * its queue has completed, or the endpoint has failed or is closed. A datagram provider cannot take
+ * a request back, and then holds on to {@link MemoryRegion#isWithheld its memory}.
  *
  * <p><b>Failure.</b> The first error or timeout stops the endpoint for good, before anyone hears of
  * it. Every open request then completes with an error, signalled or not, and later calls throw a
@@ -28,7 +30,7 @@ import java.util.function.Consumer;
  * timeout is sure to notice. A failed endpoint holds nothing native.
  *
  * <p><b>Handlers</b> run one at a time for each endpoint and with no lock held, on the device's
- * thread or on one that is in {@link #poll}, {@link #await} or the post of a batch. They may post a
+ * thread or on one that is in {@link #poll}, {@link #await} or a {@link BatchRead}. They may post a
  * {@link WorkRequest} and close, but must not wait. One that throws fails the endpoint.
  */
 public interface RdmaEndpoint extends AutoCloseable {
@@ -69,6 +71,9 @@ public interface RdmaEndpoint extends AutoCloseable {
    */
   void awaitConnected(Duration timeout) throws RdmaException;
 
+  /** The traffic class that the device reports for this connection, if it has such a thing. */
+  OptionalInt trafficClass() throws RdmaException;
+
   /** Sets the handler for one kind of completion. Those of a kind with no handler are dropped. */
   void on(Completion.Kind kind, Completion.Handler handler);
 
@@ -85,17 +90,15 @@ public interface RdmaEndpoint extends AutoCloseable {
   long post(WorkRequest request) throws RdmaException;
 
   /**
-   * Starts the reads, waiting for earlier requests only where the depth requires it. No handler
-   * hears of them.
+   * Starts the reads, as far as the queue has room, and never waits. No handler hears of them.
    *
-   * @return the ticket to {@link #await}
+   * @param timeout how long the peer may leave them unanswered
    */
-  long post(ReadBatch reads, Duration timeout) throws RdmaException;
+  BatchRead start(ReadBatch reads, Duration timeout) throws RdmaException;
 
   /**
-   * Waits until the ticket's request, which must be signalled or a batch, and all before it are
-   * complete and have left the queue. Either way their memory is free afterwards. An interrupt does
-   * not end the wait.
+   * Waits until the ticket's request, which must be signalled, and all before it are complete and
+   * have left the queue. An interrupt does not end the wait.
    *
    * @throws TimedOutException after failing the endpoint
    */
@@ -117,8 +120,8 @@ public interface RdmaEndpoint extends AutoCloseable {
   <T> T extension(ProviderExtension<T> extension) throws NotSupportedException;
 
   /**
-   * Drops all open requests without telling their handlers; their memory is free on return. It does
-   * not wait for a handler that another thread has already begun to call.
+   * Drops all open requests without telling their handlers. It does not wait for a handler that
+   * another thread has already begun to call.
    */
   @Override
   void close();

@@ -11,7 +11,7 @@ public final class WrongStateException extends RdmaException {
     this.state = state;
   }
 
-  /** The state that it was in. Devices, regions and pools are only ever closed. */
+  /** The state that it was in. Regions and pools are only ever closed. */
   public RdmaEndpoint.State state() {
     return state;
   }

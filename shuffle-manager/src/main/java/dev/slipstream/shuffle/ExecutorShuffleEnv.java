@@ -11,6 +11,7 @@ import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.common.metrics.ExecutorCounters;
 import dev.slipstream.common.metrics.ExecutorEventBuffer;
 import dev.slipstream.common.metrics.FallbackKinds;
+import dev.slipstream.rdma.engine.RdmaSysfs;
 import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.FrameFormat;
 import dev.slipstream.shuffle.format.KryoSerializerCache;
@@ -46,6 +47,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
@@ -150,14 +152,17 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
             : PeerAccess.reached(SharedMemoryArenaAccess.own(arena), dirs, false);
     PeerTable peers = new PeerTable(negotiator, own, settings.peerTimeout());
     ReaderBudget buffers = new ReaderBudget(taskHeapLimit / 2);
-    origin = new SlipstreamReader.Origin(peers, files, counters, buffers, heapLimit);
+    origin =
+        new SlipstreamReader.Origin(
+            peers, files, counters, buffers, resources.rdma() != null, heapLimit);
   }
 
   public static ExecutorShuffleEnv start(
       PluginContext context, Settings settings, MemoryBudget budget, ExecutorCounters counters) {
     // The context's hostname() throws on an executor, which has no RPC address.
     NativeShuffleResources resources =
-        NativeShuffleResources.acquire(context.conf(), settings, budget, Utils.localHostName());
+        NativeShuffleResources.acquire(
+            context.conf(), settings, budget, Utils.localHostName(), RdmaSysfs.hasCard());
     ExecutorShuffleEnv shuffle = new ExecutorShuffleEnv(context, settings, resources, counters);
     DriverRpcClient driver = new DriverRpcClient(context);
     shuffle.repeat(shuffle.origin.peers()::sweep);
@@ -182,7 +187,10 @@ public final class ExecutorShuffleEnv implements AutoCloseable {
     }
     CURRENT.set(shuffle);
     Optional<String> failure = resources.failure().map(Throwable::getMessage);
-    driver.send(new DriverRpcClient.StartReport(context.executorID(), warning, failure));
+    Optional<String> warnings =
+        Stream.concat(warning.stream(), resources.unusedCard().stream())
+            .reduce((one, other) -> one + "; " + other);
+    driver.send(new DriverRpcClient.StartReport(context.executorID(), warnings, failure));
     return shuffle;
   }
 

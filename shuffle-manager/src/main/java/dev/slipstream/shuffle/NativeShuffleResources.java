@@ -1,5 +1,6 @@
 package dev.slipstream.shuffle;
 
+import dev.slipstream.common.compat.SparkBlockTransfers;
 import dev.slipstream.common.conf.ExecutorLayout;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.conf.TransportType;
@@ -28,6 +29,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param rdmaObstacles why each better provider than that of {@code rdma}, or every one, was passed
  *     over
+ * @param unusedCard why RDMA is not used, where it was tried on a host that has a card
  * @param warning why there is no arena, or a smaller one than asked for
  * @param failure why the transport that the user named cannot work
  */
@@ -35,15 +37,22 @@ record NativeShuffleResources(
     @Nullable Arena arena,
     @Nullable RdmaService rdma,
     List<Throwable> rdmaObstacles,
+    Optional<String> unusedCard,
     Optional<String> warning,
     Optional<Throwable> failure) {
   private static final String NO_ARENA = "map output goes to Spark's own shuffle files, because ";
 
   static NativeShuffleResources acquire(
-      SparkConf conf, Settings settings, MemoryBudget budget, String hostname) {
+      SparkConf conf, Settings settings, MemoryBudget budget, String hostname, boolean hasCard) {
     TransportType transport = settings.transport();
     List<Throwable> passedOver = new ArrayList<>();
-    RdmaService rdma = openRdma(conf, settings, budget, hostname, passedOver);
+    whyNotTried(conf, transport).map(IOException::new).ifPresent(passedOver::add);
+    boolean tried = passedOver.isEmpty();
+    RdmaService rdma = tried ? openRdma(conf, settings, budget, hostname, passedOver) : null;
+    Optional<String> unusedCard =
+        describe(passedOver)
+            .filter(why -> tried && rdma == null && hasCard)
+            .map("other hosts are read by TCP, though this one has an RDMA card: "::concat);
     ArenaCap cap = ArenaCap.of(conf, budget, Runtime.getRuntime().maxMemory());
     Arena arena = null;
     Optional<Throwable> obstacle = Optional.empty();
@@ -70,7 +79,8 @@ record NativeShuffleResources(
       String message = DriverShuffleCoordinator.cannotWork(transport, why);
       failure = Optional.of(new IOException(message, obstacle.get()));
     }
-    return new NativeShuffleResources(arena, rdma, List.copyOf(passedOver), warning, failure);
+    return new NativeShuffleResources(
+        arena, rdma, List.copyOf(passedOver), unusedCard, warning, failure);
   }
 
   /** How peers reach the arena, if there is one. */
@@ -82,9 +92,26 @@ record NativeShuffleResources(
 
   /** Why there is no RDMA or, if there is, why it is not verbs. */
   Optional<String> whyNoRdma() {
-    return rdmaObstacles.stream()
+    return describe(rdmaObstacles);
+  }
+
+  private static Optional<String> describe(List<Throwable> obstacles) {
+    return obstacles.stream()
         .map(Throwable::getMessage)
         .reduce((verbs, fabric) -> verbs + "; nor fabric: " + fabric);
+  }
+
+  private static Optional<String> whyNotTried(SparkConf conf, TransportType transport) {
+    if (!transport.allows(TransportType.VERBS) && !transport.allows(TransportType.FABRIC)) {
+      return Optional.of("the transport is " + transport);
+    }
+    if (transport == TransportType.AUTO && ExecutorLayout.isLocal(conf)) {
+      return Optional.of("there are no other executors");
+    }
+    if (transport == TransportType.AUTO && OffHeapHeadroom.wantsNoArena(conf)) {
+      return Optional.of("it needs an arena, and " + Settings.SHUFFLE_MEMORY + " names none");
+    }
+    return DeploymentModes.rdmaForbidden(conf);
   }
 
   /** Adds a reason for each provider that it passes over. */
@@ -95,24 +122,14 @@ record NativeShuffleResources(
       String hostname,
       List<Throwable> reasons) {
     TransportType transport = settings.transport();
-    if (!transport.allows(TransportType.VERBS) && !transport.allows(TransportType.FABRIC)) {
-      reasons.add(new IOException("the transport is " + transport));
-    } else if (transport == TransportType.AUTO && ExecutorLayout.isLocal(conf)) {
-      reasons.add(new IOException("there are no other executors"));
-    } else if (transport == TransportType.AUTO && OffHeapHeadroom.wantsNoArena(conf)) {
-      reasons.add(
-          new IOException("it needs an arena, and " + Settings.SHUFFLE_MEMORY + " names none"));
-    } else {
-      DeploymentModes.rdmaForbidden(conf).map(IOException::new).ifPresent(reasons::add);
-    }
-    if (!reasons.isEmpty()) {
-      return null;
-    }
     String secret =
         conf.getBoolean("spark.authenticate", false)
             ? SparkEnv.get().securityManager().getSecretKey()
             : null;
-    RdmaDeviceSelector devices = new RdmaDeviceSelector(settings, hostname, secret);
+    boolean encrypted = conf.getBoolean("spark.io.encryption.enabled", false);
+    RdmaDeviceSelector devices =
+        new RdmaDeviceSelector(settings, hostname, secret, encrypted, RdmaSysfs::isNear);
+    long inFlight = SparkBlockTransfers.maxBytesInFlight(conf);
     int cores = ExecutorLayout.executorCores(conf);
     for (TransportType candidate : List.of(TransportType.VERBS, TransportType.FABRIC)) {
       try {
@@ -126,7 +143,8 @@ record NativeShuffleResources(
           SharedMemory.requireSupport();
           RdmaProvider provider =
               candidate == TransportType.VERBS ? new VerbsProvider() : new FabricProvider();
-          return new RdmaService(devices.open(provider), cores, settings, budget, System::nanoTime);
+          return new RdmaService(
+              devices.open(provider), cores, inFlight, settings, budget, System::nanoTime);
         }
       } catch (IOException e) {
         reasons.add(e);

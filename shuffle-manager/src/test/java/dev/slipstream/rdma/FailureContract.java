@@ -5,11 +5,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.slipstream.rdma.engine.EventLoop;
+import dev.slipstream.rdma.engine.NativeDevice;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -91,7 +94,7 @@ interface FailureContract extends Contract {
   }
 
   @Test
-  default void aLateAnswerDoesNotLandAfterTheTimeout() throws Exception {
+  default void aLateAnswerNeverLandsInMemoryThatIsFree() throws Exception {
     RdmaEndpoint near = devices().endpoint(devices().near, DevicePair.SMALL);
     RdmaDevice slow = devices().readOnlyDevice();
     RdmaEndpoint far =
@@ -116,6 +119,11 @@ interface FailureContract extends Contract {
         .isInstanceOf(TimedOutException.class)
         .hasMessageContaining("no answer in 100 ms");
     assertThat(near.state()).isEqualTo(RdmaEndpoint.State.ERROR);
+    assertThat(landing.isWithheld(0, 64))
+        .isEqualTo(devices().near.attributes().connection() == ConnectionMode.DATAGRAM);
+    landing.reclaim();
+    assertThat(landing.isWithheld(0, 64)).isFalse();
+
     catchThrowable(
         () -> {
           far.post(new WorkRequest().receive());
@@ -129,6 +137,53 @@ interface FailureContract extends Contract {
         devices().connect(DevicePair.SMALL).near(),
         DevicePair.readAll(devices().source(8).remote(), devices().landing(8)));
     assertThat(DevicePair.bytes(landing)).containsOnly(0);
+  }
+
+  @Test
+  default void aFaultOnTheDevicesThreadEndsOnlyTheDevice() throws Exception {
+    RdmaDevice device = devices().readOnlyDevice();
+    DevicePair.Log log = new DevicePair.Log(devices().connectTo(device).far());
+    Thread.UncaughtExceptionHandler before = Thread.getDefaultUncaughtExceptionHandler();
+    List<Throwable> escaped = new CopyOnWriteArrayList<>();
+    Thread.setDefaultUncaughtExceptionHandler((thread, fault) -> escaped.add(fault));
+    try {
+      ((NativeDevice) device)
+          .loop()
+          .schedule(
+              new EventLoop.Task(
+                  () -> {
+                    throw new OutOfMemoryError("no heap");
+                  }));
+
+      assertThat(log.failure()).hasMessageContaining("no heap");
+    } finally {
+      Thread.setDefaultUncaughtExceptionHandler(before);
+    }
+    assertThat(escaped).isEmpty();
+    assertThatThrownBy(() -> device.createEndpoint(DevicePair.SMALL))
+        .hasMessageContaining("no heap");
+  }
+
+  @Test
+  default void aBatchWaitsNoLongerThanAskedAndKeepsItsOwnDeadline() throws Exception {
+    RdmaEndpoint near = devices().endpoint(devices().near, DevicePair.SMALL);
+    RdmaDevice slow = devices().readOnlyDevice();
+    RdmaEndpoint far =
+        devices().endpoint(slow, DevicePair.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
+    devices().connect(near, far);
+    RemoteRegion source = devices().filled(slow, 8, MemoryRegion.Access.REMOTE_READ).remote();
+    ReadBatch batch = new ReadBatch(devices().landing(800));
+    while (batch.bytes() < 800) {
+      batch.add(new ReadBatch.Read(source.address(), source.key(), 8, false));
+    }
+    // Software stalls as its target is not polled, and a card as this message finds no receive.
+    near.post(new WorkRequest().send());
+
+    BatchRead reads = near.start(batch, Duration.ofMillis(300));
+    assertThat(reads.poll(Duration.ofMillis(1))).isFalse();
+    assertThat(near.isOpen()).isTrue();
+    assertThatThrownBy(reads::await).hasMessageContaining("no answer in 300 ms");
+    assertThat(near.state()).isEqualTo(RdmaEndpoint.State.ERROR);
   }
 
   @Test

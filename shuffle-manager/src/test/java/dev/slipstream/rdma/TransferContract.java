@@ -2,6 +2,7 @@ package dev.slipstream.rdma;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -228,12 +229,12 @@ interface TransferContract extends Contract {
     BufferPool.PooledBuffer source = devices().source(size);
     BufferPool.PooledBuffer landing = devices().landing(size);
     ReadBatch batch = new ReadBatch(landing);
-    assertThat(near.post(batch, DevicePair.PATIENCE)).isZero();
+    assertThat(near.start(batch, DevicePair.PATIENCE).poll(Duration.ZERO)).isTrue();
     for (int length : new int[] {0, size, 0}) {
       batch.add(
           new ReadBatch.Read(source.remote().address(), source.remote().key(), length, false));
     }
-    near.await(near.post(batch, DevicePair.PATIENCE), DevicePair.PATIENCE);
+    near.start(batch, DevicePair.PATIENCE).await();
     assertThat(landing.bytes().mismatch(source.bytes())).isEqualTo(-1);
   }
 
@@ -256,7 +257,7 @@ interface TransferContract extends Contract {
       }
       threads.add(
           () -> {
-            near.await(near.post(batch, DevicePair.PATIENCE), DevicePair.PATIENCE);
+            near.start(batch, DevicePair.PATIENCE).await();
             return Arrays.equals(
                 DevicePair.bytes(landing), DevicePair.bytes(source, from, 100 * reads));
           });

@@ -20,7 +20,10 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.apache.spark.SparkConf;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -28,7 +31,13 @@ import org.junit.jupiter.api.Test;
 class RdmaDeviceSelectorTest {
   private final List<String> closed = new ArrayList<>();
 
-  /** Of its devices, "open" has keys that can be guessed, and "broken" cannot read. */
+  private Predicate<String> isNear = card -> true;
+  private boolean encrypted;
+
+  /**
+   * Of its devices, "open" has keys that can be guessed, "broken" cannot read, and "cut1" cannot
+   * reach the others. Those that end in a digit seem to be on one network.
+   */
   private final class Mixed implements RdmaProvider {
     private final Map<String, DeviceAttributes> devices = new LinkedHashMap<>();
 
@@ -38,10 +47,14 @@ class RdmaDeviceSelectorTest {
             new DeviceAttributes.MemoryModel(false, 32, !name.equals("open"), false);
         ConnectionMode connection =
             name.equals("open") ? ConnectionMode.DATAGRAM : ConnectionMode.MANAGED;
+        String network = name.matches(".*\\d") ? "shared" : name;
+        var place =
+            new DeviceAttributes.PortPlace(
+                name, OptionalInt.empty(), OptionalInt.empty(), Optional.of(network));
         devices.put(
             name,
             new DeviceAttributes(
-                "fabric", name, name, connection, false, false, keys, null, Set.of()));
+                "fabric", name, name, place, connection, false, false, keys, null, Set.of()));
       }
     }
 
@@ -60,7 +73,12 @@ class RdmaDeviceSelectorTest {
     @Override
     public RdmaDevice open(DeviceOptions options) throws RdmaException {
       String name = options.device().orElseThrow();
-      RdmaDevice real = assertDoesNotThrow(RdmaDeviceSelectorTest::realDevice);
+      RdmaDevice real =
+          assertDoesNotThrow(
+              () ->
+                  name.equals("cut1")
+                      ? LoopbackEndpoints.overTcp(ConnectionMode.DATAGRAM)
+                      : realDevice());
       InvocationHandler changed =
           (proxy, method, arguments) -> {
             if (method.getName().equals("close")) {
@@ -92,7 +110,8 @@ class RdmaDeviceSelectorTest {
     SparkConf conf =
         new SparkConf(false).set(RdmaSettings.DEVICE, device).set(Settings.PEER_TIMEOUT, "60s");
     try (RdmaDevice chosen =
-        new RdmaDeviceSelector(Settings.from(conf), "127.0.0.1", secret).open(new Mixed(listed))) {
+        new RdmaDeviceSelector(Settings.from(conf), "127.0.0.1", secret, encrypted, isNear)
+            .open(new Mixed(listed))) {
       return chosen.attributes().device();
     }
   }
@@ -108,6 +127,43 @@ class RdmaDeviceSelectorTest {
   void withAuthenticationPassesOverADeviceThatStrangersCouldRead() throws IOException {
     assertThat(choose("secret", "", "open", "sound")).isEqualTo("sound");
     assertThatThrownBy(() -> choose("secret", "", "open", "broken"))
-        .hasMessageContainingAll("spark.authenticate is set, and open has", "no queue pairs");
+        .hasMessageContainingAll(
+            "spark.authenticate is set, and on open",
+            "spark.io.encryption.enabled=true",
+            "no queue pairs");
+
+    encrypted = true;
+    assertThat(choose("secret", "", "open", "sound")).isEqualTo("open");
+  }
+
+  /** This process holds its last claim while it makes the next, as another executor would. */
+  private List<String> chooseTwice(String device, String... listed) throws IOException {
+    return List.of(choose(null, device, listed), choose(null, device, listed));
+  }
+
+  @Test
+  void executorsSpreadOverThePortsOfTheBestOnesNetwork() throws IOException {
+    assertThat(chooseTwice("", "card0", "other", "card1"))
+        .containsExactlyInAnyOrder("card0", "card1");
+    assertThat(chooseTwice("", "other", "card0", "card1")).containsOnly("other");
+    assertThat(chooseTwice("card1", "card0", "card1")).containsOnly("card1");
+  }
+
+  @Test
+  void aPortThatDoesNotReachTheBestIsUsedOnlyIfItIsListed() throws IOException {
+    assertThat(chooseTwice("", "card0", "cut1")).containsOnly("card0");
+    assertThat(chooseTwice("other, absent, cut1", "card0", "other", "cut1"))
+        .containsExactlyInAnyOrder("other", "cut1");
+  }
+
+  @Test
+  void cardsOnTheExecutorsNumaNodeComeFirst() throws IOException {
+    isNear = Set.of("card1", "card2", "other")::contains;
+    assertThat(chooseTwice("", "card0", "other", "card1", "card2", "card3"))
+        .containsExactlyInAnyOrder("card1", "card2");
+
+    isNear = "other"::equals;
+    assertThat(chooseTwice("", "card0", "other", "card1"))
+        .containsExactlyInAnyOrder("card0", "card1");
   }
 }

@@ -66,7 +66,7 @@ public final class SparkBlockTransfers {
             env.mapOutputTracker(),
             blocksByOwner,
             wrapper::apply,
-            (Long) conf.get(CONFIG.REDUCER_MAX_SIZE_IN_FLIGHT()) << 20,
+            maxBytesInFlight(conf),
             (Integer) conf.get(CONFIG.REDUCER_MAX_REQS_IN_FLIGHT()),
             (Integer) conf.get(CONFIG.REDUCER_MAX_BLOCKS_IN_FLIGHT_PER_ADDRESS()),
             (Long) conf.get(CONFIG.MAX_REMOTE_BLOCK_SIZE_FETCH_TO_MEM()),
@@ -79,6 +79,11 @@ public final class SparkBlockTransfers {
             inBatches,
             new SystemClock())
         .toCompletionIterator();
+  }
+
+  /** The user's {@code spark.reducer.maxSizeInFlight}. */
+  public static long maxBytesInFlight(SparkConf conf) {
+    return (Long) conf.get(CONFIG.REDUCER_MAX_SIZE_IN_FLIGHT()) << 20;
   }
 
   /** How Spark sends a file, by the user's settings. */

@@ -1,6 +1,7 @@
 package dev.slipstream.common.conf;
 
 import java.time.Duration;
+import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.OptionalInt;
@@ -16,9 +17,12 @@ public record RdmaSettings(
     boolean allowSoftwareDevices,
     Duration idleTimeout,
     int maxPeers,
-    Optional<String> device,
+    List<String> devices,
     OptionalInt port,
     OptionalInt gidIndex,
+    OptionalInt trafficClass,
+    OptionalInt serviceLevel,
+    OptionalInt partitionKey,
     Optional<String> fabricProvider,
     ConnectionChoice connection) {
   public static final String ALLOW_SOFTWARE_DEVICES = "spark.slipstream.rdma.allowSoftwareDevices";
@@ -27,6 +31,9 @@ public record RdmaSettings(
   public static final String DEVICE = "spark.slipstream.rdma.device";
   public static final String PORT = "spark.slipstream.rdma.port";
   public static final String GID_INDEX = "spark.slipstream.rdma.gidIndex";
+  public static final String TRAFFIC_CLASS = "spark.slipstream.rdma.trafficClass";
+  public static final String SERVICE_LEVEL = "spark.slipstream.rdma.serviceLevel";
+  public static final String PARTITION_KEY = "spark.slipstream.rdma.partitionKey";
   public static final String FABRIC_PROVIDER = "spark.slipstream.rdma.fabricProvider";
   public static final String CONNECTION = "spark.slipstream.rdma.connection";
 
@@ -52,6 +59,9 @@ public record RdmaSettings(
         SettingDefinitions.DEVICE.read(conf),
         SettingDefinitions.PORT.read(conf),
         SettingDefinitions.GID_INDEX.read(conf),
+        SettingDefinitions.TRAFFIC_CLASS.read(conf),
+        SettingDefinitions.SERVICE_LEVEL.read(conf),
+        SettingDefinitions.PARTITION_KEY.read(conf),
         SettingDefinitions.FABRIC_PROVIDER.read(conf).map(name -> name.toLowerCase(Locale.ROOT)),
         SettingDefinitions.CONNECTION.read(conf));
   }

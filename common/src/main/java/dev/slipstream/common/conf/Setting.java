@@ -2,6 +2,7 @@ package dev.slipstream.common.conf;
 
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.OptionalInt;
@@ -9,6 +10,7 @@ import java.util.OptionalLong;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.network.util.JavaUtils;
 
@@ -45,12 +47,40 @@ record Setting<T>(String key, T defaultValue, String expected, Function<String, 
         key, Optional.empty(), "text", text -> Optional.of(text).filter(name -> !name.isEmpty()));
   }
 
-  static Setting<OptionalInt> index(String key, int least) {
+  /** Names with commas between, whose letter case is kept. */
+  static Setting<List<String>> names(String key) {
+    return new Setting<>(
+        key,
+        List.of(),
+        "names with commas between",
+        text ->
+            Stream.of(text.split(","))
+                .map(String::strip)
+                .filter(name -> !name.isEmpty())
+                .distinct()
+                .toList());
+  }
+
+  static Setting<OptionalInt> index(String key, int least, int most) {
     return new Setting<>(
         key,
         OptionalInt.empty(),
-        "a whole number from " + least + " to 255",
-        text -> OptionalInt.of(within(text, least, 255)));
+        "a whole number from " + least + " to " + most,
+        text -> OptionalInt.of(within(text, least, most)));
+  }
+
+  /** Tools print these in hexadecimal, with and without a prefix, so digits alone are ambiguous. */
+  static Setting<OptionalInt> partitionKey(String key) {
+    return new Setting<>(
+        key,
+        OptionalInt.empty(),
+        "a key in hexadecimal, such as 0x8001",
+        text -> {
+          if (!text.matches("0[xX]\\p{XDigit}{1,4}") || (Integer.decode(text) & 0x7fff) == 0) {
+            throw new IllegalArgumentException("no partition has this key");
+          }
+          return OptionalInt.of(Integer.decode(text));
+        });
   }
 
   private static int within(String text, int least, int most) {

@@ -49,27 +49,42 @@ final class SettingDefinitions {
   static final Setting<Duration> PEER_TIMEOUT =
       SHUFFLE.add(
           Setting.time(Settings.PEER_TIMEOUT, Duration.ofSeconds(10)),
-          "How long a task waits for the handshake with an executor, and for one RDMA read or message, before it turns to TCP.");
+          "How long an executor may leave a step of a handshake, an RDMA read or a message unanswered, before a task turns to TCP.");
 
   static final Setting<Boolean> ALLOW_SOFTWARE_DEVICES =
       RDMA.add(
           Setting.flag(RdmaSettings.ALLOW_SOFTWARE_DEVICES, false),
           "Lets `auto` use Soft-RoCE and libfabric's `tcp`, which have no card behind them. Naming the transport also does.");
-  static final Setting<Optional<String>> DEVICE =
+  static final Setting<List<String>> DEVICE =
       RDMA.add(
-          Setting.text(RdmaSettings.DEVICE),
+          Setting.names(RdmaSettings.DEVICE),
           "by the executor's address",
-          "A verbs device or a libfabric domain, such as `mlx5_0`. Here letter case matters.");
+          "A verbs device or a libfabric domain, such as `mlx5_0`, or several to [spread executors over](rdma-shuffle.md#several-cards). Here letter case matters.");
   static final Setting<OptionalInt> PORT =
       RDMA.add(
-          Setting.index(RdmaSettings.PORT, 1),
+          Setting.index(RdmaSettings.PORT, 1, 255),
           "by the executor's address",
           "The device's port. Verbs only.");
   static final Setting<OptionalInt> GID_INDEX =
       RDMA.add(
-          Setting.index(RdmaSettings.GID_INDEX, 0),
+          Setting.index(RdmaSettings.GID_INDEX, 0, 255),
           "by the executor's address",
           "The place in the port's GID table. Verbs only.");
+  static final Setting<OptionalInt> TRAFFIC_CLASS =
+      RDMA.add(
+          Setting.index(RdmaSettings.TRAFFIC_CLASS, 0, 255),
+          "the host's `default_roce_tos`",
+          "RoCE's type of service: the DSCP times 4, plus 2 for ECN. DSCP 26 is `106`. Verbs only.");
+  static final Setting<OptionalInt> SERVICE_LEVEL =
+      RDMA.add(
+          Setting.index(RdmaSettings.SERVICE_LEVEL, 0, 15),
+          "what `rdma_cm` would use, or 0",
+          "InfiniBand's service level, or on RoCE the VLAN priority. Verbs only.");
+  static final Setting<OptionalInt> PARTITION_KEY =
+      RDMA.add(
+          Setting.partitionKey(RdmaSettings.PARTITION_KEY),
+          "that of the executor's IPoIB address, or the port's first",
+          "The InfiniBand partition, with or without the bit for full membership. Verbs only.");
   static final Setting<Optional<String>> FABRIC_PROVIDER =
       RDMA.add(
           Setting.text(RdmaSettings.FABRIC_PROVIDER),

@@ -10,7 +10,7 @@ import org.apache.spark.SparkConf;
  *
  * @param memoryBytes the budget that the user asked for, if any
  * @param shuffleMemoryBytes the cap that the user asked for, if any
- * @param peerTimeout how long to wait for the handshake with a peer, and for one RDMA read
+ * @param peerTimeout how long a peer may leave a step of a handshake or an RDMA read unanswered
  */
 public record Settings(
     OptionalLong memoryBytes,

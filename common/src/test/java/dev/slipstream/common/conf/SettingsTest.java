@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
@@ -34,7 +35,10 @@ class SettingsTest {
                     false,
                     Duration.ofMinutes(10),
                     2048,
-                    Optional.empty(),
+                    List.of(),
+                    OptionalInt.empty(),
+                    OptionalInt.empty(),
+                    OptionalInt.empty(),
                     OptionalInt.empty(),
                     OptionalInt.empty(),
                     Optional.empty(),
@@ -70,7 +74,11 @@ class SettingsTest {
     assertThat(with(Settings.TRANSPORT, " Verbs\r").transport()).isEqualTo(TransportType.VERBS);
     assertThat(with(Settings.SHUFFLE_ENABLED, "FALSE ").shuffleEnabled()).isFalse();
     assertThat(with(Settings.PEER_TIMEOUT, "250 MS").peerTimeout()).hasMillis(250);
-    assertThat(with(RdmaSettings.DEVICE, " roceP1p1s0 ").rdma().device()).hasValue("roceP1p1s0");
+    assertThat(with(RdmaSettings.DEVICE, " roceP1p1s0 ").rdma().devices())
+        .containsExactly("roceP1p1s0");
+    assertThat(with(RdmaSettings.DEVICE, "a0 , A1,a0,").rdma().devices())
+        .containsExactly("a0", "A1");
+    assertThat(with(RdmaSettings.PARTITION_KEY, " 0X80aF").rdma().partitionKey()).hasValue(0x80af);
     assertThat(with(RdmaSettings.FABRIC_PROVIDER, "EFA ").rdma().fabricProvider()).hasValue("efa");
     assertThat(with(RdmaSettings.GID_INDEX, " 0").rdma().gidIndex()).hasValue(0);
     assertThat(with(Settings.PEER_TIMEOUT, "3").peerTimeout()).hasSeconds(3);
@@ -86,6 +94,11 @@ class SettingsTest {
     "shuffle.memory, 99999999999999p",
     "shuffle.peerTimeout, 0",
     "shuffle.peerTimeout, 2d",
+    "rdma.trafficClass, 256",
+    "rdma.serviceLevel, 16",
+    "rdma.partitionKey, 8001",
+    "rdma.partitionKey, 0x8000",
+    "rdma.partitionKey, 0x18001",
     "rdma.allowSoftwareDevices, 1"
   })
   void aBadValueNamesItsSetting(String name, String value) {

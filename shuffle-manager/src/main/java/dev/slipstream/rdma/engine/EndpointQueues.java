@@ -6,6 +6,8 @@ import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.WrongStateException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Locale;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
@@ -33,14 +35,16 @@ public final class EndpointQueues {
   /** Why it must stop. The next look at the queues does that. */
   private @Nullable String cause;
 
-  private boolean stopping;
+  /** Also before it has a channel, since the device's thread can already find it then. */
+  private boolean stopping = true;
+
   private boolean stalled;
 
   EndpointQueues(NativeDevice device, int id, EndpointOptions options) {
     this.device = device;
     this.id = id;
     this.options = options;
-    lock = device.newLock();
+    lock = device.newLock(options);
     sends = new WorkQueue(id, false, options);
     receives = new WorkQueue(id, true, options);
     dispatcher = new CompletionDispatcher(this);
@@ -48,7 +52,6 @@ public final class EndpointQueues {
 
   NativeEndpoint open() throws RdmaException {
     synchronized (lock) {
-      stopping = true;
       channel = device.openChannel(this);
       stopping = false;
       return new NativeEndpoint(device, this, channel);
@@ -57,6 +60,11 @@ public final class EndpointQueues {
 
   public int id() {
     return id;
+  }
+
+  /** What {@link NativeDevice#newLock} gave it. */
+  public Object lock() {
+    return lock;
   }
 
   public EndpointOptions options() {
@@ -146,8 +154,13 @@ public final class EndpointQueues {
     }
   }
 
-  boolean isStalled() {
-    return stalled;
+  /** For a user's call, which has to hear of a failure. */
+  void issueOrThrow(boolean wake) throws WrongStateException {
+    issue();
+    requireOpen();
+    if (wake || stalled) {
+      wake();
+    }
   }
 
   /** Polls once, and passes on what that has made room for. Returns how many completions it saw. */
@@ -245,6 +258,19 @@ public final class EndpointQueues {
     receives.forEachInDevice(request);
   }
 
+  /**
+   * For a provider that is left with requests when it releases its channel.
+   *
+   * @param stop ends them at any cost, when their memory is needed; it is called with no endpoint's
+   *     lock
+   */
+  public AbandonedRequests abandon(Runnable stop) {
+    List<AbandonedRequests.Span> spans = new ArrayList<>();
+    sends.addSpansInDevice(spans);
+    receives.addSpansInDevice(spans);
+    return new AbandonedRequests(this, spans, stop);
+  }
+
   /** Makes the next look fail the endpoint. It calls nothing native. The first cause is kept. */
   public void markFailed(String why) {
     if (cause == null) {
@@ -260,6 +286,13 @@ public final class EndpointQueues {
       while (look() > 0) {
         // A message that arrived before the peer left still counts.
       }
+      fail(why);
+    }
+  }
+
+  /** Fails the endpoint, with no look at what it has. */
+  void abort(String why) {
+    synchronized (lock) {
       fail(why);
     }
   }

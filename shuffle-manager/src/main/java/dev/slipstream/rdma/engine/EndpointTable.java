@@ -3,6 +3,7 @@ package dev.slipstream.rdma.engine;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -14,8 +15,8 @@ final class EndpointTable {
   private int size;
   private int lastId;
 
-  /** A positive id whose slot is free. The caller adds its endpoint before it asks again. */
-  synchronized int nextId() {
+  /** Adds the endpoint that is made for a new, positive id. */
+  synchronized EndpointQueues add(IntFunction<EndpointQueues> maker) {
     if (2 * size >= slots.length) {
       List<EndpointQueues> all = all();
       // Ids in different slots stay so when there are twice as many.
@@ -25,12 +26,10 @@ final class EndpointTable {
     do {
       lastId = lastId == Integer.MAX_VALUE ? 1 : lastId + 1;
     } while (slots[slotOf(lastId)] != null);
-    return lastId;
-  }
-
-  synchronized void add(EndpointQueues endpoint) {
-    slots[slotOf(endpoint.id())] = endpoint;
+    EndpointQueues endpoint = maker.apply(lastId);
+    slots[slotOf(lastId)] = endpoint;
     size++;
+    return endpoint;
   }
 
   synchronized void remove(int id) {

@@ -25,7 +25,7 @@ record EndpointWaiter(NativeDevice device, EndpointQueues queues) {
   private static final long MAX_SLEEP_MILLIS = 100;
 
   /** A longer gap was a pause of this process, and no fault of the peer's. */
-  private static final long MAX_COUNTED_NANOS = TimeUnit.MILLISECONDS.toNanos(2 * MAX_SLEEP_MILLIS);
+  static final long MAX_COUNTED_NANOS = TimeUnit.MILLISECONDS.toNanos(2 * MAX_SLEEP_MILLIS);
 
   /** Polls once and runs the handlers. Returns how many it called. */
   int poll() {
@@ -48,9 +48,16 @@ record EndpointWaiter(NativeDevice device, EndpointQueues queues) {
   }
 
   void await(Goal goal, long value, Duration timeout) throws RdmaException {
+    if (!tryAwait(goal, value, timeout)) {
+      throw timeOut(goal, timeout);
+    }
+  }
+
+  /** Returns false if the time runs out, which leaves the endpoint as it is. */
+  boolean tryAwait(Goal goal, long value, Duration timeout) throws RdmaException {
     synchronized (queues.lock) {
       if (hasReached(goal, value)) {
-        return;
+        return true;
       }
     }
     long limitNanos = TimeUnit.NANOSECONDS.convert(timeout);
@@ -63,15 +70,12 @@ record EndpointWaiter(NativeDevice device, EndpointQueues queues) {
         synchronized (queues.lock) {
           if (hasReached(goal, value)) {
             handOver();
-            return;
+            return true;
           }
-          if (waitedNanos > limitNanos) {
-            if (goal == Goal.TICKET && queues.sends.completed() >= value) {
-              // A slow handler is no fault of the peer's.
-              handOver();
-              return;
-            }
-            throw timeOut(goal, timeout);
+          if (waitedNanos >= limitNanos) {
+            handOver();
+            // A slow handler is no fault of the peer's.
+            return goal == Goal.TICKET && queues.sends.completed() >= value;
           }
           slept = waitedNanos >= SPIN_NANOS && handOver();
           // Handing over may itself have seen the completion.
@@ -122,10 +126,12 @@ record EndpointWaiter(NativeDevice device, EndpointQueues queues) {
     }
   }
 
-  private TimedOutException timeOut(Goal goal, Duration timeout) {
+  TimedOutException timeOut(Goal goal, Duration timeout) {
     String what = goal == Goal.CONNECTED ? "a connection" : "an RDMA request";
     String cause = what + " on " + device + " got no answer in " + timeout.toMillis() + " ms";
-    queues.fail(cause);
+    synchronized (queues.lock) {
+      queues.fail(cause);
+    }
     return new TimedOutException(cause);
   }
 }

@@ -10,7 +10,9 @@ import java.nio.ByteOrder;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Deque;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -47,6 +49,7 @@ public final class EventLoop implements AutoCloseable {
 
   private final int epoll;
   private final int alarm;
+  private final Consumer<Throwable> onFault;
   private final ByteBuffer events =
       WorkRequestLayout.allocate(MAX_EVENTS * EVENT_BYTES + Long.BYTES);
   private final long eventsAddress = WorkRequestLayout.addressOf(events);
@@ -57,16 +60,18 @@ public final class EventLoop implements AutoCloseable {
   private boolean sleeping;
   private boolean closed;
 
-  private EventLoop(int epoll, int alarm) {
+  private EventLoop(int epoll, int alarm, Consumer<Throwable> onFault) {
+    this.onFault = onFault;
     this.epoll = epoll;
     this.alarm = alarm;
   }
 
-  static EventLoop start(String name) throws RdmaException {
+  /** After a watcher or a task throws, no watcher runs any more. Tasks still do, to report that. */
+  static EventLoop start(String name, Consumer<Throwable> onFault) throws RdmaException {
     int epoll = PosixCalls.epollCreate1(PosixPolling.O_CLOEXEC);
     PosixPolling.checkErrno(epoll, "create an epoll set");
     int alarm = PosixCalls.eventfd(0, PosixPolling.O_CLOEXEC | PosixPolling.O_NONBLOCK);
-    EventLoop loop = new EventLoop(epoll, alarm);
+    EventLoop loop = new EventLoop(epoll, alarm, onFault);
     try {
       PosixPolling.checkErrno(alarm, "create an eventfd");
       loop.watch(alarm, loop::silenceAlarm);
@@ -152,10 +157,20 @@ public final class EventLoop implements AutoCloseable {
         dispatch(count);
         runTasks();
       } catch (RuntimeException | Error e) {
-        // Every other endpoint depends on this thread.
-        Thread thread = Thread.currentThread();
-        thread.getUncaughtExceptionHandler().uncaughtException(thread, e);
+        survive(e);
       }
+    }
+  }
+
+  /** Whatever escaped this thread would have Spark end the executor. */
+  private void survive(Throwable fault) {
+    try {
+      synchronized (this) {
+        IntStream.range(0, watchers.length).filter(each -> each != alarm).forEach(this::unwatch);
+      }
+      onFault.accept(fault);
+    } catch (RuntimeException | Error again) {
+      // An endpoint that has not heard of it runs into its timeout.
     }
   }
 

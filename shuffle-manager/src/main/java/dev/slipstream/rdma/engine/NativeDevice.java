@@ -13,7 +13,10 @@ import dev.slipstream.rdma.WrongStateException;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
 import org.jspecify.annotations.Nullable;
 
 /** Owns a device's regions, endpoints and thread, and closes them in an order that is safe. */
@@ -32,11 +35,19 @@ public abstract class NativeDevice implements RdmaDevice {
   private final EndpointTable endpoints = new EndpointTable();
   private final Set<NativeRegion> regions = new HashSet<>();
   private final List<SharedMemory> lingering = new ArrayList<>();
-  private boolean closed;
+
+  /**
+   * Keeps closing away from new endpoints, which so wait for no registration and not for each
+   * other.
+   */
+  private final ReadWriteLock creation = new ReentrantReadWriteLock();
+
+  private volatile boolean closed;
+  private volatile @Nullable String failure;
 
   protected NativeDevice(DeviceOptions options) throws RdmaException {
     allowRemoteWrites = options.allowRemoteWrites();
-    loop = EventLoop.start("slipstream-rdma");
+    loop = EventLoop.start("slipstream-rdma", this::fail);
   }
 
   /** Finishes making the device, or closes it and throws. */
@@ -64,14 +75,17 @@ public abstract class NativeDevice implements RdmaDevice {
 
   protected abstract void unpin(long handle);
 
-  /** The lock of a new endpoint. Those that share something native share it too. */
-  protected Object newLock() {
+  /**
+   * The lock of a new endpoint. Those that share something native share it too. Calls come one at a
+   * time.
+   */
+  protected Object newLock(EndpointOptions options) {
     return new Object();
   }
 
   protected abstract ProviderChannel openChannel(EndpointQueues queues) throws RdmaException;
 
-  /** The first step of closing: stops what endpoints share. */
+  /** The first step of closing, and the last of a failure: stops what endpoints share. */
   protected void halt() {}
 
   /** The last step of closing, when no endpoint or region is left. */
@@ -141,6 +155,7 @@ public abstract class NativeDevice implements RdmaDevice {
     }
     region.refuseRequests();
     endpoints().forEach(endpoint -> endpoint.stopUsing(region));
+    region.reclaim();
     unpin(region.registration.handle());
     SharedMemory memory = region.retained;
     if (memory == null) {
@@ -155,19 +170,48 @@ public abstract class NativeDevice implements RdmaDevice {
   }
 
   @Override
-  public final synchronized RdmaEndpoint createEndpoint(EndpointOptions options)
-      throws RdmaException {
-    requireOpen();
+  public final RdmaEndpoint createEndpoint(EndpointOptions options) throws RdmaException {
     DeviceAttributes.DeviceLimits limits = attributes().limits();
     int depth = Math.max(options.sendDepth(), options.receiveDepth());
     requireWithin(depth, limits.depth(), "requests in a queue");
     requireWithin(options.pieces(), limits.pieces(), "pieces in a request");
     requireWithin(options.inlineBytes(), limits.inlineBytes(), "inline bytes");
-    EndpointQueues queues = new EndpointQueues(this, endpoints.nextId(), options);
-    NativeEndpoint endpoint = queues.open();
-    endpoints.add(queues);
-    queues.wake();
-    return endpoint;
+    creation.readLock().lock();
+    try {
+      requireOpen();
+      return open(endpoints.add(id -> new EndpointQueues(this, id, options)));
+    } finally {
+      creation.readLock().unlock();
+    }
+  }
+
+  private RdmaEndpoint open(EndpointQueues queues) throws RdmaException {
+    try {
+      NativeEndpoint endpoint = queues.open();
+      queues.wake();
+      return endpoint;
+    } catch (RdmaException | RuntimeException e) {
+      forget(queues.id());
+      throw e;
+    }
+  }
+
+  /** After a fault on the device's thread, nothing that it serves can be trusted to go on. */
+  private void fail(Throwable fault) {
+    String why = "the thread of " + this + " failed: " + fault;
+    stopCreating(() -> failure = Objects.requireNonNullElse(failure, why));
+    endpoints().forEach(endpoint -> endpoint.abort(why));
+    halt();
+  }
+
+  /** Waits for the endpoints that are being made, and sets what refuses further ones. */
+  private void stopCreating(Runnable refusal) {
+    creation.writeLock().lock();
+    try {
+      refusal.run();
+    } finally {
+      creation.writeLock().unlock();
+    }
   }
 
   final void requireWithin(long wanted, int limit, String what) throws NotSupportedException {
@@ -181,12 +225,16 @@ public abstract class NativeDevice implements RdmaDevice {
     if (closed) {
       throw new WrongStateException(RdmaEndpoint.State.CLOSED, this + " is closed");
     }
+    String why = failure;
+    if (why != null) {
+      throw new WrongStateException(RdmaEndpoint.State.ERROR, why);
+    }
   }
 
   @Override
   public final synchronized void close() {
     if (!closed) {
-      closed = true;
+      stopCreating(() -> closed = true);
       loop.close();
       // Halting may fail some, which takes them off the list.
       List<EndpointQueues> open = endpoints();

@@ -1,5 +1,6 @@
 package dev.slipstream.rdma.engine;
 
+import dev.slipstream.rdma.BatchRead;
 import dev.slipstream.rdma.Completion;
 import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.EndpointOptions;
@@ -13,9 +14,9 @@ import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.WrongStateException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.OptionalInt;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Consumer;
@@ -105,12 +106,20 @@ final class NativeEndpoint implements RdmaEndpoint {
       queues.fail(e);
       throw e;
     }
-    issue(true);
+    queues.issueOrThrow(true);
   }
 
   @Override
   public void awaitConnected(Duration timeout) throws RdmaException {
     waiter.await(EndpointWaiter.Goal.CONNECTED, 0, timeout);
+  }
+
+  @Override
+  public OptionalInt trafficClass() throws RdmaException {
+    synchronized (queues.lock) {
+      queues.require(State.CONNECTED, "query the connection");
+      return channel.trafficClass();
+    }
   }
 
   @Override
@@ -219,53 +228,13 @@ final class NativeEndpoint implements RdmaEndpoint {
   private long finish(WorkQueue queue, WorkRequest request) throws RdmaException {
     queue.seal(request.isSignalled(), request.isFenced());
     // Software may complete a request inside its post, and raise no event for that.
-    issue(device.attributes().targetDrivesProgress());
+    queues.issueOrThrow(device.attributes().targetDrivesProgress());
     return queue.posted();
   }
 
-  private void issue(boolean wake) throws WrongStateException {
-    queues.issue();
-    queues.requireOpen();
-    if (wake || queues.isStalled()) {
-      queues.wake();
-    }
-  }
-
   @Override
-  public long post(ReadBatch batch, Duration timeout) throws RdmaException {
-    List<ReadBatch.Read> reads = batch.reads();
-    WorkQueue sends = queues.sends;
-    int mostBytes = device.attributes().limits().transferBytes();
-    long target = batch.target().address();
-    long end = target + batch.bytes();
-    for (int index = 0, done = 0; ; ) {
-      synchronized (queues.lock) {
-        queues.require(State.CONNECTED, "post");
-        NativeRegion region = NativeRegion.usable(batch.target().whole(), device, true);
-        while (target < end && sends.room() > 0) {
-          ReadBatch.Read read = reads.get(index);
-          int length = Math.min(read.length() - done, mostBytes);
-          if (length > 0) {
-            long from = read.remoteAddress() + done;
-            sends.add(Completion.Kind.READ, 0, from, read.remoteKey(), length).inBatch = true;
-            sends.addPiece(region, target, length);
-            target += length;
-            sends.seal(target == end, read.fenced());
-          }
-          done += length;
-          if (done == read.length()) {
-            index++;
-            done = 0;
-          }
-        }
-        issue(false);
-        if (target == end) {
-          return batch.bytes() == 0 ? 0 : sends.posted();
-        }
-      }
-      // Half the depth at a time, so that the next group goes out while this one is under way.
-      waiter.await(EndpointWaiter.Goal.ROOM, sends.half(), timeout);
-    }
+  public BatchRead start(ReadBatch batch, Duration timeout) throws RdmaException {
+    return new NativeBatchRead(waiter, batch, timeout);
   }
 
   @Override

@@ -5,12 +5,16 @@ import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RemoteRegion;
 import dev.slipstream.rdma.WrongStateException;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** A region of a {@link NativeDevice}. */
 final class NativeRegion implements MemoryRegion {
   final NativeDevice.Registration registration;
   final @Nullable SharedMemory retained;
+
+  final Set<AbandonedRequests> abandoned = ConcurrentHashMap.newKeySet();
 
   private final NativeDevice device;
   private final long address;
@@ -71,6 +75,17 @@ final class NativeRegion implements MemoryRegion {
   @Override
   public RemoteRegion remote() {
     return remote;
+  }
+
+  @Override
+  public boolean isWithheld(long offset, long bytes) {
+    return !abandoned.isEmpty()
+        && abandoned.stream().anyMatch(requests -> requests.touches(address + offset, bytes));
+  }
+
+  @Override
+  public void reclaim() {
+    abandoned.forEach(AbandonedRequests::stop);
   }
 
   @Override

@@ -10,7 +10,7 @@ import java.nio.file.Path;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** The calls of Linux's C library that waiting for a device needs, and words for their errors. */
+/** The calls of Linux's C library that devices need, and words for their errors. */
 public final class PosixPolling {
   /** The error that means "nothing for now". */
   public static final int EAGAIN = 11;
@@ -42,6 +42,10 @@ public final class PosixPolling {
     static native int eventfdWrite(int descriptor, long value);
 
     static native int eventfdRead(int descriptor, long value);
+
+    static native int socket(int family, int type, int protocol);
+
+    static native int bind(int descriptor, byte[] address, int length);
 
     static native int close(int descriptor);
 

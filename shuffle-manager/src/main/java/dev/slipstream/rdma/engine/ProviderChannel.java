@@ -3,6 +3,7 @@ package dev.slipstream.rdma.engine;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.engine.ConnectionListener.ConnectionEvent;
 import java.nio.ByteBuffer;
+import java.util.OptionalInt;
 
 /**
  * A provider's half of one endpoint. Every call is made under the endpoint's lock, none follows
@@ -33,6 +34,11 @@ public interface ProviderChannel {
    */
   default void onConnectionEvent(ConnectionEvent event, long request) throws RdmaException {}
 
+  /** As {@link dev.slipstream.rdma.RdmaEndpoint#trafficClass}. */
+  default OptionalInt trafficClass() throws RdmaException {
+    return OptionalInt.empty();
+  }
+
   /**
    * Posts requests that lie {@code stride} bytes apart.
    *
@@ -52,6 +58,8 @@ public interface ProviderChannel {
    */
   EventLoop.Next arm() throws RdmaException;
 
-  /** Frees all that is native. Afterwards nothing touches the memory of any request. */
+  /**
+   * Frees all that is native, and stops or {@link EndpointQueues#abandon abandons} every request.
+   */
   void release();
 }

@@ -7,6 +7,7 @@ import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
@@ -33,7 +34,7 @@ final class WorkQueue {
   private final ByteBuffer records;
   private final long address;
   private final WorkQueueEntry[] slots;
-  private final @Nullable MemoryRegion[] regions;
+  private final @Nullable NativeRegion[] regions;
   private long posted;
   private long issued;
   private long completed;
@@ -54,7 +55,7 @@ final class WorkQueue {
     address = WorkRequestLayout.addressOf(records);
     slots = new WorkQueueEntry[depth];
     Arrays.setAll(slots, index -> new WorkQueueEntry());
-    regions = new MemoryRegion[depth * pieces];
+    regions = new NativeRegion[depth * pieces];
   }
 
   int depth() {
@@ -219,6 +220,23 @@ final class WorkQueue {
         action.accept(firstId | indexOf(sequence));
       }
     }
+  }
+
+  /** Adds the memory of the requests that an unordered provider still has. */
+  void addSpansInDevice(List<AbandonedRequests.Span> spans) {
+    forEachInDevice(
+        id -> {
+          int index = (int) (id - firstId);
+          for (int piece = 0; piece < pieces; piece++) {
+            NativeRegion region = regions[index * pieces + piece];
+            int start =
+                index * stride + WorkRequestLayout.PIECES + piece * WorkRequestLayout.PIECE_BYTES;
+            if (region != null) {
+              long length = records.getLong(start + 2 * Long.BYTES);
+              spans.add(new AbandonedRequests.Span(region, records.getLong(start), length));
+            }
+          }
+        });
   }
 
   boolean uses(MemoryRegion region) {

@@ -7,8 +7,6 @@ import dev.slipstream.rdma.engine.ProviderChannel;
 import java.nio.ByteBuffer;
 import java.security.SecureRandom;
 import java.util.Objects;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,10 +14,6 @@ import org.jspecify.annotations.Nullable;
  * only a message with that tag matches this channel's receives.
  */
 final class DatagramChannel implements ProviderChannel {
-  /** How long open requests may take to end by themselves. */
-  private static final long GRACE_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
-
-  private static final long PAUSE_NANOS = 50_000;
   private static final SecureRandom RANDOM = new SecureRandom();
 
   private final DatagramEndpoints datagrams;
@@ -94,30 +88,9 @@ final class DatagramChannel implements ProviderChannel {
 
   @Override
   public void release() {
-    SharedDatagramEndpoint endpoint = shared;
-    if (endpoint == null || !endpoint.isOpen()) {
-      return;
+    datagrams.giveBack(queues.options());
+    if (shared != null) {
+      shared.leave(queues, peer);
     }
-    queues.forEachReceiveInDevice(
-        request -> FabricLibrary.cancel(endpoint.endpoint().handle(), request));
-    long startNanos = System.nanoTime();
-    for (boolean late = false; queues.inDevice() > 0 && endpoint.isOpen(); ) {
-      int before = queues.inDevice();
-      datagrams.reapAll();
-      if (queues.inDevice() == before) {
-        if (late) {
-          endpoint.close(
-              "the datagram endpoint that this one shares was closed, to stop requests to a silent"
-                  + " peer");
-        }
-        LockSupport.parkNanos(PAUSE_NANOS);
-        late = System.nanoTime() - startNanos > GRACE_NANOS;
-      }
-    }
-    endpoint.leave(queues);
-    if (endpoint.isOpen() && peer != null) {
-      endpoint.removePeer(peer);
-    }
-    datagrams.armAll();
   }
 }

@@ -1,25 +1,49 @@
 package dev.slipstream.rdma.fabric;
 
+import dev.slipstream.rdma.EndpointOptions;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.WrongStateException;
-import java.util.function.Consumer;
+import java.util.concurrent.Semaphore;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A device's shared datagram endpoints, each opened on first use. This object is the lock for them
- * and for every endpoint on them.
+ * The two datagram endpoints that a group of ours share, each opened on first use. This object is
+ * the group's lock, which is never held during a wait.
  *
- * <p>Calls and answers use one each. A request to a silent peer can be stopped only by closing the
- * endpoint that it is on, and that should not cut off the peers who read from us.
+ * <p>Calls and answers use one each. If the one for calls has to be closed, to stop requests to
+ * silent peers, that should not cut off the peers who read from us.
  */
 final class DatagramEndpoints {
+  /** Few enough that they seldom meet at the lock, and enough that a provider's buffers pay. */
+  private static final int MAX_MEMBERS = 512;
+
   private final FabricDevice device;
   private final @Nullable SharedDatagramEndpoint[] endpoints = new SharedDatagramEndpoint[2];
+  private final Semaphore places = new Semaphore(MAX_MEMBERS);
+  private final Semaphore receives;
   private boolean closed;
 
   DatagramEndpoints(FabricDevice device) {
     this.device = device;
+    receives = new Semaphore(device.maxReceives());
+  }
+
+  /** Takes a member's share of the group, if that is left. It needs no lock. */
+  boolean tryAdmit(EndpointOptions member) {
+    if (!places.tryAcquire()) {
+      return false;
+    }
+    boolean admitted = receives.tryAcquire(member.receiveDepth());
+    if (!admitted) {
+      places.release();
+    }
+    return admitted;
+  }
+
+  void giveBack(EndpointOptions member) {
+    receives.release(member.receiveDepth());
+    places.release();
   }
 
   SharedDatagramEndpoint get(boolean forCalls) throws RdmaException {
@@ -35,25 +59,11 @@ final class DatagramEndpoints {
     return endpoint;
   }
 
-  /** Makes progress on both, for a thread that holds the lock for long. */
-  void reapAll() {
-    forEach(endpoint -> endpoint.reap(null));
-  }
-
-  /** Call after {@link #reapAll}. */
-  void armAll() {
-    forEach(SharedDatagramEndpoint::afterPolling);
-  }
-
   synchronized void close() {
     closed = true;
-    forEach(endpoint -> endpoint.close(device + " is closed"));
-  }
-
-  private void forEach(Consumer<SharedDatagramEndpoint> action) {
     for (SharedDatagramEndpoint endpoint : endpoints) {
       if (endpoint != null) {
-        action.accept(endpoint);
+        endpoint.close(device + " is closed");
       }
     }
   }

@@ -3,6 +3,7 @@ package dev.slipstream.rdma.fabric;
 import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
+import dev.slipstream.rdma.EndpointOptions;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.engine.ConnectionListener;
@@ -14,6 +15,8 @@ import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.security.SecureRandom;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 
 /** A libfabric domain, with either a listener or the datagram endpoints that ours share. */
@@ -22,7 +25,7 @@ final class FabricDevice extends NativeDevice {
 
   private final FabricPort port;
   private final DeviceAttributes attributes;
-  private final DatagramEndpoints datagrams = new DatagramEndpoints(this);
+  private final List<DatagramEndpoints> datagramGroups = new CopyOnWriteArrayList<>();
   private long handle;
   private @Nullable FabricListener listener;
 
@@ -34,6 +37,7 @@ final class FabricDevice extends NativeDevice {
 
   @Override
   protected void start(DeviceOptions options) throws RdmaException {
+    port.requireSupportFor(options.path());
     byte[] authKey =
         attributes.memory().authKey() ? digest(options.authKey().orElseThrow()) : new byte[0];
     long[] result = new long[1];
@@ -58,6 +62,10 @@ final class FabricDevice extends NativeDevice {
 
   long handle() {
     return handle;
+  }
+
+  boolean announcesCompletions() {
+    return port.announcesCompletions();
   }
 
   int maxReceives() {
@@ -96,21 +104,32 @@ final class FabricDevice extends NativeDevice {
     FabricLibrary.deregister(region);
   }
 
+  /** A group more only when all are full, for each costs the provider's buffers. */
   @Override
-  protected Object newLock() {
-    return listener == null ? datagrams : new Object();
+  protected Object newLock(EndpointOptions options) {
+    if (listener != null) {
+      return new Object();
+    }
+    for (int index = 0; ; index++) {
+      if (index == datagramGroups.size()) {
+        datagramGroups.add(new DatagramEndpoints(this));
+      }
+      if (datagramGroups.get(index).tryAdmit(options)) {
+        return datagramGroups.get(index);
+      }
+    }
   }
 
   @Override
   protected ProviderChannel openChannel(EndpointQueues queues) throws RdmaException {
     return listener == null
-        ? new DatagramChannel(datagrams, queues)
+        ? new DatagramChannel((DatagramEndpoints) queues.lock(), queues)
         : new ConnectedChannel(this, listener, queues);
   }
 
   @Override
   protected void halt() {
-    datagrams.close();
+    datagramGroups.forEach(DatagramEndpoints::close);
   }
 
   @Override

@@ -19,7 +19,11 @@ final class FabricEndpoint {
     long[] result = new long[2];
     FabricLibrary.check(
         FabricLibrary.createEndpoint(
-            device.handle(), sendDepth, receiveDepth, waitsByEvent ? 1 : 0, result),
+            device.handle(),
+            sendDepth,
+            receiveDepth,
+            waitsByEvent && device.announcesCompletions() ? 1 : 0,
+            result),
         "create an endpoint on " + device);
     handle = result[0];
     descriptor = (int) result[1];

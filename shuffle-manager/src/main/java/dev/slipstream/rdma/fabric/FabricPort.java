@@ -4,6 +4,7 @@ import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
 import dev.slipstream.rdma.NotSupportedException;
+import dev.slipstream.rdma.PathOptions;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.engine.IpAddresses;
@@ -18,6 +19,7 @@ import java.nio.ByteOrder;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.regex.Pattern;
 
 /**
@@ -137,6 +139,32 @@ record FabricPort(
     return core().equals("verbs") ? RdmaSysfs.isSoftware(domain) : !core().equals("efa");
   }
 
+  /**
+   * From 2.5 EFA has a descriptor, but only a blocking read takes its events. After the first one
+   * it would stay readable for ever.
+   */
+  boolean announcesCompletions() {
+    return !core().equals("efa");
+  }
+
+  /** Its verbs provider would send in another class or partition than the user has named. */
+  void requireSupportFor(PathOptions path) throws NotSupportedException {
+    if (core().equals("verbs") && !path.equals(PathOptions.HOST_DEFAULTS)) {
+      throw new NotSupportedException(
+          this + " cannot set a traffic class, service level or partition key; verbs can");
+    }
+  }
+
+  private DeviceAttributes.PortPlace place() {
+    Optional<String> network =
+        core().equals("efa") ? Optional.of("EFA") : address.flatMap(IpAddresses::subnetOf);
+    return new DeviceAttributes.PortPlace(
+        domain.replaceFirst("-rdm$", ""),
+        OptionalInt.empty(),
+        OptionalInt.empty(),
+        network.map(name -> dialect() + " " + name));
+  }
+
   String dialect() {
     return "fabric " + provider + " " + connection + (isIpv6() ? " IPv6" : "");
   }
@@ -147,6 +175,7 @@ record FabricPort(
         FabricProvider.NAME,
         domain,
         toString(),
+        place(),
         connection,
         isSoftware(),
         datagram || !provider.equals("verbs"),

@@ -1,7 +1,7 @@
 package dev.slipstream.rdma.fabric;
 
-import dev.slipstream.rdma.NotSupportedException;
 import dev.slipstream.rdma.RdmaException;
+import dev.slipstream.rdma.engine.AbandonedRequests;
 import dev.slipstream.rdma.engine.CompletionBatch;
 import dev.slipstream.rdma.engine.EndpointQueues;
 import dev.slipstream.rdma.engine.EventLoop;
@@ -10,6 +10,8 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,14 +37,27 @@ final class SharedDatagramEndpoint {
     }
   }
 
+  /** The requests that a member left behind, and whom they are for. */
+  private record Leftover(AbandonedRequests requests, @Nullable DatagramPeer peer) {}
+
+  /** They take up the provider's send queue, which all members need. */
+  private static final int MAX_ABANDONED_REQUESTS = 1024;
+
+  /** How long abandoned requests may take to end by themselves, once their memory is needed. */
+  private static final long GRACE_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
+
+  private static final long PAUSE_NANOS = 200_000;
+  private static final String CLOSED_FOR_SILENT_PEERS =
+      "the datagram endpoint that this one shares was closed, to stop requests to silent peers";
+
   private final FabricDevice device;
   private final DatagramEndpoints lock;
   private final FabricEndpoint endpoint;
   private final byte[] address = new byte[FabricLibrary.ADDRESS_BYTES];
   private final Map<ByteBuffer, DatagramPeer> peers = new HashMap<>();
   private final Set<EndpointQueues> members = new HashSet<>();
+  private final Map<Integer, Leftover> leftovers = new HashMap<>();
   private final EventLoop.Task task = new EventLoop.Task(this::serve);
-  private int receives;
   private boolean watched;
   private boolean open = true;
 
@@ -72,24 +87,48 @@ final class SharedDatagramEndpoint {
   }
 
   void join(EndpointQueues member) throws RdmaException {
-    int wanted = member.options().receiveDepth();
-    if (receives + wanted > device.maxReceives()) {
-      throw new NotSupportedException(
-          "%s has %d receives for all its peers, of which %d are taken and %d more are wanted"
-              .formatted(device, device.maxReceives(), receives, wanted));
-    }
     if (member.waitsByEvent() && !watched) {
       endpoint.watch(() -> device.loop().schedule(task));
       device.loop().schedule(task);
       watched = true;
     }
     members.add(member);
-    receives += wanted;
   }
 
-  void leave(EndpointQueues member) {
-    if (members.remove(member)) {
-      receives -= member.options().receiveDepth();
+  /** Nothing can cancel a request to a silent peer, so such requests stay behind. */
+  void leave(EndpointQueues member, @Nullable DatagramPeer peer) {
+    if (open) {
+      member.forEachReceiveInDevice(request -> FabricLibrary.cancel(endpoint.handle(), request));
+    }
+    while (member.inDevice() > 0 && reap(member) > 0) {
+      // Cancelled receives complete at once.
+    }
+    members.remove(member);
+    if (open && member.inDevice() > 0) {
+      leftovers.put(member.id(), new Leftover(member.abandon(() -> stop(member.id())), peer));
+      if (leftovers.values().stream().mapToInt(left -> left.requests.count()).sum()
+          > MAX_ABANDONED_REQUESTS) {
+        close(CLOSED_FOR_SILENT_PEERS);
+      }
+    } else {
+      removePeer(peer);
+    }
+    afterPolling();
+  }
+
+  /** Ends a former member's requests, if need be by closing this endpoint. */
+  private void stop(int id) {
+    for (long startNanos = System.nanoTime(); ; LockSupport.parkNanos(PAUSE_NANOS)) {
+      synchronized (lock) {
+        reap(null);
+        afterPolling();
+        if (!leftovers.containsKey(id)) {
+          return;
+        }
+        if (System.nanoTime() - startNanos > GRACE_NANOS) {
+          close(CLOSED_FOR_SILENT_PEERS);
+        }
+      }
     }
   }
 
@@ -107,8 +146,8 @@ final class SharedDatagramEndpoint {
   }
 
   /** Call only when the user has no request left in the provider. */
-  void removePeer(DatagramPeer peer) {
-    if (--peer.users == 0 && !peer.unsettled) {
+  private void removePeer(@Nullable DatagramPeer peer) {
+    if (open && peer != null && --peer.users == 0 && !peer.unsettled) {
       peers.remove(peer.address);
       FabricLibrary.removePeer(endpoint.handle(), peer.index);
     }
@@ -144,9 +183,20 @@ final class SharedDatagramEndpoint {
         if (member != caller) {
           member.wake();
         }
+      } else {
+        completeLeftover(completions.endpoint(index));
       }
     }
     return count;
+  }
+
+  private void completeLeftover(int id) {
+    Leftover left = leftovers.get(id);
+    if (left != null && left.requests.completeOne()) {
+      leftovers.remove(id);
+      left.requests.release();
+      removePeer(left.peer);
+    }
   }
 
   /**
@@ -189,6 +239,8 @@ final class SharedDatagramEndpoint {
       open = false;
       endpoint.destroy();
       members.forEach(member -> member.markFailed(why));
+      leftovers.values().forEach(left -> left.requests.release());
+      leftovers.clear();
     }
   }
 }

@@ -122,6 +122,9 @@ public final class LinkCommand {
       ByteBuffer expected = pattern();
       send(socket, endpoint.offer());
       endpoint.connect(receive(socket), TIMEOUT);
+      endpoint
+          .trafficClass()
+          .ifPresent(value -> out.println("The queue pair has traffic class " + value));
       ReadTimer timer = new ReadTimer(endpoint, regionIn(receive(socket)), target, TIMEOUT);
       // Lets the JIT compile the path before anything is timed.
       timer.run(Long.BYTES, depth, options.duration());

@@ -2,6 +2,7 @@ package dev.slipstream.rdma.link;
 
 import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.DeviceOptions;
+import dev.slipstream.rdma.PathOptions;
 import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.RdmaProvider;
@@ -13,6 +14,7 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
+import java.util.OptionalInt;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
@@ -40,6 +42,8 @@ record LinkOptions(
         --transport        auto, verbs or fabric; auto
         --device, --port, --gid-index, --fabric-provider, --connection
                            as the settings spark.slipstream.rdma.*; chosen by the address
+        --traffic-class, --service-level, --partition-key
+                           as the settings spark.slipstream.rdma.*; the host's defaults
         --sizes            of the client's reads, up to 4m; 8,512,4k,16k,64k,256k,1m,4m
         --millis           for each of the client's measurements; 500
       """;
@@ -54,6 +58,9 @@ record LinkOptions(
     DeviceOptions.Builder device = DeviceOptions.builder().allowSoftware(true);
     List<Integer> sizes = sizes("8,512,4k,16k,64k,256k,1m,4m");
     int millis = 500;
+    OptionalInt trafficClass = OptionalInt.empty();
+    OptionalInt serviceLevel = OptionalInt.empty();
+    OptionalInt partitionKey = OptionalInt.empty();
     for (int index = 2; index < arguments.size(); index += 2) {
       String option = arguments.get(index);
       String typed = index + 1 < arguments.size() ? arguments.get(index + 1) : "";
@@ -65,6 +72,9 @@ record LinkOptions(
           case "--device" -> device.device(typed);
           case "--port" -> device.port(number(value, 1, 255));
           case "--gid-index" -> device.gidIndex(number(value, 0, 255));
+          case "--traffic-class" -> trafficClass = OptionalInt.of(number(value, 0, 255));
+          case "--service-level" -> serviceLevel = OptionalInt.of(number(value, 0, 15));
+          case "--partition-key" -> partitionKey = OptionalInt.of(partitionKey(value));
           case "--fabric-provider" -> device.fabricProvider(value);
           case "--connection" -> device.connection(connection(value));
           case "--sizes" -> sizes = sizes(value);
@@ -75,6 +85,7 @@ record LinkOptions(
         throw new IllegalArgumentException(option + " " + typed + ": " + e.getMessage(), e);
       }
     }
+    device.path(new PathOptions(trafficClass, serviceLevel, partitionKey));
     InetSocketAddress address = new InetSocketAddress(arguments.get(1), tcpPort);
     if (address.isUnresolved()) {
       throw new IllegalArgumentException("no host is called " + arguments.get(1));
@@ -89,6 +100,14 @@ record LinkOptions(
       throw new IllegalArgumentException("expected a whole number from " + least + " to " + most);
     }
     return (int) number;
+  }
+
+  /** Digits alone could be meant as decimal or as hexadecimal. */
+  private static int partitionKey(String text) {
+    if (!text.matches("0x\\p{XDigit}{1,4}") || (Integer.decode(text) & 0x7fff) == 0) {
+      throw new IllegalArgumentException("expected a partition key in hexadecimal, such as 0x8001");
+    }
+    return Integer.decode(text);
   }
 
   private static List<RdmaProvider> providers(String name) {

@@ -8,7 +8,6 @@ import dev.slipstream.rdma.ReadBatch;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
-import java.util.Objects;
 import java.util.concurrent.atomic.LongAdder;
 
 /** Reads large messages out of their senders' pools, on so many threads at most. */
@@ -27,7 +26,7 @@ final class RendezvousReceiver {
   }
 
   /** The message that a frame holds or points to. */
-  ByteBuffer collect(RdmaEndpoint endpoint, MessageFrame frame) throws RdmaException {
+  ByteBuffer collect(RdmaEndpoint endpoint, MessageFrame frame) throws IOException {
     if (frame.kind() == MessageFrame.FrameKind.EAGER) {
       return frame.payload();
     }
@@ -37,11 +36,10 @@ final class RendezvousReceiver {
         : listed;
   }
 
-  private ByteBuffer read(RdmaEndpoint endpoint, List<RendezvousChunk> chunks)
-      throws RdmaException {
+  private ByteBuffer read(RdmaEndpoint endpoint, List<RendezvousChunk> chunks) throws IOException {
     ByteBuffer message =
         ByteBuffer.allocate(chunks.stream().mapToInt(RendezvousChunk::length).sum());
-    try (BufferPool.PooledBuffer buffer = Objects.requireNonNull(readBuffers.tryLease())) {
+    try (BufferPool.PooledBuffer buffer = readBuffers.lease(limits.timeout())) {
       for (int first = 0; first < chunks.size(); first += CHUNKS_AT_ONCE) {
         List<RendezvousChunk> some =
             chunks.subList(first, Math.min(chunks.size(), first + CHUNKS_AT_ONCE));
@@ -49,7 +47,7 @@ final class RendezvousReceiver {
         for (RendezvousChunk chunk : some) {
           batch.add(new ReadBatch.Read(chunk.address(), chunk.key(), chunk.length(), false));
         }
-        endpoint.await(endpoint.post(batch, limits.timeout()), limits.timeout());
+        endpoint.start(batch, limits.timeout()).await();
         reads.add(some.size());
         int start = 0;
         for (RendezvousChunk chunk : some) {

@@ -15,6 +15,8 @@ final class RdmaCmLibrary {
     return Optional.ofNullable(LOAD_FAILURE);
   }
 
+  static native void findOwnPath(byte[] ip, int[] classLevelAndKey);
+
   static native int listen(byte[] ip, String device, int port, long[] handleDescriptorAndPort);
 
   static native void stopListening(long listener);

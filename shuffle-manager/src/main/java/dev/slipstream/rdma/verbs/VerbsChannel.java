@@ -12,6 +12,7 @@ import dev.slipstream.rdma.engine.PosixPolling;
 import dev.slipstream.rdma.engine.ProviderChannel;
 import java.nio.ByteBuffer;
 import java.security.SecureRandom;
+import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -60,7 +61,10 @@ final class VerbsChannel implements ProviderChannel {
       options.pieces(),
       options.inlineBytes(),
       device.allowsRemoteWrites() ? 1 : 0,
-      port.atomics() ? 1 : 0
+      port.atomics() ? 1 : 0,
+      device.path().trafficClass(),
+      device.path().serviceLevel(),
+      device.path().partitionIndex()
     };
     long[] result = new long[2];
     int status = VerbsLibrary.createEndpoint(device.handle(), shape, result);
@@ -157,6 +161,12 @@ final class VerbsChannel implements ProviderChannel {
       calls = false;
       queues.connected();
     }
+  }
+
+  @Override
+  public OptionalInt trafficClass() throws RdmaException {
+    return OptionalInt.of(
+        PosixPolling.check(VerbsLibrary.trafficClass(handle), "query a queue pair"));
   }
 
   @Override

@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 final class VerbsDevice extends NativeDevice {
   private final VerbsPort port;
   private long handle;
+  private VerbsPath path = new VerbsPath(0, 0, 0, 0);
   private @Nullable RdmaCmListener cmListener;
   private DeviceAttributes attributes;
 
@@ -33,6 +34,9 @@ final class VerbsDevice extends NativeDevice {
     long[] result = new long[3];
     PosixPolling.check(VerbsLibrary.openDevice(port.device(), result), "open " + port.device());
     handle = result[0];
+    path = VerbsPath.of(handle, port, options);
+    attributes = attributes.noting(path.toString());
+
     int completions = (int) result[1];
     int faults = (int) result[2];
     loop().watch(completions, () -> checkRemoved(completions, takeCompletionEvent()));
@@ -40,7 +44,7 @@ final class VerbsDevice extends NativeDevice {
     if (options.connection().orElse(ConnectionMode.MANAGED) == ConnectionMode.MANAGED) {
       try {
         cmListener = new RdmaCmListener(this, port, options);
-        attributes = port.attributes(options, ConnectionMode.MANAGED);
+        attributes = port.attributes(options, ConnectionMode.MANAGED).noting(path.toString());
       } catch (RdmaException e) {
         if (options.connection().isPresent()) {
           throw e;
@@ -81,6 +85,10 @@ final class VerbsDevice extends NativeDevice {
 
   long handle() {
     return handle;
+  }
+
+  VerbsPath path() {
+    return path;
   }
 
   /** Where the port's GID is now. */

@@ -26,6 +26,8 @@ final class VerbsLibrary {
 
   static native int findGid(long device, int port, byte[] gid, int type, int lastIndex);
 
+  static native int findPartition(long device, int port, int wanted, int[] key);
+
   static native int nextCompleted(long device);
 
   static native int nextFault(long device, byte[] cause);
@@ -40,6 +42,8 @@ final class VerbsLibrary {
   static native void destroyEndpoint(long endpoint);
 
   static native int connect(long endpoint, int[] route, byte[] peerGid);
+
+  static native int trafficClass(long endpoint);
 
   static native int post(long endpoint, long first, int stride, int count);
 

@@ -19,6 +19,7 @@ import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.stream.IntStream;
 
 /**
@@ -101,9 +102,16 @@ record VerbsPort(
       return ipAddress(hostAddress).isPresent() ? 0 : 1;
     }
     if (gidType != ROCE_V2 || gid.startsWith("fe80")) {
-      return 3;
+      return 4;
     }
-    return gid.equals(hostGid) ? 0 : 2;
+    // A pod that shares a card may also see the GIDs of its node and of other pods.
+    return gid.equals(hostGid) ? 0 : network().isPresent() ? 2 : 3;
+  }
+
+  private Optional<String> network() {
+    return gidType == INFINIBAND
+        ? Optional.of("InfiniBand " + gid.substring(0, GID_BYTES))
+        : ipAddress(Optional.empty()).flatMap(IpAddresses::subnetOf);
   }
 
   boolean isSoftware() {
@@ -124,6 +132,8 @@ record VerbsPort(
         VerbsProvider.NAME,
         device,
         this + ipAddress(options.hostAddress()).map(ip -> " " + ip.getHostAddress()).orElse(""),
+        new DeviceAttributes.PortPlace(
+            device, OptionalInt.of(number), OptionalInt.of(gidIndex), network()),
         connection,
         isSoftware(),
         false,

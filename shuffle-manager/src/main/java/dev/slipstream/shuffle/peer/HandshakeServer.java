@@ -27,8 +27,8 @@ import org.jspecify.annotations.Nullable;
  * <ul>
  *   <li>a fetch of {@link #descriptorId} returns the descriptor;
  *   <li>an upload to {@link #helloId} brings the token and the offer of a reader's endpoint;
- *   <li>a fetch of {@link #answerId} returns the answer of the endpoint made for that reader, and
- *       keeps its connection alive.
+ *   <li>a fetch of {@link #answerId} returns the answer of the endpoint for that reader, once that
+ *       is made, and keeps its connection alive.
  * </ul>
  */
 public record HandshakeServer(

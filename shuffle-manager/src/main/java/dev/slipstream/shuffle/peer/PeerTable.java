@@ -7,18 +7,23 @@ import java.time.Duration;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiFunction;
 import java.util.function.LongSupplier;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.util.ThreadUtils;
@@ -30,45 +35,61 @@ import org.slf4j.LoggerFactory;
  * The executors that this one reads from. There is one handshake with each, and all tasks share the
  * result.
  *
+ * <p>A task gives up on a handshake only when the peer has been silent for the timeout, however
+ * long the queue before it is, here or there.
+ *
  * <p>When RDMA to one fails, all tasks read it by TCP. The handshake is tried again after a pause,
  * which doubles with each failure in a row, and no task waits for that.
  */
 public final class PeerTable implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(PeerTable.class);
-  private static final int HANDSHAKES_AT_ONCE = 16;
+  private static final int HANDSHAKES_AT_ONCE = 64;
   private static final long KILL_CHECK_MILLIS = 100;
+  private static final Duration PROMPT = Duration.ofMillis(250);
   private static final Duration FIRST_PAUSE = Duration.ofSeconds(1);
   private static final Duration LONGEST_PAUSE = Duration.ofMinutes(5);
+
+  /** A reader's side of a handshake. */
+  @FunctionalInterface
+  interface Handshake {
+    /** Calls {@code heard} at each answer of the owner. */
+    PeerAccess connect(BlockManagerId self, BlockManagerId owner, Runnable heard);
+  }
 
   /**
    * One handshake, and its result.
    *
-   * @param sinceNanos when it began, and once it is over, when it ended
+   * @param sinceNanos when it last got on, and once it is over, when it ended; while it waits for a
+   *     thread, this is the clock of all handshakes
    * @param pause before the next, if RDMA fails
    * @param meanwhile what tasks use instead of waiting for it
    */
   private record PeerEntry(
       CompletableFuture<PeerAccess> peer,
-      AtomicLong sinceNanos,
+      AtomicReference<LongSupplier> sinceNanos,
       Duration pause,
       @Nullable PeerAccess meanwhile) {}
 
-  private final BiFunction<BlockManagerId, BlockManagerId, PeerAccess> handshake;
+  private final Handshake handshake;
   private final ExecutorEventBuffer events;
   private final PeerAccess own;
   private final Duration timeout;
   private final LongSupplier nanoClock;
   private final Map<BlockManagerId, PeerEntry> known = new ConcurrentHashMap<>();
+
+  /** When any handshake last got on. */
+  private final AtomicLong progressNanos;
+
   private final ExecutorService handshakes =
       ThreadUtils.newDaemonCachedThreadPool("slipstream-handshake", HANDSHAKES_AT_ONCE, 10);
 
   /** The caller keeps and closes {@code own}, which is this executor as its own tasks read it. */
   public PeerTable(TransportNegotiator negotiator, PeerAccess own, Duration timeout) {
-    this(negotiator::connect, negotiator.events(), own, timeout, System::nanoTime);
+    this(negotiator, negotiator.events(), own, timeout, System::nanoTime);
   }
 
   PeerTable(
-      BiFunction<BlockManagerId, BlockManagerId, PeerAccess> handshake,
+      Handshake handshake,
       ExecutorEventBuffer events,
       PeerAccess own,
       Duration timeout,
@@ -78,6 +99,7 @@ public final class PeerTable implements AutoCloseable {
     this.own = own;
     this.timeout = timeout;
     this.nanoClock = nanoClock;
+    progressNanos = new AtomicLong(nanoClock.getAsLong());
   }
 
   /**
@@ -88,8 +110,22 @@ public final class PeerTable implements AutoCloseable {
    */
   public Map<BlockManagerId, PeerAccess> reach(
       BlockManagerId self, Collection<BlockManagerId> owners, Runnable killCheck) {
+    return reach(self, owners, (owner, entry) -> awaitOrGiveUp(owner, entry, killCheck));
+  }
+
+  /** The same, but leaves out those that are slow to answer, for a task that has others to read. */
+  public Map<BlockManagerId, PeerAccess> reachPrompt(
+      BlockManagerId self, Collection<BlockManagerId> owners, Runnable killCheck) {
+    Duration patience = Collections.min(List.of(PROMPT, timeout));
+    return reach(self, owners, (owner, entry) -> await(entry, patience, killCheck));
+  }
+
+  private Map<BlockManagerId, PeerAccess> reach(
+      BlockManagerId self,
+      Collection<BlockManagerId> owners,
+      BiFunction<BlockManagerId, PeerEntry, Optional<PeerAccess>> wait) {
     Map<BlockManagerId, PeerAccess> peers = new HashMap<>();
-    Map<BlockManagerId, PeerEntry> others = new HashMap<>();
+    Map<BlockManagerId, PeerEntry> others = new LinkedHashMap<>();
     for (BlockManagerId owner : owners) {
       if (owner.executorId().equals(self.executorId())) {
         peers.put(owner, own);
@@ -97,7 +133,8 @@ public final class PeerTable implements AutoCloseable {
         others.put(owner, known.compute(owner, (id, earlier) -> renewed(self, id, earlier)));
       }
     }
-    others.forEach((owner, entry) -> peers.put(owner, await(owner, entry, killCheck)));
+    others.forEach(
+        (owner, entry) -> wait.apply(owner, entry).ifPresent(peer -> peers.put(owner, peer)));
     return peers;
   }
 
@@ -129,38 +166,61 @@ public final class PeerTable implements AutoCloseable {
     events.fellBack(FallbackKinds.PEER_BY_TCP, "its RDMA connection had ended");
     return new PeerEntry(
         CompletableFuture.completedFuture(PeerAccess.unreached(peer.localDirs(), true, true)),
-        new AtomicLong(nanoClock.getAsLong()),
+        new AtomicReference<>(now()),
         pause,
         null);
   }
 
   private PeerEntry startHandshake(
       BlockManagerId self, BlockManagerId owner, Duration pause, @Nullable PeerAccess meanwhile) {
-    AtomicLong sinceNanos = new AtomicLong(nanoClock.getAsLong());
+    long queuedNanos = nanoClock.getAsLong();
+    AtomicReference<LongSupplier> sinceNanos =
+        new AtomicReference<>(() -> Math.max(queuedNanos, progressNanos.get()));
+    AtomicBoolean over = new AtomicBoolean();
+    // The owner also answers later, when the connection is kept alive.
+    Runnable gotOn =
+        () -> {
+          if (!over.get()) {
+            sinceNanos.set(now());
+            progressNanos.set(nanoClock.getAsLong());
+          }
+        };
+    Supplier<PeerAccess> connect =
+        () -> {
+          gotOn.run();
+          try {
+            return handshake.connect(self, owner, gotOn);
+          } finally {
+            gotOn.run();
+            over.set(true);
+          }
+        };
     String id = owner.executorId();
     CompletableFuture<PeerAccess> peer =
-        CompletableFuture.supplyAsync(() -> handshake.apply(self, owner), handshakes)
+        CompletableFuture.supplyAsync(connect, handshakes)
             .exceptionally(
                 cause -> {
                   LOG.warn("Reading executor {} by tcp: the handshake failed", id, cause);
                   events.fellBack(FallbackKinds.PEER_BY_TCP, "the handshake failed: " + cause);
                   return PeerAccess.UNKNOWN;
-                })
-            .whenComplete((result, cause) -> sinceNanos.set(nanoClock.getAsLong()));
+                });
     return new PeerEntry(peer, sinceNanos, pause, meanwhile);
   }
 
-  private Duration age(PeerEntry entry) {
-    return Duration.ofNanos(nanoClock.getAsLong() - entry.sinceNanos.get());
+  private LongSupplier now() {
+    long nanos = nanoClock.getAsLong();
+    return () -> nanos;
   }
 
-  private PeerAccess await(BlockManagerId owner, PeerEntry entry, Runnable killCheck) {
-    if (entry.meanwhile != null) {
-      return entry.peer.getNow(entry.meanwhile);
-    }
-    while (!entry.peer.isDone() && age(entry).compareTo(timeout) < 0) {
+  private Duration age(PeerEntry entry) {
+    return Duration.ofNanos(nanoClock.getAsLong() - entry.sinceNanos.get().getAsLong());
+  }
+
+  /** Empty if the handshake has not got on for so long. */
+  private Optional<PeerAccess> await(PeerEntry entry, Duration patience, Runnable killCheck) {
+    while (entry.meanwhile == null && !entry.peer.isDone() && age(entry).compareTo(patience) < 0) {
       try {
-        return entry.peer.get(KILL_CHECK_MILLIS, TimeUnit.MILLISECONDS);
+        entry.peer.get(KILL_CHECK_MILLIS, TimeUnit.MILLISECONDS);
       } catch (TimeoutException | ExecutionException e) {
         killCheck.run();
       } catch (InterruptedException e) {
@@ -169,15 +229,21 @@ public final class PeerTable implements AutoCloseable {
         break;
       }
     }
-    if (!entry.peer.isDone()) {
-      LOG.warn(
-          "This task reads executor {} by tcp: it has not answered in {} ms",
-          owner.executorId(),
-          age(entry).toMillis());
-      events.fellBack(
-          FallbackKinds.PEER_BY_TCP, "it did not answer within " + Settings.PEER_TIMEOUT);
+    return Optional.ofNullable(entry.peer.isDone() ? entry.peer.join() : entry.meanwhile);
+  }
+
+  private Optional<PeerAccess> awaitOrGiveUp(
+      BlockManagerId owner, PeerEntry entry, Runnable killCheck) {
+    Optional<PeerAccess> peer = await(entry, timeout, killCheck);
+    if (peer.isPresent()) {
+      return peer;
     }
-    return entry.peer.getNow(PeerAccess.UNKNOWN);
+    LOG.warn(
+        "This task reads executor {} by tcp: it has not answered in {} ms",
+        owner.executorId(),
+        age(entry).toMillis());
+    events.fellBack(FallbackKinds.PEER_BY_TCP, "it did not answer within " + Settings.PEER_TIMEOUT);
+    return Optional.of(PeerAccess.UNKNOWN);
   }
 
   /**

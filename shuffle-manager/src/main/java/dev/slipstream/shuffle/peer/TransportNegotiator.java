@@ -31,12 +31,14 @@ public record TransportNegotiator(
     ShuffleFileAccess host,
     @Nullable RdmaService rdma,
     Optional<String> whyNoRdma,
-    ExecutorEventBuffer events) {
+    ExecutorEventBuffer events)
+    implements PeerTable.Handshake {
   private static final Logger LOG = LoggerFactory.getLogger(TransportNegotiator.class);
   private static final SecureRandom NONCES = new SecureRandom();
 
   /** Never fails: a peer that cannot be reached is left to Spark's own fetch. */
-  PeerAccess connect(BlockManagerId self, BlockManagerId owner) {
+  @Override
+  public PeerAccess connect(BlockManagerId self, BlockManagerId owner, Runnable heard) {
     if (transport == TransportType.TCP) {
       return byTcp(owner, List.of(), PeerAccess.unreached(List.of(), false, false));
     }
@@ -53,6 +55,7 @@ public record TransportNegotiator(
       String why = "cannot get its descriptor: " + e.getMessage();
       return byTcp(owner, List.of(why), PeerAccess.UNKNOWN);
     }
+    heard.run();
     if (!descriptor.executorId().equals(owner.executorId())
         || !descriptor.applicationId().equals(applicationId)) {
       String successor = descriptor.executorId() + " of " + descriptor.applicationId();
@@ -81,7 +84,7 @@ public record TransportNegotiator(
     }
     return transport == TransportType.SHM
         ? byTcp(owner, reasons, unreached)
-        : byRdma(self, owner, offer, unreached, reasons);
+        : byRdma(endpointExchange(self, owner, offer, heard), owner, offer, unreached, reasons);
   }
 
   private PeerAccess byTcp(BlockManagerId owner, List<String> reasons, PeerAccess peer) {
@@ -89,7 +92,7 @@ public record TransportNegotiator(
   }
 
   private PeerAccess byRdma(
-      BlockManagerId self,
+      RdmaService.EndpointExchange exchange,
       BlockManagerId owner,
       ArenaDescriptor offer,
       PeerAccess unreached,
@@ -107,7 +110,7 @@ public record TransportNegotiator(
       return byTcp(owner, reasons, unreached);
     }
     try {
-      ArenaAccess access = rdma.connect(offer, target, endpointExchange(self, owner, offer));
+      ArenaAccess access = rdma.connect(offer, target, exchange);
       return choose(owner, rdma.transport(), reasons, proven(access, offer, unreached));
     } catch (IOException e) {
       reasons.add("not " + rdma.transport() + ": " + e.getMessage());
@@ -116,18 +119,21 @@ public record TransportNegotiator(
   }
 
   private RdmaService.EndpointExchange endpointExchange(
-      BlockManagerId self, BlockManagerId owner, ArenaDescriptor offer) {
+      BlockManagerId self, BlockManagerId owner, ArenaDescriptor offer, Runnable heard) {
     long nonce = NONCES.nextLong(Long.MAX_VALUE);
     return new RdmaService.EndpointExchange() {
       @Override
       public void hello(byte[] endpoint) throws IOException {
         byte[] hello = HandshakeServer.hello(offer, self.executorId(), endpoint);
         channel.upload(owner, HandshakeServer.helloId(nonce), hello);
+        heard.run();
       }
 
       @Override
       public byte[] answer() throws IOException {
-        return channel.fetch(owner, HandshakeServer.answerId(nonce));
+        byte[] answer = channel.fetch(owner, HandshakeServer.answerId(nonce));
+        heard.run();
+        return answer;
       }
     };
   }

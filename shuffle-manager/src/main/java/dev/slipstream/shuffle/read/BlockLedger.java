@@ -6,7 +6,7 @@ import dev.slipstream.shuffle.transport.Block;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -14,6 +14,9 @@ import org.jspecify.annotations.Nullable;
  * would have to take over.
  */
 final class BlockLedger {
+  /** A block of which so many frames have been handed out. */
+  record BegunBlock(Block block, int deliveredFrames) {}
+
   private record BlockKey(long map, int partition) {}
 
   private final boolean anyAttempt;
@@ -31,14 +34,16 @@ final class BlockLedger {
   BlockLedger(List<Block> blocks, boolean anyAttempt, int delivered) {
     this.anyAttempt = anyAttempt;
     this.delivered = delivered;
-    blocks.forEach(
-        block ->
-            unread.put(key(block.output().mapId(), block.mapIndex(), block.partition()), block));
+    blocks.forEach(block -> unread.put(key(block), block));
     current = delivered > 0 ? blocks.get(0) : null;
   }
 
   private BlockKey key(long mapId, int mapIndex, int partition) {
     return new BlockKey(anyAttempt ? mapIndex : mapId, partition);
+  }
+
+  private BlockKey key(Block block) {
+    return key(block.output().mapId(), block.mapIndex(), block.partition());
   }
 
   private BlockKey key(FrameHeader frame) {
@@ -74,19 +79,23 @@ final class BlockLedger {
     return current == null || last == null || last.mapId() == current.output().mapId();
   }
 
-  void requireComplete() throws VerificationException {
-    if (!unread.isEmpty()) {
-      throw new VerificationException(unread().get(0).id() + " did not come whole");
-    }
+  boolean isUnread(Block block) {
+    return unread.containsKey(key(block));
   }
 
-  /** How many frames of the first unread block have been delivered. */
-  int deliveredFrames() {
-    return delivered;
+  /** The block that has begun, if any. The next frame is then expected to begin another. */
+  Optional<BegunBlock> takeBegun() {
+    Optional<BegunBlock> begun =
+        Optional.ofNullable(current).map(block -> new BegunBlock(block, delivered));
+    begun.ifPresent(taken -> unread.remove(key(taken.block)));
+    last = null;
+    current = null;
+    delivered = 0;
+    return begun;
   }
 
-  /** In the order of the list, but for a block that has begun, which comes first. */
+  /** In the order of the list. */
   List<Block> unread() {
-    return Stream.concat(Stream.ofNullable(current), unread.values().stream()).distinct().toList();
+    return List.copyOf(unread.values());
   }
 }

@@ -5,11 +5,11 @@ import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.transport.Block;
 import dev.slipstream.shuffle.transport.BlockTransport;
 import dev.slipstream.shuffle.transport.ReadContext;
-import dev.slipstream.shuffle.transport.arena.ArenaTransport;
+import dev.slipstream.shuffle.transport.arena.ArenaRequests;
 import dev.slipstream.shuffle.transport.arena.PeerArena;
 import dev.slipstream.shuffle.transport.local.LocalFileTransport;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
-import dev.slipstream.shuffle.transport.rendezvous.RendezvousTransport;
+import dev.slipstream.shuffle.transport.rendezvous.RendezvousRequests;
 import dev.slipstream.shuffle.transport.tcp.SparkFetchTransport;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -17,7 +17,7 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import org.apache.spark.storage.BlockManagerId;
 import org.jspecify.annotations.Nullable;
@@ -28,30 +28,42 @@ import org.slf4j.LoggerFactory;
  * Decides by which {@link Route} each block is read. An owner's blocks keep the tracker's order as
  * far as they can, so a single executor yields records in the same order as stock Spark.
  *
+ * @param peers lacks the owners whose handshake is not over
+ * @param reach waits for such handshakes
  * @param inBatches whether Spark's fetch may ask for a map's adjacent blocks as one
  */
 record BlockReadRouter(
     ReadContext task,
     ShuffleFiles files,
     Map<BlockManagerId, PeerAccess> peers,
+    Function<List<BlockManagerId>, Map<BlockManagerId, PeerAccess>> reach,
     boolean inBatches) {
   private static final Logger LOG = LoggerFactory.getLogger(BlockReadRouter.class);
 
   /** Blocks that go the same way. */
   record BlockGroup(Route route, List<Block> blocks) {}
 
-  /** What has to be asked for comes last, so that it is on its way while the rest is read. */
+  /**
+   * What is on this host comes first, owner by owner. Each other route gets all its owners as one
+   * group, to overlap them. Spark's fetch is on its way while what is before it is read.
+   */
   List<BlockGroup> route(List<Block> blocks, @Nullable Route failed) {
     List<BlockGroup> groups = new ArrayList<>();
-    Map<Route, List<Block>> askedFor = new EnumMap<>(Route.class);
+    Map<Route, List<Block>> remote = new EnumMap<>(Route.class);
+    List<Block> unmet = new ArrayList<>();
     for (List<Block> owned : Block.groupedBy(blocks, Block::owner)) {
-      Set<Long> inArena = lookUp(owned, failed);
+      if (!peers.containsKey(owned.get(0).owner())) {
+        unmet.addAll(owned);
+        continue;
+      }
+      PeerArena arena = Route.ARENA.comesAfter(failed) ? usableArena(owned) : null;
       BlockGroup last = null;
       for (List<Block> ofOutput : Block.byOutput(owned)) {
         Block first = ofOutput.get(0);
-        Route route = inArena.contains(first.output().mapId()) ? Route.ARENA : after(failed, first);
-        if (route.comesAfter(Route.FILES)) {
-          askedFor.computeIfAbsent(route, any -> new ArrayList<>()).addAll(ofOutput);
+        boolean inArena = arena != null && !arena.lacks(first.output());
+        Route route = inArena ? Route.ARENA : outsideArena(failed, first);
+        if (inArena ? arenaOf(first).access().isRemote() : route.comesAfter(Route.FILES)) {
+          remote.computeIfAbsent(route, any -> new ArrayList<>()).addAll(ofOutput);
         } else if (last != null && last.route == route) {
           last.blocks.addAll(ofOutput);
         } else {
@@ -60,29 +72,28 @@ record BlockReadRouter(
         }
       }
     }
-    askedFor.forEach((route, asked) -> groups.add(new BlockGroup(route, asked)));
+    remote.forEach((route, routed) -> groups.add(new BlockGroup(route, routed)));
+    if (!unmet.isEmpty()) {
+      groups.add(new BlockGroup(Route.HANDSHAKE, unmet));
+    }
     return groups;
   }
 
-  /** The ids of those maps of one owner that are to be read from its arena. */
-  private Set<Long> lookUp(List<Block> owned, @Nullable Route failed) {
+  /** One on this host is looked into at once, so that its blocks keep their place among files. */
+  private @Nullable PeerArena usableArena(List<Block> owned) {
     PeerArena arena = ownerOf(owned.get(0)).arena();
-    int shuffleId = owned.get(0).output().shuffleId();
     try {
-      if (arena != null && failed == null) {
-        return arena
-            .find(shuffleId, owned.stream().map(Block::output).distinct().toList())
-            .keySet();
-      } else if (arena != null && failed == Route.ARENA) {
-        arena.forget(shuffleId);
+      if (arena != null && !arena.access().isRemote()) {
+        arena.lookUp(owned);
       }
+      return arena;
     } catch (IOException e) {
       reportFailure(Route.ARENA, owned.get(0), e);
+      return null;
     }
-    return Set.of();
   }
 
-  private Route after(@Nullable Route failed, Block block) {
+  private Route outsideArena(@Nullable Route failed, Block block) {
     List<String> dirs = ownerOf(block).localDirs();
     if (Route.FILES.comesAfter(failed) && !dirs.isEmpty() && files.exist(block.output(), dirs)) {
       return Route.FILES;
@@ -97,9 +108,13 @@ record BlockReadRouter(
     List<Block> blocks = group.blocks;
     Predicate<Block> mayBeRaw = block -> ownerOf(block).mayHoldRaw();
     return switch (group.route) {
-      case ARENA -> new ArenaTransport(task, arenaOf(blocks.get(0)), blocks);
+      case HANDSHAKE ->
+          new HandshakeWait(task, () -> peers.putAll(reach.apply(Block.owners(blocks))));
+      case ARENA -> ArenaRequests.transport(task, this::arenaOf, blocks);
       case FILES -> new LocalFileTransport(files, ownerOf(blocks.get(0)).localDirs(), blocks);
-      case RENDEZVOUS -> new RendezvousTransport(task, this::senderOf, blocks);
+      case RENDEZVOUS ->
+          RendezvousRequests.transport(
+              task, this::senderOf, arenaOf(blocks.get(0)).access().windowBytes(), blocks);
       default ->
           SparkFetchTransport.of(task, blocks, mayBeRaw, inBatches && group.route == Route.FETCH);
     };
@@ -119,6 +134,10 @@ record BlockReadRouter(
 
   void reportFailure(Route route, Block block, IOException cause) {
     task.context().killTaskIfInterrupted();
+    PeerArena arena = ownerOf(block).arena();
+    if (route == Route.ARENA && arena != null) {
+      arena.forget(block.output().shuffleId());
+    }
     task.counters().readFellBack(route.fallbackKind, cause);
     String place = block.id() + " of executor " + block.owner().executorId();
     LOG.warn("{}, at {}: {}", route.fallbackKind, place, cause.getMessage());

@@ -3,6 +3,7 @@ package dev.slipstream.shuffle.read;
 import dev.slipstream.shuffle.format.FrameHeader;
 import dev.slipstream.shuffle.format.FrameReader;
 import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.format.VerificationException;
 import dev.slipstream.shuffle.transport.Block;
 import dev.slipstream.shuffle.transport.BlockTransport;
 import java.io.IOException;
@@ -10,7 +11,9 @@ import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.util.Deque;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentLinkedDeque;
+import java.util.stream.Stream;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.storage.ShuffleBlockId;
 import org.apache.spark.unsafe.Platform;
@@ -68,8 +71,7 @@ final class FallbackFrameReader implements AutoCloseable {
         if (records != null) {
           return records;
         }
-        source.ledger.requireComplete();
-        drop(source);
+        finish(source);
       } catch (IOException e) {
         if (!closed) {
           fallBack(source, e);
@@ -108,25 +110,53 @@ final class FallbackFrameReader implements AutoCloseable {
     }
   }
 
-  private void fallBack(Source source, IOException cause) {
+  /** The blocks that the transport has left on purpose go on by the next. */
+  private void finish(Source source) throws VerificationException {
     List<Block> unread = source.ledger.unread();
-    MapOutputId damaged = source.transport.current();
+    for (Block block : unread) {
+      if (!source.transport.leaves(block)) {
+        throw new VerificationException(block.id() + " did not come whole");
+      }
+    }
     drop(source);
-    if (unread.isEmpty()) {
+    readFirst(router.route(unread, source.route), 0);
+  }
+
+  private void fallBack(Source source, IOException cause) {
+    MapOutputId damaged = source.transport.current();
+    boolean canResume = source.ledger.canResume();
+    Optional<BlockLedger.BegunBlock> begun = source.ledger.takeBegun();
+    // The rest of a dropped owner's blocks wait for the transport's end, to go on with others.
+    List<Block> ofOwner = source.transport.dropOwner();
+    List<Block> unread = ofOwner == null ? source.ledger.unread() : List.of();
+    List<Block> suspects =
+        Stream.concat(
+                begun.stream().map(BlockLedger.BegunBlock::block),
+                (ofOwner == null ? unread : ofOwner).stream().filter(source.ledger::isUnread))
+            .toList();
+    if (ofOwner == null) {
+      drop(source);
+    } else {
+      pause(source);
+    }
+    if (suspects.isEmpty()) {
       // All that was wanted has come, and been verified.
       return;
     }
-    var suspects = unread.stream().filter(each -> each.output().equals(damaged));
-    Block blamed = suspects.findFirst().orElse(unread.get(0));
-    if (source.route == Route.REFETCH || !source.ledger.canResume()) {
+
+    Block blamed =
+        suspects.stream()
+            .filter(each -> each.output().equals(damaged))
+            .findFirst()
+            .orElse(suspects.get(0));
+    if (source.route == Route.REFETCH || !canResume) {
       giveUp(blamed, cause);
     }
     router.reportFailure(source.route, blamed, cause);
+    readFirst(router.route(unread, source.route), 0);
     // A block that has begun goes alone, since a transport may bring its blocks in any order.
-    int delivered = source.ledger.deliveredFrames();
-    int alone = delivered > 0 ? 1 : 0;
-    readFirst(router.route(unread.subList(alone, unread.size()), source.route), 0);
-    readFirst(router.route(unread.subList(0, alone), source.route), delivered);
+    begun.ifPresent(
+        it -> readFirst(router.route(List.of(it.block()), source.route), it.deliveredFrames()));
   }
 
   /** Makes Spark run the block's map again. */
@@ -145,11 +175,15 @@ final class FallbackFrameReader implements AutoCloseable {
             cause));
   }
 
-  private void drop(Source source) {
+  private void pause(Source source) {
     count(source);
+    stream = null;
+  }
+
+  private void drop(Source source) {
+    pause(source);
     source.transport.close();
     sources.remove();
-    stream = null;
   }
 
   private void count(Source source) {

@@ -5,6 +5,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The ways to a block, best first. What fails on one goes on by the next that can have it. */
 enum Route {
+  /** Brings nothing. It waits for owners that were slow to answer, whose blocks then go on. */
+  HANDSHAKE(FallbackKinds.PEER_BY_TCP),
+
   ARENA(FallbackKinds.LEFT_ARENA),
   FILES(FallbackKinds.LEFT_FILES),
   RENDEZVOUS(FallbackKinds.LEFT_RENDEZVOUS),

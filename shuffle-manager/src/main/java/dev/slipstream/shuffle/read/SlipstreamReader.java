@@ -17,11 +17,13 @@ import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.transport.Block;
 import dev.slipstream.shuffle.transport.BlockTransport;
 import dev.slipstream.shuffle.transport.ReadContext;
-import dev.slipstream.shuffle.transport.rendezvous.RendezvousTransport;
+import dev.slipstream.shuffle.transport.rendezvous.RendezvousRequests;
 import dev.slipstream.shuffle.transport.tcp.SparkFetchTransport;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Random;
+import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
 import org.apache.spark.Aggregator;
@@ -49,6 +51,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
   /**
    * What the readers of one executor share.
    *
+   * @param hasRdma whether owners can be asked for blocks by messages
    * @param heapLimit the most that a task sorts at a time before Spark's sorter takes over
    */
   public record Origin(
@@ -56,6 +59,7 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
       ShuffleFiles files,
       ExecutorCounters counters,
       ReaderBudget buffers,
+      boolean hasRdma,
       long heapLimit) {}
 
   /** Of maps and of partitions. Each includes its start and not its end. */
@@ -100,8 +104,9 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
       }
       owners.add(owned);
     }
-    // Each reducer starts with another owner, so that they do not all read the same one at once.
-    Collections.rotate(owners, task.context().partitionId());
+    // Or all reducers would ask the same owners at once. Neighbouring seeds give like orders.
+    long seed = new SplittableRandom(task.context().partitionId()).nextLong();
+    Collections.shuffle(owners, new Random(seed));
     return owners.stream().flatMap(List::stream).toList();
   }
 
@@ -120,23 +125,38 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
   private BlockCursor openCursor(TaskContext context) {
     long startNanos = System.nanoTime();
     BlockManagerId self = SparkEnv.get().blockManager().blockManagerId();
-    List<BlockManagerId> owners = blocks.stream().map(Block::owner).distinct().toList();
-    var peers = origin.peers.reach(self, owners, context::killTaskIfInterrupted);
-    boolean usesMessages = peers.values().stream().anyMatch(peer -> peer.files() != null);
-    long wanted = BUFFER_BYTES + (usesMessages ? RendezvousTransport.MAX_BUFFER_BYTES : 0);
+    List<BlockManagerId> owners = Block.owners(blocks);
+    Runnable killCheck = context::killTaskIfInterrupted;
+    // Whether merged blocks are better depends on how all owners can be read.
+    boolean isMerged = dependency.isShuffleMergeFinalizedMarked();
+    var peers =
+        isMerged
+            ? origin.peers.reach(self, owners, killCheck)
+            : origin.peers.reachPrompt(self, owners, killCheck);
+    boolean usesMessages =
+        peers.values().stream().anyMatch(peer -> peer.files() != null)
+            || (origin.hasRdma && peers.size() < owners.size());
+    long wanted = BUFFER_BYTES + (usesMessages ? RendezvousRequests.MAX_BUFFER_BYTES : 0);
     ReaderBudget buffers = origin.buffers;
     long held = buffers.tryAcquire(context, wanted) ? wanted : 0;
     if (held == 0) {
       String why = "its task had too many unfinished readers";
       task.counters().events().fellBack(FallbackKinds.FETCH_ONLY, why);
+      owners.forEach(owner -> peers.putIfAbsent(owner, PeerAccess.UNKNOWN));
       peers.replaceAll((id, peer) -> PeerAccess.unreached(List.of(), false, peer.mayHoldRaw()));
     }
     boolean inBatches = SortShuffleManager.canUseBatchFetch(ranges.start, ranges.end, context);
-    BlockReadRouter router = new BlockReadRouter(task, origin.files, peers, inBatches);
+    BlockReadRouter router =
+        new BlockReadRouter(
+            task,
+            origin.files,
+            peers,
+            late -> origin.peers.reach(self, late, killCheck),
+            inBatches);
     List<BlockReadRouter.BlockGroup> groups = router.route(blocks, null);
     task.countWait(System.nanoTime() - startNanos);
     FallbackFrameReader frames = new FallbackFrameReader(router);
-    if (dependency.isShuffleMergeFinalizedMarked() && areMostlyAskedFor(groups)) {
+    if (isMerged && areMostlyAskedFor(groups)) {
       frames.readFirst(new BlockReadRouter.BlockGroup(Route.MERGED, blocks), merged(inBatches), 0);
     } else {
       frames.readFirst(groups, 0);

@@ -34,6 +34,11 @@ public record Block(
         .values();
   }
 
+  /** In the order of the list. */
+  public static List<BlockManagerId> owners(List<Block> blocks) {
+    return blocks.stream().map(Block::owner).distinct().toList();
+  }
+
   /** The range of one map's blocks. Those between are empty, or the tracker would list them. */
   public static BlockRange rangeOf(List<Block> ofOutput) {
     Block first = ofOutput.get(0);

@@ -4,6 +4,7 @@ import dev.slipstream.common.metrics.Counter;
 import dev.slipstream.shuffle.format.MapOutputId;
 import java.io.IOException;
 import java.io.InputStream;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,6 +26,20 @@ public interface BlockTransport extends AutoCloseable {
    */
   default @Nullable MapOutputId current() {
     return null;
+  }
+
+  /**
+   * After a failure, gives up the owner that caused it. The other owners' blocks still come.
+   *
+   * @return that owner's blocks, or null if the failure is the end of this transport
+   */
+  default @Nullable List<Block> dropOwner() {
+    return null;
+  }
+
+  /** Whether a block is one that it has found it cannot have, or whose owner it has dropped. */
+  default boolean leaves(Block block) {
+    return false;
   }
 
   /** Any thread may call this, at any time, and more than once. */

@@ -4,12 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slipstream.rdma.Completion;
 import dev.slipstream.rdma.EndpointOptions;
+import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.QueueFullException;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RemoteRegion;
 import dev.slipstream.rdma.WorkRequest;
 import dev.slipstream.rdma.WrongStateException;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
@@ -18,6 +20,7 @@ import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.FutureTask;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -83,6 +86,23 @@ class EndpointQueuesTest {
       return true;
     } catch (QueueFullException | WrongStateException e) {
       return false;
+    }
+  }
+
+  @Test
+  void anEndpointIsMadeWhileARegistrationHoldsTheDevice() throws Exception {
+    try (OutOfOrderDevice device = new OutOfOrderDevice(1, -1)) {
+      FutureTask<RdmaEndpoint> made =
+          new FutureTask<>(() -> device.createEndpoint(EndpointOptions.depths(1, 0)));
+      device.whilePinning =
+          () -> {
+            new Thread(made).start();
+            assertThat(made).succeedsWithin(Duration.ofSeconds(20));
+          };
+
+      device.register(4096, 4096, MemoryRegion.Access.REMOTE_READ);
+
+      assertThat(made.get().isOpen()).isTrue();
     }
   }
 

@@ -24,6 +24,8 @@ final class OutOfOrderDevice extends NativeDevice {
 
   final AtomicInteger overtakings = new AtomicInteger();
 
+  Runnable whilePinning = () -> {};
+
   private final Random random;
   private final long failingRequest;
 
@@ -39,6 +41,7 @@ final class OutOfOrderDevice extends NativeDevice {
         "unruly",
         "unruly",
         "unruly",
+        null,
         ConnectionMode.DATAGRAM,
         true,
         true,
@@ -62,6 +65,7 @@ final class OutOfOrderDevice extends NativeDevice {
 
   @Override
   protected Registration pin(long address, long length, MemoryRegion.Access access, String action) {
+    whilePinning.run();
     return new Registration(0, 0, 0);
   }
 

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.DeviceOptions;
 import dev.slipstream.rdma.NotSupportedException;
+import dev.slipstream.rdma.PathOptions;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
@@ -13,6 +14,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalInt;
 import javax.management.ObjectName;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
@@ -61,6 +63,21 @@ class FabricPortTest {
         DeviceOptions.builder().hostAddress(InetAddress.getByName("192.0.2.1"));
     assertThat(FabricPort.choose(all, options.build())).isEqualTo(bestFirst.subList(0, 3));
     assertThat(FabricPort.choose(all, options.allowSoftware(true).build())).isEqualTo(bestFirst);
+  }
+
+  @Test
+  void efaIsPolledAndVerbsRefusesMarksThatItCannotSet() throws IOException {
+    FabricPort efa = port("efa", "", ConnectionMode.DATAGRAM, 0);
+    FabricPort verbs = port("verbs", "192.0.2.1", ConnectionMode.MANAGED, 0);
+    PathOptions lossless =
+        new PathOptions(OptionalInt.of(106), OptionalInt.empty(), OptionalInt.empty());
+
+    assertThat(efa.announcesCompletions()).isFalse();
+    assertThat(verbs.announcesCompletions()).isTrue();
+    efa.requireSupportFor(lossless);
+    verbs.requireSupportFor(PathOptions.HOST_DEFAULTS);
+    assertThatThrownBy(() -> verbs.requireSupportFor(lossless))
+        .hasMessageContaining("cannot set a traffic class");
   }
 
   @Test

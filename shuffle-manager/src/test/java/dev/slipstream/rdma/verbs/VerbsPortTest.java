@@ -28,6 +28,7 @@ class VerbsPortTest {
         List.of(
             port("card", MAPPED + "0a000001", VerbsPort.ROCE_V2),
             port("card", "fe80" + "0".repeat(28), VerbsPort.INFINIBAND),
+            port("card", MAPPED + "7f000001", VerbsPort.ROCE_V2),
             port("card", MAPPED + "0a000002", VerbsPort.ROCE_V2),
             port("card", "fe80" + "0".repeat(28), VerbsPort.ROCE_V2),
             port("rxe0", MAPPED + "0a000001", VerbsPort.ROCE_V2));

@@ -12,8 +12,9 @@ import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.RdmaDevice;
 import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import dev.slipstream.shuffle.format.BlockRange;
+import dev.slipstream.shuffle.format.ChunkedInputStream;
 import dev.slipstream.shuffle.format.MapOutputId;
-import dev.slipstream.shuffle.transport.ReadContext;
+import dev.slipstream.shuffle.transport.OwnerRequests;
 import dev.slipstream.shuffle.transport.arena.ArenaAccess;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferMessage;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferServer;
@@ -23,19 +24,18 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
-import org.apache.spark.executor.TempShuffleReadMetrics;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.network.buffer.NioManagedBuffer;
 import org.junit.jupiter.api.AfterEach;
@@ -96,19 +96,24 @@ class FileTransferClientTest {
     };
   }
 
-  private static InputStream open(PeerAccess owner, long... sizes) {
-    return owner
-        .files()
-        .open(
-            LongStream.of(sizes)
-                .mapToObj(size -> new BlockRange(new MapOutputId(0, size), 0, 1))
-                .toList(),
-            new ReadContext(
-                org.apache.spark.TaskContext$.MODULE$.empty(),
-                new TempShuffleReadMetrics(),
-                null,
-                null,
-                new AtomicLong()));
+  /** Asks at once. */
+  private static InputStream open(PeerAccess owner, long... sizes) throws IOException {
+    OwnerRequests.OwnerRequest request =
+        owner
+            .files()
+            .request(
+                LongStream.of(sizes)
+                    .mapToObj(size -> new BlockRange(new MapOutputId(0, size), 0, 1))
+                    .toList(),
+                FileTransferMessage.MAX_SLICE_BYTES,
+                org.apache.spark.TaskContext$.MODULE$.empty());
+    request.tryStart();
+    return new ChunkedInputStream() {
+      @Override
+      protected ByteBuffer nextChunk() throws IOException {
+        return request.hasMore() ? request.take() : null;
+      }
+    };
   }
 
   private static void assertBrings(InputStream stream, long... sizes) throws IOException {
@@ -128,8 +133,10 @@ class FileTransferClientTest {
     PeerAccess owner = two.connect();
     int fillsASlice = FileTransferMessage.MAX_BYTES - FileTransferMessage.HEADER_BYTES;
     long[] sizes = LongStream.of(-31, -30, -1, 0, 1).map(more -> fillsASlice + more).toArray();
-    List<InputStream> streams =
-        LongStream.of(sizes).mapToObj(size -> open(owner, size, 30, 70_000)).toList();
+    List<InputStream> streams = new ArrayList<>();
+    for (long size : sizes) {
+      streams.add(open(owner, size, 30, 70_000));
+    }
     for (int index = sizes.length - 1; index >= 0; index--) {
       assertBrings(streams.get(index), sizes[index], 30, 70_000);
     }
@@ -138,6 +145,19 @@ class FileTransferClientTest {
     LoopbackEndpoints.eventually(
         () -> TwoExecutors.gauge(two.owner, "rdma.rendezvousMessages") == 10);
     assertThat(openBlocks).hasValue(0);
+  }
+
+  @Test
+  void theFirstSliceHasNoMoreThanWasAskedFor() throws IOException {
+    start();
+    var ranges = List.of(new BlockRange(new MapOutputId(0, 100_000), 0, 1));
+    var request =
+        two.connect().files().request(ranges, 5000, org.apache.spark.TaskContext$.MODULE$.empty());
+    request.tryStart();
+
+    assertThat(request.take().remaining()).isEqualTo(5000);
+    assertThat(request.take().remaining()).isEqualTo(95_000);
+    assertThat(request.hasMore()).isFalse();
   }
 
   @Test
@@ -168,7 +188,7 @@ class FileTransferClientTest {
     TransportNegotiator negotiator = two.negotiator(two.reader.transport());
     try (PeerTable peers =
         new PeerTable(
-            negotiator::connect,
+            negotiator,
             new ExecutorEventBuffer(),
             PeerAccess.UNKNOWN,
             LoopbackEndpoints.PATIENCE,
@@ -198,7 +218,8 @@ class FileTransferClientTest {
         new FileTransferServer(this::serve, two.offer.tokenBytes(), Runnable::run);
     BlockRange range = new BlockRange(new MapOutputId(0, 30), 0, 1);
     ByteBuffer request =
-        new FileTransferMessage.Request(1, ByteBuffer.allocate(16), 0, List.of(range)).encode();
+        new FileTransferMessage.Request(1, ByteBuffer.allocate(16), 0, 100, List.of(range))
+            .encode();
     assertThatThrownBy(() -> feed.onMessage(null, request)).hasMessageContaining("token");
   }
 
@@ -236,8 +257,7 @@ class FileTransferClientTest {
             .mapToObj(id -> two.meetAs("r" + id))
             .filter(owner -> owner.arena() != null)
             .toList();
-    // All of a datagram endpoint's peers share its receives. Those past that are read by TCP.
-    assertThat(owners).hasSizeBetween(two.reader.kind().contains("datagrams") ? 100 : 999, 999);
+    assertThat(owners).hasSize(999);
     for (PeerAccess owner : owners) {
       assertBrings(open(owner, 2000), 2000);
     }

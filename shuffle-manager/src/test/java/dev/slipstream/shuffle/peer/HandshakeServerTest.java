@@ -60,7 +60,7 @@ class HandshakeServerTest {
             null,
             Optional.empty(),
             new ExecutorEventBuffer())
-        .connect(READER, owner);
+        .connect(READER, owner, () -> {});
   }
 
   @Test

@@ -16,6 +16,7 @@ import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.arena.ArenaLayout;
+import dev.slipstream.shuffle.transport.Block;
 import dev.slipstream.shuffle.transport.arena.ArenaAccess;
 import dev.slipstream.shuffle.transport.arena.ArenaDescriptor;
 import dev.slipstream.shuffle.transport.arena.PeerArena;
@@ -73,11 +74,16 @@ class RdmaTransportTest {
   }
 
   private PeerAccess connect(TransportType transport) {
-    return two.negotiator(transport).connect(READER, OWNER);
+    return two.negotiator(transport).connect(READER, OWNER, () -> {});
   }
 
   private long admitted() {
     return TwoExecutors.gauge(two.owner, "rdma.connections");
+  }
+
+  private static boolean has(PeerArena arena, MapOutputId id) throws IOException {
+    arena.lookUp(List.of(new Block(OWNER, id, 0, 0, 1)));
+    return !arena.lacks(id);
   }
 
   private ReadList range(long offset, int length) {
@@ -115,7 +121,8 @@ class RdmaTransportTest {
     PeerArena arena = two.connect().arena();
     MapOutputId id = new MapOutputId(1, 2);
     Outputs.put(store, id, Outputs.blocks(random, 9 << 20), 2);
-    assertThat(arena.find(1, List.of(id, new MapOutputId(1, 3)))).containsOnlyKeys(2L);
+    assertThat(has(arena, id)).isTrue();
+    assertThat(has(arena, new MapOutputId(1, 3))).isFalse();
     assertArenaBytes(arena.access().read(range(15 << 19, 1 << 20)), 15 << 19);
   }
 
@@ -126,10 +133,10 @@ class RdmaTransportTest {
     access.start(range(0, 1000)).cancel();
     List<ArenaAccess.PendingRead> pending = new ArrayList<>();
     for (int index = 0; index < 5; index++) {
-      pending.add(access.start(range(100_000L * (index + 1), 5000)));
+      pending.add(access.start(range(100_000L * (index + 1), 1 << 20)));
     }
     for (int index = 4; index >= 0; index--) {
-      byte[] copy = new byte[5000];
+      byte[] copy = new byte[1 << 20];
       pending.get(index).finish(copy);
       assertArenaBytes(copy, 100_000L * (index + 1));
     }
@@ -197,7 +204,7 @@ class RdmaTransportTest {
 
   @Test
   void theBuffersCountAgainstTheBudgetUntilTheyAreFreed() {
-    assertThat(two.budget.usedBytes(MemoryBudget.Use.RDMA)).isBetween(24L << 20, 26L << 20);
+    assertThat(two.budget.usedBytes(MemoryBudget.Use.RDMA)).isBetween(32L << 20, 34L << 20);
     stop();
     assertThat(two.budget.usedBytes(MemoryBudget.Use.RDMA)).isZero();
   }
@@ -251,7 +258,7 @@ class RdmaTransportTest {
     for (int shuffle = 0; shuffle < 3; shuffle++) {
       MapOutputId id = new MapOutputId(shuffle, 2);
       Outputs.put(store, id, Outputs.blocks(random, 9 << 20), 1);
-      assertThat(arena.find(shuffle, List.of(id))).containsOnlyKeys(2L);
+      assertThat(has(arena, id)).isTrue();
       assertArenaBytes(arena.access().read(range((8 << 20) - 500, 1000)), (8 << 20) - 500);
       store.removeShuffle(shuffle);
       store.arena().shrink();

@@ -1,5 +1,6 @@
 package dev.slipstream.shuffle.peer;
 
+import dev.slipstream.common.compat.SparkBlockTransfers;
 import dev.slipstream.common.conf.Settings;
 import dev.slipstream.common.conf.TransportType;
 import dev.slipstream.common.memory.MemoryBudget;
@@ -33,8 +34,9 @@ public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
   static final BlockManagerId OWNER = BlockManagerId.apply("2", "host", 2, Option.empty());
 
   final MemoryBudget budget = MemoryBudget.unlimited();
-  final AtomicLong clockNanos = new AtomicLong();
+  final AtomicLong clockNanos;
   final AtomicInteger segmentsAllowed = new AtomicInteger(100);
+  final Semaphore hellos = new Semaphore(0);
   final Semaphore answers = new Semaphore(0);
   final RdmaService owner;
   final RdmaService reader;
@@ -45,12 +47,25 @@ public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
   public TwoExecutors(
       RdmaDevice owners, RdmaDevice readers, SparkConf conf, LocalBlockProvider blocks)
       throws IOException {
+    this(owners, readers, conf, blocks, 12, new AtomicLong());
+  }
+
+  TwoExecutors(
+      RdmaDevice owners,
+      RdmaDevice readers,
+      SparkConf conf,
+      LocalBlockProvider blocks,
+      int arenaMebibytes,
+      AtomicLong clockNanos)
+      throws IOException {
+    this.clockNanos = clockNanos;
+    long inFlight = SparkBlockTransfers.maxBytesInFlight(conf);
     Settings settings = Settings.from(conf.setIfMissing(Settings.PEER_TIMEOUT, "60s"));
-    owner = new RdmaService(owners, 1, settings, budget, clockNanos::get);
-    reader = new RdmaService(readers, 1, settings, budget, clockNanos::get);
+    owner = new RdmaService(owners, 1, inFlight, settings, budget, clockNanos::get);
+    reader = new RdmaService(readers, 1, inFlight, settings, budget, clockNanos::get);
     store =
         Outputs.newStore(
-            12,
+            arenaMebibytes,
             (address, length) ->
                 segmentsAllowed.getAndDecrement() > 0 ? owner.register(address, length) : null);
     offer = ArenaDescriptor.of(store.arena(), owner.locate(store.arena()));
@@ -62,7 +77,7 @@ public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
   @Override
   public byte[] fetch(BlockManagerId peer, BlockId block) throws IOException {
     byte[] answer = handshakeServer.answer(block).nioByteBuffer().array();
-    answers.release();
+    answers.release(answer.length > 0 ? 1 : 0);
     return answer;
   }
 
@@ -71,6 +86,7 @@ public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
     StreamCallbackWithID receiver = handshakeServer.receive(block);
     receiver.onData("", ByteBuffer.wrap(bytes));
     receiver.onComplete("");
+    hellos.release();
   }
 
   TransportNegotiator negotiator(TransportType transport) {
@@ -91,7 +107,7 @@ public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
 
   PeerAccess meetAs(String readerId) {
     return negotiator(reader.transport())
-        .connect(BlockManagerId.apply(readerId, "host", 1, Option.empty()), OWNER);
+        .connect(BlockManagerId.apply(readerId, "host", 1, Option.empty()), OWNER, () -> {});
   }
 
   /** The owner closes all its connections. */

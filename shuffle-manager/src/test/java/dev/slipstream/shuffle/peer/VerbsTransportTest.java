@@ -87,8 +87,11 @@ class VerbsTransportTest extends RdmaTransportTest {
           TwoExecutors.OWNER,
           HandshakeServer.helloId(1),
           HandshakeServer.hello(two.offer, "9", endpoint.offer()));
-      endpoint.connect(
-          two.fetch(TwoExecutors.OWNER, HandshakeServer.answerId(1)), LoopbackEndpoints.PATIENCE);
+      byte[] answer;
+      do {
+        answer = two.fetch(TwoExecutors.OWNER, HandshakeServer.answerId(1));
+      } while (answer.length == 0);
+      endpoint.connect(answer, LoopbackEndpoints.PATIENCE);
       endpoint.await(endpoint.post(request), LoopbackEndpoints.PATIENCE);
     }
   }

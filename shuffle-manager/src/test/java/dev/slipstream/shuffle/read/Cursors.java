@@ -19,6 +19,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.storage.BlockManagerId;
@@ -41,17 +42,27 @@ final class Cursors {
         .toList();
   }
 
-  private BlockReadRouter router(PeerAccess owner, List<Block> listed) {
+  private BlockReadRouter router(
+      Map<BlockManagerId, PeerAccess> peers,
+      Function<List<BlockManagerId>, Map<BlockManagerId, PeerAccess>> reach,
+      List<Block> listed) {
     int shuffleId = listed.get(0).output().shuffleId();
     var metrics = context.taskMetrics().createTempShuffleReadMetrics();
     var task =
         new ReadContext(
             context, metrics, counters, () -> Frames.DEFAULT.reader(shuffleId), new AtomicLong());
-    return new BlockReadRouter(task, LocalSpark.FILES, Map.of(OWNER, owner), true);
+    return new BlockReadRouter(task, LocalSpark.FILES, peers, reach, true);
   }
 
   BlockCursor open(PeerAccess owner, List<Block> listed) {
-    BlockReadRouter router = router(owner, listed);
+    return open(Map.of(OWNER, owner), null, listed);
+  }
+
+  BlockCursor open(
+      Map<BlockManagerId, PeerAccess> peers,
+      Function<List<BlockManagerId>, Map<BlockManagerId, PeerAccess>> reach,
+      List<Block> listed) {
+    BlockReadRouter router = router(peers, reach, listed);
     FallbackFrameReader frames = new FallbackFrameReader(router);
     frames.readFirst(router.route(listed, null), 0);
     return new BlockCursor(router.task(), frames, () -> {});
@@ -75,7 +86,7 @@ final class Cursors {
           @Override
           public void close() {}
         };
-    BlockReadRouter router = router(PeerAccess.UNKNOWN, listed);
+    BlockReadRouter router = router(Map.of(OWNER, PeerAccess.UNKNOWN), null, listed);
     FallbackFrameReader frames = new FallbackFrameReader(router);
     frames.readFirst(new BlockReadRouter.BlockGroup(route, listed), transport, 0);
     return new BlockCursor(router.task(), frames, () -> {});

@@ -9,22 +9,27 @@ import dev.slipstream.rdma.messages.LoopbackEndpoints;
 import dev.slipstream.shuffle.LocalSpark;
 import dev.slipstream.shuffle.format.BlockRange;
 import dev.slipstream.shuffle.format.MapOutputId;
+import dev.slipstream.shuffle.peer.ManyOwners;
 import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.peer.TwoExecutors;
 import dev.slipstream.shuffle.store.MapOutputStore;
 import dev.slipstream.shuffle.store.Outputs;
 import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.transport.Block;
+import dev.slipstream.shuffle.transport.rendezvous.LocalBlockProvider;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.network.buffer.ManagedBuffer;
+import org.apache.spark.storage.BlockManagerId;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 
 /** Reads files by messages through the router and the cursor, while the owner fails. */
 class RendezvousReadTest {
@@ -63,6 +68,52 @@ class RendezvousReadTest {
 
   private List<ByteBuffer> readAll(PeerAccess owner) throws IOException {
     return Cursors.readAll(cursors.open(owner, listed));
+  }
+
+  @Test
+  @Timeout(120)
+  void allOwnersAreAskedAtOnceAndAStuckOneHoldsUpNoOther() throws IOException {
+    List<BlockManagerId> owners = ManyOwners.ids(50);
+    ListedBlocks stored = new ListedBlocks();
+    CompletableFuture<Void> allAsked = new CompletableFuture<>();
+    CompletableFuture<Void> othersRead = new CompletableFuture<>();
+    LocalBlockProvider gated =
+        range -> {
+          (range.output().mapId() == 0 ? othersRead : allAsked).join();
+          return serve(range);
+        };
+    try (ManyOwners cluster =
+        new ManyOwners(
+            LoopbackEndpoints.overTcp(ConnectionMode.MANAGED),
+            LoopbackEndpoints.overTcp(ConnectionMode.MANAGED),
+            new SparkConf(false),
+            gated,
+            4,
+            new AtomicLong(),
+            owner -> {})) {
+      for (BlockManagerId owner : owners) {
+        cluster.store.evict(stored.put(cluster.store, owner, 16 << 10), files);
+      }
+      var watcher =
+          CompletableFuture.runAsync(
+                  () -> LoopbackEndpoints.eventually(() -> cluster.requestsSent() == owners.size()))
+              .whenComplete((done, failure) -> allAsked.complete(null));
+      AtomicLong begun = new AtomicLong();
+
+      List<Block> came =
+          stored.read(
+              cursors.open(cluster.reach(owners), null, stored.blocks),
+              block -> {
+                if (begun.incrementAndGet() == owners.size() - 1) {
+                  othersRead.complete(null);
+                }
+              });
+
+      watcher.join();
+      assertThat(came).endsWith(stored.blocks.get(0));
+      assertThat(counters.get(Counter.READ_RENDEZVOUS)).isGreaterThan(50 * (16 << 10));
+      assertThat(counters.get(Counter.READ_FALLBACKS)).isZero();
+    }
   }
 
   @Test

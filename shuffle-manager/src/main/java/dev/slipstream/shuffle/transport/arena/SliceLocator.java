@@ -1,7 +1,6 @@
 package dev.slipstream.shuffle.transport.arena;
 
 import dev.slipstream.shuffle.store.arena.Arena;
-import dev.slipstream.shuffle.store.arena.ArenaLayout;
 import dev.slipstream.shuffle.store.arena.DirectoryEntry;
 import dev.slipstream.shuffle.store.arena.PartitionedRun;
 import dev.slipstream.shuffle.transport.Block;
@@ -17,55 +16,75 @@ import org.jspecify.annotations.Nullable;
 final class SliceLocator {
   private static final int INDEX_BYTES_AT_ONCE = 32 * 1024;
 
-  /** Bytes of the output that has this slot. */
-  record Piece(long offset, int length, DirectoryEntry slot) {}
+  /**
+   * Bytes of the output that has this slot.
+   *
+   * @param blockBytes if a block begins with them, its length; otherwise 0
+   */
+  record Piece(long offset, int length, DirectoryEntry slot, long blockBytes) {}
 
   /** A stretch of a run's index in a buffer, where partition 0 would be at {@code origin}. */
   private record IndexCopy(PartitionedRun run, int origin) {}
 
   private record IndexedBlocks(List<Block> blocks, DirectoryEntry slot, List<IndexCopy> copies) {}
 
-  private final PeerArena arena;
+  private final DirectoryLookup lookup;
 
   /** Each list is of one output, by ascending partition. */
   private final Deque<List<Block>> unlocated;
 
   private final Deque<Piece> located = new ArrayDeque<>();
 
-  SliceLocator(PeerArena arena, List<Block> blocks) {
-    this.arena = arena;
+  /** Takes blocks that the finished lookup has found. */
+  SliceLocator(DirectoryLookup lookup, List<Block> blocks) {
+    this.lookup = lookup;
     unlocated = new ArrayDeque<>(Block.byOutput(blocks));
   }
 
-  /** Returns the next bytes, at most so many, or null if there are no more. */
-  @Nullable Piece next(int maxBytes) throws IOException {
-    while (located.isEmpty() && !unlocated.isEmpty()) {
-      locateMore();
-    }
-    Piece first = located.poll();
-    if (first == null || first.length <= maxBytes) {
-      return first;
-    }
-    located.addFirst(new Piece(first.offset + maxBytes, first.length - maxBytes, first.slot));
-    return new Piece(first.offset, maxBytes, first.slot);
+  /** The next bytes. Null if more of the indexes has to be read, which is never inside a block. */
+  @Nullable Piece peek() {
+    return located.peek();
   }
 
-  private void locateMore() throws IOException {
+  /** Takes the next bytes, at most so many. */
+  Piece take(int maxBytes) {
+    Piece first = located.remove();
+    if (first.length <= maxBytes) {
+      return first;
+    }
+    located.addFirst(new Piece(first.offset + maxBytes, first.length - maxBytes, first.slot, 0));
+    return new Piece(first.offset, maxBytes, first.slot, first.blockBytes);
+  }
+
+  /** Returns null if all blocks have been located. */
+  @Nullable MetadataRead readIndexes() throws IOException {
     ReadList reads = new ReadList();
     List<IndexedBlocks> window = new ArrayList<>();
     while (!unlocated.isEmpty() && reads.bytes() < INDEX_BYTES_AT_ONCE) {
       window.add(addIndexReads(unlocated.remove(), reads));
     }
-    ByteBuffer index = ArenaLayout.wrap(arena.access().read(reads));
+    return window.isEmpty() ? null : new MetadataRead(reads, false, index -> locate(window, index));
+  }
+
+  private void locate(List<IndexedBlocks> window, ByteBuffer index) throws IOException {
+    List<Arena.Extent> extents = new ArrayList<>();
     for (IndexedBlocks part : window) {
       for (Block block : part.blocks) {
+        extents.clear();
         for (IndexCopy copy : part.copies) {
           if (copy.run.covers(block.partition())) {
             int entry = copy.origin + block.partition() * PartitionedRun.ENTRY_BYTES;
-            for (Arena.Extent piece : copy.run.slice(index, entry)) {
-              located.add(new Piece(piece.offset(), (int) piece.length(), part.slot));
-            }
+            extents.addAll(copy.run.slice(index, entry));
           }
+        }
+
+        long blockBytes = 0;
+        for (Arena.Extent extent : extents) {
+          blockBytes += extent.length();
+        }
+        for (Arena.Extent extent : extents) {
+          located.add(new Piece(extent.offset(), (int) extent.length(), part.slot, blockBytes));
+          blockBytes = 0;
         }
       }
     }
@@ -73,7 +92,7 @@ final class SliceLocator {
 
   /** Puts back the blocks that lie too far on: an index is read whole between two of them. */
   private IndexedBlocks addIndexReads(List<Block> blocks, ReadList reads) throws IOException {
-    PeerArena.Output output = arena.require(blocks.get(0).output());
+    PeerArena.Output output = lookup.result(blocks.get(0).output()).orElseThrow();
     int span = INDEX_BYTES_AT_ONCE / PartitionedRun.ENTRY_BYTES / Math.max(1, output.runs().size());
     int start = blocks.get(0).partition();
     int taken = (int) blocks.stream().takeWhile(each -> each.partition() - start <= span).count();

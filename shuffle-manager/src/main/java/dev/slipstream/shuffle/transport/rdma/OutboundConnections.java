@@ -31,7 +31,8 @@ final class OutboundConnections {
   OutboundConnections(BufferPoolFactory pools, int most, Duration timeout) throws IOException {
     this.most = most;
     this.timeout = timeout;
-    scratch = pools.make(1, Long.BYTES, MemoryRegion.Access.LOCAL_WRITE);
+    // More than one, since a silent peer may keep the one that it was to fill.
+    scratch = pools.make(512, Long.BYTES, MemoryRegion.Access.LOCAL_WRITE);
   }
 
   /** Closes the endpoint if there are too many. */

@@ -1,6 +1,8 @@
 package dev.slipstream.shuffle.transport.rdma;
 
 import dev.slipstream.common.metrics.Counter;
+import dev.slipstream.rdma.BatchRead;
+import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.ReadBatch;
@@ -12,18 +14,17 @@ import dev.slipstream.shuffle.transport.arena.ReadList;
 import dev.slipstream.shuffle.transport.rendezvous.ConnectionKeepAlive;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferClient;
 import java.io.IOException;
-import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Reads a peer's arena through an RDMA endpoint, which it owns, of whichever provider.
  *
- * @param keyTable the last copy of the arena's, if that is still of use
+ * @param background where cancelled reads are waited for
  */
 record RdmaArenaAccess(
     RdmaEndpoint endpoint,
@@ -33,8 +34,12 @@ record RdmaArenaAccess(
     Duration timeout,
     ConnectionKeepAlive keepAlive,
     Counter counter,
-    AtomicReference<ByteBuffer> keyTable)
+    SegmentKeys keys,
+    Executor background)
     implements ArenaAccess {
+  private static final ReadList.Range KEY_TABLE =
+      new ReadList.Range(ArenaLayout.KEY_TABLE_OFFSET, ArenaLayout.KEY_TABLE_BYTES, false);
+
   @Override
   public ArenaLayout layout() {
     return offer.layout();
@@ -42,39 +47,31 @@ record RdmaArenaAccess(
 
   @Override
   public int batchBytes() {
-    return ReadBufferPool.BUFFER_BYTES;
+    return pool.windowBytes() / BATCHES_IN_FLIGHT;
+  }
+
+  @Override
+  public boolean isRemote() {
+    return true;
   }
 
   @Override
   public PendingRead start(ReadList reads) throws IOException {
-    keepAlive.noteUse();
-    RdmaLocation target = Objects.requireNonNull(offer.rdma());
-    Transfer transfer = new Transfer();
-    for (ReadList.Range range : reads.within(layout())) {
-      long address = target.addressOf(range.offset(), layout());
-      int segment = layout().segmentOf(range.offset());
-      long key = segment == 0 ? target.firstKey() : keyOf(segment);
-      transfer.reads.add(new ReadBatch.Read(address, key, range.length(), range.fenced()));
-    }
-    transfer.readAhead();
-    return transfer;
+    return new Transfer(reads, false);
   }
 
-  private long keyOf(int segment) throws IOException {
-    ByteBuffer table = keyTable.get();
-    if (table == null || ArenaLayout.segmentKey(table, segment).isEmpty()) {
-      ReadList reads = new ReadList();
-      reads.add(ArenaLayout.KEY_TABLE_OFFSET, ArenaLayout.KEY_TABLE_BYTES);
-      table = ArenaLayout.wrap(read(reads));
-      keyTable.set(table);
-    }
-    String why = "the owner could not register segment " + segment + ", or has given it back";
-    return ArenaLayout.segmentKey(table, segment).orElseThrow(() -> new IOException(why));
-  }
-
+  /** The keys come in the same round trip. */
   @Override
-  public void forgetSegments() {
-    keyTable.set(null);
+  public PendingRead startLookup(ReadList reads) throws IOException {
+    return new Transfer(reads, true);
+  }
+
+  private ReadBatch.Read translate(ReadList.Range range) throws IOException {
+    RdmaLocation target = Objects.requireNonNull(offer.rdma());
+    int segment = layout().segmentOf(range.offset());
+    long key = segment == 0 ? target.firstKey() : keys.keyOf(segment);
+    long address = target.addressOf(range.offset(), layout());
+    return new ReadBatch.Read(address, key, range.length(), range.fenced());
   }
 
   @Override
@@ -92,31 +89,63 @@ record RdmaArenaAccess(
     files.close();
   }
 
-  /** Holds a read buffer exactly while a read may land in it. */
+  /** Reads that were posted, and where they land. */
+  private record PostedReads(BufferPool.PooledBuffer buffer, BatchRead batch) {
+    void awaitAndRelease() {
+      try (buffer) {
+        batch.await();
+      } catch (RdmaException ignored) {
+        // The endpoint has failed, which frees the buffer just as well.
+      }
+    }
+  }
+
+  /** Holds a buffer exactly while a read may land in it. */
   private final class Transfer implements PendingRead {
+    private static final long NO_KEYS = 0;
+
     private final List<ReadBatch.Read> reads = new ArrayList<>();
-    private int bytes;
-    private ReadBufferPool.@Nullable ReadBuffer lease;
-    private long ticket;
+    private final int bytes;
+    private final long keysVersion;
+    private @Nullable PostedReads posted;
     private boolean over;
 
-    synchronized void readAhead() throws IOException {
-      lease = pool.leaseAhead();
-      if (lease != null) {
-        try {
-          post(lease);
-        } catch (IOException e) {
-          end();
-          throw e;
-        }
+    Transfer(ReadList list, boolean withKeys) throws IOException {
+      keepAlive.noteUse();
+      bytes = list.bytes();
+      keysVersion = withKeys ? keys.nextVersion() : NO_KEYS;
+      for (ReadList.Range range : list.within(layout())) {
+        reads.add(translate(range));
+      }
+      if (withKeys) {
+        reads.add(translate(KEY_TABLE));
+      }
+      tryPost();
+    }
+
+    @Override
+    public synchronized boolean tryPost() throws IOException {
+      if (posted == null && !over) {
+        var buffer = pool.leaseAhead(bytes + (keysVersion == NO_KEYS ? 0 : KEY_TABLE.length()));
+        posted = buffer == null ? null : post(buffer);
+      }
+      return posted != null;
+    }
+
+    private PostedReads post(BufferPool.PooledBuffer buffer) throws IOException {
+      ReadBatch batch = new ReadBatch(buffer);
+      reads.forEach(batch::add);
+      try {
+        return new PostedReads(buffer, endpoint.start(batch, timeout));
+      } catch (IOException e) {
+        buffer.close();
+        throw e;
       }
     }
 
-    private void post(ReadBufferPool.ReadBuffer target) throws IOException {
-      ReadBatch batch = new ReadBatch(target.buffer);
-      reads.forEach(batch::add);
-      bytes = (int) batch.bytes();
-      ticket = endpoint.post(batch, timeout);
+    @Override
+    public synchronized boolean poll(Duration patience) throws IOException {
+      return posted == null || posted.batch.poll(patience);
     }
 
     @Override
@@ -124,35 +153,28 @@ record RdmaArenaAccess(
       if (over) {
         throw new IOException("the read was cancelled");
       }
-      try {
-        if (lease == null) {
-          lease = pool.lease();
-          post(lease);
+      over = true;
+      PostedReads last = posted != null ? posted : post(pool.leaseBriefly(timeout));
+      posted = null;
+      try (BufferPool.PooledBuffer buffer = last.buffer) {
+        last.batch.await();
+        buffer.bytes().get(into, 0, bytes);
+        if (keysVersion != NO_KEYS) {
+          byte[] table = new byte[KEY_TABLE.length()];
+          buffer.bytes().get(table);
+          keys.offer(keysVersion, table);
         }
-        endpoint.await(ticket, timeout);
-        lease.buffer.bytes().get(0, into, 0, bytes);
-      } finally {
-        end();
       }
     }
 
+    /** A task that has all it wants does not wait for a silent owner. */
     @Override
     public synchronized void cancel() {
-      try {
-        if (lease != null) {
-          endpoint.await(ticket, timeout);
-        }
-      } catch (RdmaException ignored) {
-        // The endpoint is closed, which frees the buffer just as well.
-      }
-      end();
-    }
-
-    private void end() {
+      PostedReads unwanted = posted;
       over = true;
-      if (lease != null) {
-        lease.close();
-        lease = null;
+      posted = null;
+      if (unwanted != null) {
+        background.execute(unwanted::awaitAndRelease);
       }
     }
   }

@@ -24,7 +24,10 @@ import dev.slipstream.shuffle.transport.rendezvous.FileTransferMessage;
 import dev.slipstream.shuffle.transport.rendezvous.FileTransferServer;
 import dev.slipstream.shuffle.transport.rendezvous.LocalBlockProvider;
 import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -46,6 +49,8 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
   private static final int READ_DEPTH = 256;
   private static final int OWNER_DEPTH = 16;
   private static final int BACKGROUND_THREADS = 8;
+  private static final int ACCEPT_THREADS = 4;
+  private static final long MAX_ANSWER_PAUSE_MILLIS = 128;
   private static final int IDLE_THREAD_SECONDS = 10;
   private static final int FRAME_BYTES = 1024;
   private static final int WINDOW = 4;
@@ -56,7 +61,10 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
     /** Takes our endpoint's offer to the owner. */
     void hello(byte[] offer) throws IOException;
 
-    /** Brings back the answer of the owner's endpoint. Asking again shows that we are alive. */
+    /**
+     * Brings back the answer of the owner's endpoint, which is empty until that is made. Asking
+     * again shows that we are alive.
+     */
     byte[] answer() throws IOException;
   }
 
@@ -69,15 +77,20 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
   private final OutboundConnections outbound;
   private final InboundConnections inbound;
   private final ExecutorService fileThreads;
+  private final ExecutorService requestThreads;
   private final ExecutorService background =
       ThreadUtils.newDaemonCachedThreadPool(
           "slipstream-rdma", BACKGROUND_THREADS, IDLE_THREAD_SECONDS);
+  private final ExecutorService acceptThreads =
+      ThreadUtils.newDaemonCachedThreadPool(
+          "slipstream-accept", ACCEPT_THREADS, IDLE_THREAD_SECONDS);
   private final AtomicReference<Throwable> registrationFailure = new AtomicReference<>();
 
   /** Takes over the device, also if this fails. */
   public RdmaService(
       RdmaDevice device,
       int taskSlots,
+      long maxBytesInFlight,
       Settings settings,
       MemoryBudget budget,
       LongSupplier nanoClock)
@@ -89,13 +102,14 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
     // A dead peer holds one thread and a window of slices until its deadline. More must be left.
     int threads = Math.max(4, Math.min(taskSlots, 16));
     int chunks = threads * WINDOW * FileTransferMessage.MAX_BYTES / CHUNK_BYTES;
-    inbound =
-        new InboundConnections(rdma.maxPeers(), rdma.idleTimeout().multipliedBy(2), nanoClock);
+    inbound = new InboundConnections(settings, nanoClock, acceptThreads);
     fileThreads =
         ThreadUtils.newDaemonCachedThreadPool("slipstream-files", threads, IDLE_THREAD_SECONDS);
+    requestThreads =
+        ThreadUtils.newDaemonCachedThreadPool("slipstream-requests", threads, IDLE_THREAD_SECONDS);
     pools = new BudgetedBufferPools(device, budget);
     try {
-      readBuffers = new ReadBufferPool(pools, taskSlots);
+      readBuffers = new ReadBufferPool(pools, taskSlots, maxBytesInFlight);
       outbound = new OutboundConnections(pools, rdma.maxPeers(), settings.peerTimeout());
       messageService = new MessageService(pools, messageLimits(settings), chunks, threads);
     } catch (IOException | RuntimeException e) {
@@ -166,17 +180,56 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
     Runnable closed = () -> onClose(keepAlive);
     FileTransferClient files =
         new FileTransferClient(
-            messageService, endpoint, offer.tokenBytes(), timeout, keepAlive, closed);
+            messageService,
+            endpoint,
+            offer.tokenBytes(),
+            timeout,
+            keepAlive,
+            requestThreads,
+            closed);
     try {
       exchange.hello(endpoint.offer());
-      endpoint.connect(exchange.answer(), timeout);
+      endpoint.connect(awaitAnswer(exchange), timeout);
     } catch (IOException | RuntimeException e) {
       files.close();
       throw e;
     }
     Counter counter = transport() == TransportType.VERBS ? Counter.READ_VERBS : Counter.READ_FABRIC;
     return new RdmaArenaAccess(
-        endpoint, files, readBuffers, offer, timeout, keepAlive, counter, new AtomicReference<>());
+        endpoint,
+        files,
+        readBuffers,
+        offer,
+        timeout,
+        keepAlive,
+        counter,
+        new SegmentKeys(),
+        this::releaseLater);
+  }
+
+  /** The owner itself refuses if its queue of readers stands still. */
+  private static byte[] awaitAnswer(EndpointExchange exchange) throws IOException {
+    for (long millis = 1; ; millis = Math.min(2 * millis, MAX_ANSWER_PAUSE_MILLIS)) {
+      byte[] answer = exchange.answer();
+      if (!Arrays.equals(answer, InboundConnections.NOT_YET)) {
+        return answer;
+      }
+      try {
+        Thread.sleep(millis);
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
+        throw new InterruptedIOException("interrupted while waiting for the owner's endpoint");
+      }
+    }
+  }
+
+  /** Also while the executor stops, or the buffer's pool would stay mapped. */
+  private void releaseLater(Runnable release) {
+    try {
+      var unused = background.submit(release);
+    } catch (RejectedExecutionException e) {
+      release.run();
+    }
   }
 
   private void onClose(ConnectionKeepAlive keepAlive) {
@@ -193,15 +246,23 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
     }
   }
 
-  /** Connects an endpoint to a reader's. Its reads of the arena need no thread of the shuffle. */
+  /**
+   * Has an endpoint connected to a reader's, and does not wait for that. Its reads of the arena
+   * need no thread of the shuffle.
+   */
   public void accept(
       String executorId, long nonce, byte[] offer, LocalBlockProvider blocks, byte[] token)
+      throws IOException {
+    inbound.add(executorId, nonce, () -> accept(offer, blocks, token));
+  }
+
+  private InboundConnections.Accepted accept(byte[] offer, LocalBlockProvider blocks, byte[] token)
       throws IOException {
     RdmaEndpoint endpoint = newEndpoint(OWNER_DEPTH);
     MessageChannel channel =
         messageService.open(endpoint, new FileTransferServer(blocks, token, fileThreads));
     try {
-      inbound.add(executorId, nonce, channel, endpoint.accept(offer));
+      return new InboundConnections.Accepted(channel, ByteBuffer.wrap(endpoint.accept(offer)));
     } catch (IOException | RuntimeException e) {
       channel.close();
       throw e;
@@ -229,10 +290,13 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
 
   @Override
   public void close() {
-    background.shutdownNow();
+    acceptThreads.shutdownNow();
+    requestThreads.shutdownNow();
     fileThreads.shutdownNow();
     messageService.close();
     device.close();
+    // What is queued there gives buffers back, and has nothing left to wait for.
+    background.shutdown();
     pools.close();
   }
 

@@ -4,58 +4,43 @@ import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.messages.BufferPoolFactory;
+import dev.slipstream.shuffle.transport.arena.ArenaAccess;
 import java.io.IOException;
-import java.util.Objects;
-import java.util.concurrent.Semaphore;
+import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The registered buffers that reads of arenas land in: two for each task slot.
+ * The registered memory that reads of arenas land in: a reader's window for each task slot.
  *
- * <p>A read ahead holds its buffer for as long as the task likes, so those get at most half the
- * pool. The other half is held only during a read, which is why waiting for one cannot deadlock.
+ * <p>A read ahead holds its memory for as long as its task likes. So there are a few more buffers,
+ * which are held only during a read, and waiting for one of those cannot deadlock.
  */
 final class ReadBufferPool {
-  static final int BUFFER_BYTES = 1 << 20;
+  private static final int MAX_READ_BYTES = 1 << 20;
+  private static final int UNIT_BYTES = 1024;
 
-  private final BufferPool pool;
-  private final Semaphore aheadPermits;
-  private final Semaphore waitingPermits;
+  private final int windowBytes;
+  private final BufferPool ahead;
+  private final BufferPool reserve;
 
-  ReadBufferPool(BufferPoolFactory pools, int taskSlots) throws IOException {
-    aheadPermits = new Semaphore(taskSlots);
-    waitingPermits = new Semaphore(taskSlots, true);
-    pool = pools.make(2 * taskSlots, BUFFER_BYTES, MemoryRegion.Access.LOCAL_WRITE);
+  ReadBufferPool(BufferPoolFactory pools, int taskSlots, long maxBytesInFlight) throws IOException {
+    windowBytes =
+        (int) Math.max(MAX_READ_BYTES, Math.min(maxBytesInFlight, ArenaAccess.MAX_WINDOW_BYTES));
+    int units = taskSlots * (windowBytes / UNIT_BYTES);
+    ahead = pools.make(units, UNIT_BYTES, MemoryRegion.Access.LOCAL_WRITE);
+    reserve = pools.make(2 + taskSlots / 4, MAX_READ_BYTES, MemoryRegion.Access.LOCAL_WRITE);
   }
 
-  @Nullable ReadBuffer leaseAhead() throws RdmaException {
-    return aheadPermits.tryAcquire() ? new ReadBuffer(aheadPermits) : null;
+  /** How many bytes one reader may have in flight. */
+  int windowBytes() {
+    return windowBytes;
   }
 
-  ReadBuffer lease() throws RdmaException {
-    waitingPermits.acquireUninterruptibly();
-    return new ReadBuffer(waitingPermits);
+  BufferPool.@Nullable PooledBuffer leaseAhead(int bytes) throws RdmaException {
+    return ahead.tryLease(bytes);
   }
 
-  /** One buffer. Close it once, when no read can still land in it. */
-  final class ReadBuffer implements AutoCloseable {
-    final BufferPool.PooledBuffer buffer;
-    private final Semaphore permits;
-
-    private ReadBuffer(Semaphore permits) throws RdmaException {
-      this.permits = permits;
-      try {
-        buffer = Objects.requireNonNull(pool.tryLease());
-      } catch (RdmaException e) {
-        permits.release();
-        throw e;
-      }
-    }
-
-    @Override
-    public void close() {
-      buffer.close();
-      permits.release();
-    }
+  BufferPool.PooledBuffer leaseBriefly(Duration timeout) throws IOException {
+    return reserve.lease(timeout);
   }
 }

@@ -3,36 +3,41 @@ package dev.slipstream.shuffle.transport.rendezvous;
 import dev.slipstream.rdma.RdmaEndpoint;
 import dev.slipstream.rdma.messages.MessageChannel;
 import dev.slipstream.rdma.messages.MessageService;
+import dev.slipstream.rdma.messages.SerialExecutor;
 import dev.slipstream.shuffle.format.BlockRange;
-import dev.slipstream.shuffle.format.ChunkedInputStream;
-import dev.slipstream.shuffle.transport.ReadContext;
+import dev.slipstream.shuffle.transport.OwnerRequests.OwnerRequest;
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.InterruptedIOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.OptionalLong;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLong;
-import org.jspecify.annotations.Nullable;
+import org.apache.spark.TaskContext;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** The reader's side of {@link FileTransferMessage}, for one owner. All tasks share it. */
 public final class FileTransferClient implements MessageChannel.Listener {
   private static final Logger LOG = LoggerFactory.getLogger(FileTransferClient.class);
-  private static final long KILL_CHECK_MILLIS = 100;
+  private static final Duration KILL_CHECK = Duration.ofMillis(100);
 
   private final ByteBuffer token;
   private final Duration timeout;
   private final ConnectionKeepAlive keepAlive;
   private final Runnable onClose;
+
+  /** A send may wait for the owner, and the task has other owners to ask. */
+  private final SerialExecutor sends;
+
   private final MessageChannel channel;
   private final AtomicLong lastId = new AtomicLong();
   private final Map<Long, CompletableFuture<FileTransferMessage>> awaited =
@@ -46,18 +51,24 @@ public final class FileTransferClient implements MessageChannel.Listener {
       byte[] token,
       Duration timeout,
       ConnectionKeepAlive keepAlive,
+      Executor senders,
       Runnable onClose)
       throws IOException {
     this.token = ByteBuffer.wrap(token);
     this.timeout = timeout;
     this.keepAlive = keepAlive;
     this.onClose = onClose;
+    sends = new SerialExecutor(senders);
     channel = messageService.open(endpoint, this);
   }
 
-  /** Asks for blocks, and does not wait for them. A failure shows when the stream is read. */
-  public InputStream open(List<BlockRange> ranges, ReadContext task) {
-    return new RemoteStream(ranges, task);
+  /**
+   * The request for some blocks, which comes in slices.
+   *
+   * @param firstBytes the most that the first slice may have; the others are as large as can be
+   */
+  public OwnerRequest request(List<BlockRange> ranges, int firstBytes, TaskContext task) {
+    return new SliceRequest(ranges, firstBytes, task);
   }
 
   @Override
@@ -83,75 +94,99 @@ public final class FileTransferClient implements MessageChannel.Listener {
     channel.close();
   }
 
+  private void send(FileTransferMessage.Request request, CompletableFuture<?> answer) {
+    try {
+      channel.send(request.encode());
+    } catch (IOException | RuntimeException | OutOfMemoryError e) {
+      awaited.remove(request.stream());
+      answer.completeExceptionally(e);
+    }
+  }
+
   /** The frames of some ranges, with the next slice on its way while this one is read. */
-  private final class RemoteStream extends ChunkedInputStream {
+  private final class SliceRequest implements OwnerRequest {
     private final long id = lastId.incrementAndGet();
     private final List<BlockRange> ranges;
-    private final ReadContext task;
-    private @Nullable CompletableFuture<FileTransferMessage> next;
+    private final int firstBytes;
+    private final TaskContext task;
+    private CompletableFuture<FileTransferMessage> answer = new CompletableFuture<>();
+    private OptionalLong waitingSinceNanos = OptionalLong.empty();
     private long receivedBytes;
+    private boolean hasMore = true;
 
-    private RemoteStream(List<BlockRange> ranges, ReadContext task) {
+    private SliceRequest(List<BlockRange> ranges, int firstBytes, TaskContext task) {
       this.ranges = ranges;
+      this.firstBytes = firstBytes;
       this.task = task;
-      next = askForSlice();
-    }
-
-    private CompletableFuture<FileTransferMessage> askForSlice() {
-      CompletableFuture<FileTransferMessage> answer = new CompletableFuture<>();
-      awaited.put(id, answer);
-      keepAlive.noteUse();
-      try {
-        channel.send(new FileTransferMessage.Request(id, token, receivedBytes, ranges).encode());
-      } catch (IOException e) {
-        awaited.remove(id);
-        answer.completeExceptionally(e);
-      }
-      return answer;
     }
 
     @Override
-    protected @Nullable ByteBuffer nextChunk() throws IOException {
-      if (next == null) {
-        return null;
-      }
-      FileTransferMessage answer = await(next);
-      if (!(answer instanceof FileTransferMessage.Slice slice) || !slice.bytes().hasRemaining()) {
-        throw new IOException(
-            answer instanceof FileTransferMessage.Refusal refusal
-                ? "the owner refused: " + refusal.reason()
-                : "the owner answered with no bytes");
-      }
-      receivedBytes += slice.bytes().remaining();
-      next = slice.last() ? null : askForSlice();
-      return slice.bytes();
+    public int bytes() {
+      return firstBytes;
+    }
+
+    @Override
+    public boolean tryStart() {
+      askForSlice(firstBytes);
+      return true;
+    }
+
+    private void askForSlice(int maxBytes) {
+      CompletableFuture<FileTransferMessage> next = new CompletableFuture<>();
+      answer = next;
+      waitingSinceNanos = OptionalLong.empty();
+      awaited.put(id, next);
+      keepAlive.noteUse();
+      var request = new FileTransferMessage.Request(id, token, receivedBytes, maxBytes, ranges);
+      sends.add(() -> send(request, next));
     }
 
     /** The owner answers in turn, so it is late only if it has answered nobody here. */
-    private FileTransferMessage await(CompletableFuture<FileTransferMessage> answer)
-        throws IOException {
-      long startNanos = System.nanoTime();
+    @Override
+    public boolean isAnswered(Duration patience) throws IOException {
+      long sinceNanos = waitingSinceNanos.orElseGet(System::nanoTime);
+      waitingSinceNanos = OptionalLong.of(sinceNanos);
       try {
-        while (true) {
-          try {
-            return answer.get(KILL_CHECK_MILLIS, TimeUnit.MILLISECONDS);
-          } catch (TimeoutException e) {
-            task.context().killTaskIfInterrupted();
-            long nowNanos = System.nanoTime();
-            if (Math.min(nowNanos - startNanos, nowNanos - heardNanos) > timeout.toNanos()) {
-              throw channel.fail(
-                  new IOException("the owner sent nothing in " + timeout.toMillis() + " ms"));
-            }
-          }
+        answer.get(patience.toNanos(), TimeUnit.NANOSECONDS);
+        return true;
+      } catch (TimeoutException e) {
+        long nowNanos = System.nanoTime();
+        if (Math.min(nowNanos - sinceNanos, nowNanos - heardNanos) > timeout.toNanos()) {
+          throw channel.fail(
+              new IOException("the owner sent nothing in " + timeout.toMillis() + " ms"));
         }
+        return false;
       } catch (ExecutionException e) {
         throw new IOException(Objects.requireNonNull(e.getCause()).getMessage(), e);
       } catch (InterruptedException e) {
         Thread.currentThread().interrupt();
         throw new InterruptedIOException("interrupted while waiting for the owner");
-      } finally {
-        task.countWait(System.nanoTime() - startNanos);
       }
+    }
+
+    @Override
+    public ByteBuffer take() throws IOException {
+      while (!isAnswered(KILL_CHECK)) {
+        task.killTaskIfInterrupted();
+      }
+      FileTransferMessage message = answer.join();
+      if (!(message instanceof FileTransferMessage.Slice slice) || !slice.bytes().hasRemaining()) {
+        throw new IOException(
+            message instanceof FileTransferMessage.Refusal refusal
+                ? "the owner refused: " + refusal.reason()
+                : "the owner answered with no bytes");
+      }
+      receivedBytes += slice.bytes().remaining();
+      hasMore = !slice.last();
+      if (hasMore) {
+        askForSlice(FileTransferMessage.MAX_SLICE_BYTES);
+      }
+      return slice.bytes();
+    }
+
+    @Override
+    public boolean hasMore() {
+      return hasMore;
     }
   }
 }

@@ -16,7 +16,8 @@ import java.util.List;
  *
  * <pre>
  *  kind (1), stream (8), then
- *  Request  token (16), bytes to skip (8), 1 to 48 times: shuffle (4), map (8), start (4), end (4)
+ *  Request  token (16), bytes to skip (8), most bytes to send (4), and
+ *           1 to 48 times: shuffle (4), map (8), start (4), end (4)
  *  Slice    the ranges' frames, up to 512 KiB in all; the last has a kind of its own
  *  Refusal  the reason, in UTF-8
  * </pre>
@@ -24,6 +25,7 @@ import java.util.List;
 public sealed interface FileTransferMessage {
   int MAX_BYTES = 512 << 10;
   int HEADER_BYTES = 1 + Long.BYTES;
+  int MAX_SLICE_BYTES = MAX_BYTES - HEADER_BYTES;
   int RANGE_BYTES = 3 * Integer.BYTES + Long.BYTES;
 
   /** So many fit an eager send, so a request never waits for the pool. */
@@ -39,12 +41,14 @@ public sealed interface FileTransferMessage {
   }
 
   /** Asks for the slice that follows so many bytes of the ranges. */
-  record Request(long stream, ByteBuffer token, long skipBytes, List<BlockRange> ranges)
+  record Request(
+      long stream, ByteBuffer token, long skipBytes, int maxBytes, List<BlockRange> ranges)
       implements FileTransferMessage {
     @Override
     public ByteBuffer encode() {
-      int bodyBytes = token.remaining() + Long.BYTES + ranges.size() * RANGE_BYTES;
-      ByteBuffer out = start('Q', stream, bodyBytes).put(token.duplicate()).putLong(skipBytes);
+      int bodyBytes = token.remaining() + Long.BYTES + Integer.BYTES + ranges.size() * RANGE_BYTES;
+      ByteBuffer out =
+          start('Q', stream, bodyBytes).put(token.duplicate()).putLong(skipBytes).putInt(maxBytes);
       for (BlockRange range : ranges) {
         out.putInt(range.output().shuffleId()).putLong(range.output().mapId());
         out.putInt(range.start()).putInt(range.end());
@@ -90,12 +94,16 @@ public sealed interface FileTransferMessage {
   }
 
   private static Request decodeRequest(long stream, ByteBuffer in) throws IOException {
-    int listBytes = in.remaining() - ArenaLayout.TOKEN_BYTES - Long.BYTES;
+    int listBytes = in.remaining() - ArenaLayout.TOKEN_BYTES - Long.BYTES - Integer.BYTES;
     if (listBytes <= 0 || listBytes > MAX_RANGES * RANGE_BYTES || listBytes % RANGE_BYTES != 0) {
       throw new IOException("a request has the token and 1 to " + MAX_RANGES + " ranges");
     }
     byte[] token = new byte[ArenaLayout.TOKEN_BYTES];
     long skipBytes = in.get(token).getLong();
+    int maxBytes = in.getInt();
+    if (maxBytes < 1 || maxBytes > MAX_SLICE_BYTES) {
+      throw new IOException("a request asks for a slice of " + maxBytes + " bytes");
+    }
     List<BlockRange> ranges = new ArrayList<>();
     while (in.hasRemaining()) {
       BlockRange range =
@@ -105,6 +113,6 @@ public sealed interface FileTransferMessage {
       }
       ranges.add(range);
     }
-    return new Request(stream, ByteBuffer.wrap(token), skipBytes, ranges);
+    return new Request(stream, ByteBuffer.wrap(token), skipBytes, maxBytes, ranges);
   }
 }

@@ -47,6 +47,7 @@ public final class FileTransferServer implements MessageChannel.Listener {
     FileTransferMessage answer;
     try {
       ByteBuffer slice = SLICE.get().clear().position(FileTransferMessage.HEADER_BYTES);
+      slice.limit(slice.position() + request.maxBytes());
       boolean last = !channel.isOpen() || fill(slice, request);
       answer = new FileTransferMessage.Slice(request.stream(), last, slice.flip());
     } catch (Exception | OutOfMemoryError e) {
@@ -57,6 +58,9 @@ public final class FileTransferServer implements MessageChannel.Listener {
       channel.send(answer.encode());
     } catch (IOException unsent) {
       channel.fail(unsent);
+    } catch (RuntimeException | OutOfMemoryError e) {
+      // If it escaped this thread, Spark would end the executor.
+      channel.fail(new IOException("cannot answer a request: " + e, e));
     }
   }
 

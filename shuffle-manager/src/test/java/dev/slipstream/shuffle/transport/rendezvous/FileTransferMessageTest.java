@@ -17,7 +17,7 @@ class FileTransferMessageTest {
   private static FileTransferMessage.Request open(int ranges) {
     BlockRange range = new BlockRange(new MapOutputId(1, 1L << 40), 2, 5);
     return new FileTransferMessage.Request(
-        7, ByteBuffer.allocate(16), 1L << 33, Collections.nCopies(ranges, range));
+        7, ByteBuffer.allocate(16), 1L << 33, 5000, Collections.nCopies(ranges, range));
   }
 
   private final List<FileTransferMessage> samples =
