@@ -32,8 +32,9 @@ struct device {
 struct endpoint {
   struct device *device;
   struct fid_cq *cq;
-  struct fid_av *peers; /* for datagrams only */
-  struct fid_ep *ep;    /* a connected one is made when its peer is known */
+  struct fid_av *peers;  /* for datagrams only, */
+  struct fid_eq *faults; /* as is this */
+  struct fid_ep *ep;     /* a connected one is made when its peer is known */
   int send_depth, receive_depth;
 };
 

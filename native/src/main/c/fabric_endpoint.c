@@ -5,6 +5,7 @@
 /* Once this returns, the provider no longer touches the buffers of the endpoint's requests. */
 void slipstream_destroy_endpoint(struct endpoint *endpoint) {
   CLOSE(endpoint->ep);
+  CLOSE(endpoint->faults);
   CLOSE(endpoint->peers);
   CLOSE(endpoint->cq);
   free(endpoint);
@@ -28,6 +29,7 @@ static int enable(struct endpoint *endpoint, struct fi_info *info, int id, struc
   if (status) return status;
   endpoint->ep = ep;
   status = fi_ep_bind(ep, partner, 0);
+  if (!status && endpoint->faults) status = fi_ep_bind(ep, &endpoint->faults->fid, 0);
   if (!status) status = fi_ep_bind(ep, &endpoint->cq->fid, FI_TRANSMIT | FI_RECV);
   return status ? status : fi_enable(ep);
 }
@@ -38,6 +40,12 @@ static int enable_datagrams(struct endpoint *endpoint) {
   int status = fi_av_open(endpoint->device->domain, &attributes, &peers, NULL);
   if (status) return status;
   endpoint->peers = peers;
+
+  /* With no event queue, EFA aborts the process when a packet of its own fails, as to a dead peer. */
+  struct fi_eq_attr unwatched = {.wait_obj = FI_WAIT_NONE};
+  struct fid_eq *faults;
+  if ((status = fi_eq_open(endpoint->device->fabric, &unwatched, &faults, NULL))) return status;
+  endpoint->faults = faults;
   struct fi_info *info = fi_dupinfo(endpoint->device->info);
   status = info ? enable(endpoint, info, 0, &peers->fid) : -FI_ENOMEM;
   fi_freeinfo(info);

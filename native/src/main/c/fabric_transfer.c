@@ -133,8 +133,17 @@ static int read_failure(struct endpoint *endpoint, struct completion_batch *out)
   return 1;
 }
 
+/* These belong to no request. One that they concern runs into its timeout. */
+static void drop_faults(struct fid_eq *faults) {
+  uint32_t type;
+  struct fi_eq_entry event;
+  struct fi_eq_err_entry fault = {0};
+  if (fi_eq_read(faults, &type, &event, sizeof event, 0) == -FI_EAVAIL) fi_eq_readerr(faults, &fault, 0);
+}
+
 /* Makes progress, also on what peers have asked for. Returns how many completions it wrote. */
 int slipstream_poll(struct endpoint *endpoint, struct completion_batch *out) {
+  if (endpoint->faults) drop_faults(endpoint->faults);
   struct fi_cq_data_entry all[MAX_COMPLETIONS];
   ssize_t count = fi_cq_read(endpoint->cq, all, MAX_COMPLETIONS);
   if (count == -FI_EAVAIL) return read_failure(endpoint, out);

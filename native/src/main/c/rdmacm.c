@@ -27,12 +27,17 @@ static struct sockaddr_storage socket_address(const uint8_t ip[16], int port) {
   return storage;
 }
 
-/* Writes the traffic class, service level and partition key of the path to ourselves, if there is one. */
-void slipstream_find_own_path(const uint8_t ip[16], int32_t out[3]) {
+/*
+ * Writes the traffic class, service level and partition key of the path to ourselves, if there is one.
+ * On RoCE the level follows from the class. A negative class asks for the host's default.
+ */
+void slipstream_find_own_path(const uint8_t ip[16], int traffic_class, int32_t out[3]) {
   struct sockaddr_storage storage = socket_address(ip, 0);
   struct sockaddr *own = (struct sockaddr *)&storage;
   struct rdma_cm_id *id;
   if (rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP)) return; /* with no channel, its calls wait */
+  uint8_t tos = traffic_class;
+  if (traffic_class >= 0) rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos);
   if (!rdma_resolve_addr(id, own, own, RESOLVE_MILLISECONDS) &&
       !rdma_resolve_route(id, RESOLVE_MILLISECONDS) && id->route.num_paths > 0) {
     out[0] = id->route.path_rec->traffic_class;
@@ -151,7 +156,7 @@ static int bring_up(struct rdma_cm_id *id, struct endpoint *endpoint, int initia
     if (rdma_init_qp_attr(id, &attributes, &mask)) return last_error();
     attributes.qp_access_flags = endpoint->rights;
     attributes.pkey_index = endpoint->path.partition_index;
-    attributes.ah_attr.sl = endpoint->path.service_level;
+    if (!endpoint->path.routes_choose_level) attributes.ah_attr.sl = endpoint->path.service_level;
     attributes.ah_attr.grh.traffic_class = endpoint->path.traffic_class;
     attributes.max_rd_atomic = initiator_reads;
     attributes.max_dest_rd_atomic = responder_reads;

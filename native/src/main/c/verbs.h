@@ -16,6 +16,7 @@ enum {
 /* How a queue pair's packets are marked. */
 struct path {
   int32_t traffic_class, service_level, partition_index;
+  int32_t routes_choose_level; /* whether rdma_cm's service level for each peer is kept */
 };
 
 struct endpoint {

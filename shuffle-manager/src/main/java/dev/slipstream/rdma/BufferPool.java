@@ -72,7 +72,8 @@ public final class BufferPool implements AutoCloseable {
     }
     int length = Math.max(1, -Math.floorDiv(-bytes, bufferBytes));
     int first = findRun(length);
-    if (first < 0 && 2 * withheld.stream().mapToInt(buffer -> buffer.run).sum() >= count) {
+    // That cuts off healthy peers too, so it waits until several silent ones have taken nearly all.
+    if (first < 0 && 4L * withheld.stream().mapToInt(buffer -> buffer.run).sum() > 3L * count) {
       region.reclaim();
       first = findRun(length);
     }

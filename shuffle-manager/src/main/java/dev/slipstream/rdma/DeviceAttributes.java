@@ -35,9 +35,14 @@ public record DeviceAttributes(
    * @param port what {@link DeviceOptions#port} would name
    * @param gidIndex what {@link DeviceOptions#gidIndex} would name
    * @param network the same for ports that seem to reach the same peers; empty if nothing shows it
+   * @param isSubnet whether that is an IP subnet. Separate InfiniBand fabrics often look the same.
    */
   public record PortPlace(
-      String card, OptionalInt port, OptionalInt gidIndex, Optional<String> network) {}
+      String card,
+      OptionalInt port,
+      OptionalInt gidIndex,
+      Optional<String> network,
+      boolean isSubnet) {}
 
   /**
    * How peers name memory. {@link MemoryRegion#remote} already takes all this into account.

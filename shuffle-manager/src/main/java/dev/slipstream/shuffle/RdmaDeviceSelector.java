@@ -108,8 +108,10 @@ record RdmaDeviceSelector(
       if (chosen.equals(best)) {
         return opened;
       }
-      // Peers may be on their best port, so only one that reaches ours is known to reach them.
-      RdmaDevice other = open(provider, chosen, vouchedFor ? null : opened);
+      // Peers may be on their best port, so only one that reaches ours is known to reach them. Two
+      // RoCE cards of one host often cannot reach each other, but there the subnet settles it.
+      boolean reaches = vouchedFor || chosen.place().isSubnet();
+      RdmaDevice other = open(provider, chosen, reaches ? null : opened);
       opened.close();
       return other;
     } catch (IOException | RuntimeException e) {

@@ -33,7 +33,7 @@ class NewestLibfabricTest {
             "--details=summary",
             "--select-package=dev.slipstream",
             "--exclude-tag=verbs",
-            "--include-classname=.*\\.(FabricTcp.*|FabricPort|(Datagram)?MessageService|DatagramFiles"
+            "--include-classname=.*\\.(FabricTcp.*|FabricPort|PolledDevice|(Datagram)?MessageService|DatagramFiles"
                 + "|FileTransferClient|RdmaTransport|RendezvousRead|RdmaDeviceSelector)Test");
     java.environment().put("LD_LIBRARY_PATH", libraries.toString());
     java.environment().put("LD_DEBUG", "libs");

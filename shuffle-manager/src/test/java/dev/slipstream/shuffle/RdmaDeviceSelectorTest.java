@@ -33,6 +33,7 @@ class RdmaDeviceSelectorTest {
 
   private Predicate<String> isNear = card -> true;
   private boolean encrypted;
+  private boolean isSubnet;
 
   /**
    * Of its devices, "open" has keys that can be guessed, "broken" cannot read, and "cut1" cannot
@@ -50,7 +51,7 @@ class RdmaDeviceSelectorTest {
         String network = name.matches(".*\\d") ? "shared" : name;
         var place =
             new DeviceAttributes.PortPlace(
-                name, OptionalInt.empty(), OptionalInt.empty(), Optional.of(network));
+                name, OptionalInt.empty(), OptionalInt.empty(), Optional.of(network), isSubnet);
         devices.put(
             name,
             new DeviceAttributes(
@@ -150,10 +151,13 @@ class RdmaDeviceSelectorTest {
   }
 
   @Test
-  void aPortThatDoesNotReachTheBestIsUsedOnlyIfItIsListed() throws IOException {
+  void aPortThatDoesNotReachTheBestIsUsedOnlyIfItIsListedOrInItsSubnet() throws IOException {
     assertThat(chooseTwice("", "card0", "cut1")).containsOnly("card0");
     assertThat(chooseTwice("other, absent, cut1", "card0", "other", "cut1"))
         .containsExactlyInAnyOrder("other", "cut1");
+
+    isSubnet = true;
+    assertThat(chooseTwice("", "card0", "cut1")).containsExactlyInAnyOrder("card0", "cut1");
   }
 
   @Test

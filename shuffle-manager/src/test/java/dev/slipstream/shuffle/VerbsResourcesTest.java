@@ -107,7 +107,8 @@ class VerbsResourcesTest {
 
       assertThat(chosen).containsExactlyInAnyOrder("rxe0", "rxe1");
     } finally {
-      Guest.shell("rdma link delete rxe1; ip link delete d1");
+      // Deleting it would wait for this process, in which librdmacm keeps it open.
+      Guest.shell("ip addr flush dev d1; ip link set d1 down");
     }
   }
 

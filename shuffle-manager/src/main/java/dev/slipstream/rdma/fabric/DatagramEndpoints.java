@@ -26,7 +26,7 @@ final class DatagramEndpoints {
 
   DatagramEndpoints(FabricDevice device) {
     this.device = device;
-    receives = new Semaphore(device.maxReceives());
+    receives = new Semaphore(device.port().maxReceives());
   }
 
   /** Takes a member's share of the group, if that is left. It needs no lock. */

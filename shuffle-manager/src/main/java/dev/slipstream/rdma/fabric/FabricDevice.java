@@ -64,12 +64,8 @@ final class FabricDevice extends NativeDevice {
     return handle;
   }
 
-  boolean announcesCompletions() {
-    return port.announcesCompletions();
-  }
-
-  int maxReceives() {
-    return port.maxReceives();
+  FabricPort port() {
+    return port;
   }
 
   @Override

@@ -22,7 +22,7 @@ final class FabricEndpoint {
             device.handle(),
             sendDepth,
             receiveDepth,
-            waitsByEvent && device.announcesCompletions() ? 1 : 0,
+            waitsByEvent && device.port().announcesCompletions() ? 1 : 0,
             result),
         "create an endpoint on " + device);
     handle = result[0];

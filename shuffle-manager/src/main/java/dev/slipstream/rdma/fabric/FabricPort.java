@@ -147,6 +147,11 @@ record FabricPort(
     return !core().equals("efa");
   }
 
+  /** EFA numbers the messages between two addresses, and a side that forgot would start again. */
+  boolean mayForgetPeers() {
+    return !core().equals("efa");
+  }
+
   /** Its verbs provider would send in another class or partition than the user has named. */
   void requireSupportFor(PathOptions path) throws NotSupportedException {
     if (core().equals("verbs") && !path.equals(PathOptions.HOST_DEFAULTS)) {
@@ -162,7 +167,8 @@ record FabricPort(
         domain.replaceFirst("-rdm$", ""),
         OptionalInt.empty(),
         OptionalInt.empty(),
-        network.map(name -> dialect() + " " + name));
+        network.map(name -> dialect() + " " + name),
+        address.isPresent());
   }
 
   String dialect() {

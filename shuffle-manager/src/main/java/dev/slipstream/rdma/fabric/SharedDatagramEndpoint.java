@@ -147,7 +147,11 @@ final class SharedDatagramEndpoint {
 
   /** Call only when the user has no request left in the provider. */
   private void removePeer(@Nullable DatagramPeer peer) {
-    if (open && peer != null && --peer.users == 0 && !peer.unsettled) {
+    if (open
+        && peer != null
+        && --peer.users == 0
+        && !peer.unsettled
+        && device.port().mayForgetPeers()) {
       peers.remove(peer.address);
       FabricLibrary.removePeer(endpoint.handle(), peer.index);
     }
@@ -205,7 +209,8 @@ final class SharedDatagramEndpoint {
    */
   EventLoop.Next arm() {
     EventLoop.Next next = armNative();
-    if (next != EventLoop.Next.ON_EVENT) {
+    // Not for SOON: the task ticks by itself, and the loop would never sleep.
+    if (next == EventLoop.Next.NOW) {
       device.loop().schedule(task);
     }
     return next;

@@ -15,7 +15,7 @@ final class RdmaCmLibrary {
     return Optional.ofNullable(LOAD_FAILURE);
   }
 
-  static native void findOwnPath(byte[] ip, int[] classLevelAndKey);
+  static native void findOwnPath(byte[] ip, int trafficClass, int[] classLevelAndKey);
 
   static native int listen(byte[] ip, String device, int port, long[] handleDescriptorAndPort);
 

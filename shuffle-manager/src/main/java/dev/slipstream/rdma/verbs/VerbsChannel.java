@@ -64,7 +64,8 @@ final class VerbsChannel implements ProviderChannel {
       port.atomics() ? 1 : 0,
       device.path().trafficClass(),
       device.path().serviceLevel(),
-      device.path().partitionIndex()
+      device.path().partitionIndex(),
+      device.path().routesChooseLevel() ? 1 : 0
     };
     long[] result = new long[2];
     int status = VerbsLibrary.createEndpoint(device.handle(), shape, result);

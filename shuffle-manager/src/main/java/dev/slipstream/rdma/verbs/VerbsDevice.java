@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 final class VerbsDevice extends NativeDevice {
   private final VerbsPort port;
   private long handle;
-  private VerbsPath path = new VerbsPath(0, 0, 0, 0);
+  private VerbsPath path = VerbsPath.UNMARKED;
   private @Nullable RdmaCmListener cmListener;
   private DeviceAttributes attributes;
 

@@ -133,7 +133,11 @@ record VerbsPort(
         device,
         this + ipAddress(options.hostAddress()).map(ip -> " " + ip.getHostAddress()).orElse(""),
         new DeviceAttributes.PortPlace(
-            device, OptionalInt.of(number), OptionalInt.of(gidIndex), network()),
+            device,
+            OptionalInt.of(number),
+            OptionalInt.of(gidIndex),
+            network(),
+            gidType != INFINIBAND),
         connection,
         isSoftware(),
         false,

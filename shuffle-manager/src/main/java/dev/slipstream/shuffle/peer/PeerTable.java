@@ -35,8 +35,9 @@ import org.slf4j.LoggerFactory;
  * The executors that this one reads from. There is one handshake with each, and all tasks share the
  * result.
  *
- * <p>A task gives up on a handshake only when the peer has been silent for the timeout, however
- * long the queue before it is, here or there.
+ * <p>A task gives up on a handshake when its peer has been silent for the timeout, however long the
+ * queue before it is, here or there. One that still waits for a thread is given up only when no
+ * other has got on for that long.
  *
  * <p>When RDMA to one fails, all tasks read it by TCP. The handshake is tried again after a pause,
  * which doubles with each failure in a row, and no task waits for that.

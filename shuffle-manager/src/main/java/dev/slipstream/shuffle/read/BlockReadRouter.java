@@ -1,5 +1,6 @@
 package dev.slipstream.shuffle.read;
 
+import dev.slipstream.shuffle.format.MapOutputId;
 import dev.slipstream.shuffle.peer.PeerAccess;
 import dev.slipstream.shuffle.store.files.ShuffleFiles;
 import dev.slipstream.shuffle.transport.Block;
@@ -56,11 +57,12 @@ record BlockReadRouter(
         unmet.addAll(owned);
         continue;
       }
-      PeerArena arena = Route.ARENA.comesAfter(failed) ? usableArena(owned) : null;
+      Predicate<MapOutputId> arenaHas =
+          Route.ARENA.comesAfter(failed) ? lookUp(owned, false) : any -> false;
       BlockGroup last = null;
       for (List<Block> ofOutput : Block.byOutput(owned)) {
         Block first = ofOutput.get(0);
-        boolean inArena = arena != null && !arena.lacks(first.output());
+        boolean inArena = arenaHas.test(first.output());
         Route route = inArena ? Route.ARENA : outsideArena(failed, first);
         if (inArena ? arenaOf(first).access().isRemote() : route.comesAfter(Route.FILES)) {
           remote.computeIfAbsent(route, any -> new ArrayList<>()).addAll(ofOutput);
@@ -79,18 +81,25 @@ record BlockReadRouter(
     return groups;
   }
 
-  /** One on this host is looked into at once, so that its blocks keep their place among files. */
-  private @Nullable PeerArena usableArena(List<Block> owned) {
+  /** Waits for the lookups in remote arenas too, after which {@link #route} is exact. */
+  void lookUpAll(List<Block> blocks) {
+    Block.groupedBy(blocks, Block::owner).forEach(owned -> lookUp(owned, true));
+  }
+
+  /**
+   * Which of one owner's outputs are to be read from its arena. One on this host is always looked
+   * into at once, so that its blocks keep their place among those in files.
+   */
+  private Predicate<MapOutputId> lookUp(List<Block> owned, boolean waits) {
     PeerArena arena = ownerOf(owned.get(0)).arena();
     try {
-      if (arena != null && !arena.access().isRemote()) {
-        arena.lookUp(owned);
+      if (arena != null) {
+        return waits || !arena.access().isRemote() ? arena.lookUp(owned) : arena::mayHave;
       }
-      return arena;
     } catch (IOException e) {
       reportFailure(Route.ARENA, owned.get(0), e);
-      return null;
     }
+    return any -> false;
   }
 
   private Route outsideArena(@Nullable Route failed, Block block) {

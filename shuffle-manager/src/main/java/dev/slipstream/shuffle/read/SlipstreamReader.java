@@ -153,6 +153,9 @@ public final class SlipstreamReader<K, C> implements ShuffleReader<K, C> {
             peers,
             late -> origin.peers.reach(self, late, killCheck),
             inBatches);
+    if (isMerged) {
+      router.lookUpAll(blocks);
+    }
     List<BlockReadRouter.BlockGroup> groups = router.route(blocks, null);
     task.countWait(System.nanoTime() - startNanos);
     FallbackFrameReader frames = new FallbackFrameReader(router);

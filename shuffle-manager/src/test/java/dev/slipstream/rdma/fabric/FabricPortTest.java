@@ -73,6 +73,7 @@ class FabricPortTest {
         new PathOptions(OptionalInt.of(106), OptionalInt.empty(), OptionalInt.empty());
 
     assertThat(efa.announcesCompletions()).isFalse();
+    assertThat(efa.mayForgetPeers()).isFalse();
     assertThat(verbs.announcesCompletions()).isTrue();
     efa.requireSupportFor(lossless);
     verbs.requireSupportFor(PathOptions.HOST_DEFAULTS);

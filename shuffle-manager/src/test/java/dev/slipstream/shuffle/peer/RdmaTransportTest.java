@@ -82,8 +82,7 @@ class RdmaTransportTest {
   }
 
   private static boolean has(PeerArena arena, MapOutputId id) throws IOException {
-    arena.lookUp(List.of(new Block(OWNER, id, 0, 0, 1)));
-    return !arena.lacks(id);
+    return arena.lookUp(List.of(new Block(OWNER, id, 0, 0, 1))).test(id);
   }
 
   private ReadList range(long offset, int length) {

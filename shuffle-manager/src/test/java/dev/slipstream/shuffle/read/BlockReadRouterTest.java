@@ -23,6 +23,7 @@ import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
@@ -127,6 +128,26 @@ class BlockReadRouterTest {
     store.evict(id, files);
     assertReadsAll(cursor, bytesRead -> {});
     assertThat(counters.get(Counter.READ_LOCAL)).isZero();
+  }
+
+  @Test
+  void theOrderHoldsWhenAnotherTaskHasSeenAnOutputLeave() throws IOException {
+    int shuffleId = LocalSpark.newId().shuffleId();
+    MapOutputId first = put(shuffleId, 0, Outputs.blocks(random, 1000), 1);
+    try (StoredMapOutput second =
+        store.acquire(put(shuffleId, 1, Outputs.blocks(random, 1000), 1))) {
+      second.writeFiles(files);
+    }
+    PeerAccess owner = PeerAccess.reached(SharedMemoryArenaAccess.own(store.arena()), DIRS, true);
+    BlockReadRouter router = cursors.router(Map.of(Cursors.OWNER, owner), null, listed);
+    List<BlockReadRouter.BlockGroup> groups = router.route(listed, null);
+
+    store.evict(first, files);
+    owner.arena().forget(shuffleId);
+
+    FallbackFrameReader frames = new FallbackFrameReader(router);
+    frames.readFirst(groups, 0);
+    assertReadsAll(new BlockCursor(router.task(), frames, () -> {}), bytesRead -> {});
   }
 
   @Test

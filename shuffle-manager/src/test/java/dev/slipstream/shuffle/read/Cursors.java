@@ -42,7 +42,7 @@ final class Cursors {
         .toList();
   }
 
-  private BlockReadRouter router(
+  BlockReadRouter router(
       Map<BlockManagerId, PeerAccess> peers,
       Function<List<BlockManagerId>, Map<BlockManagerId, PeerAccess>> reach,
       List<Block> listed) {

@@ -74,7 +74,12 @@ public final class ArenaRequests implements OwnerRequests {
       if (read != null) {
         return new MetadataRequest(read);
       }
-      locator = new SliceLocator(lookup, blocks.stream().filter(this::isFound).toList());
+      List<Block> found = blocks.stream().filter(this::isFound).toList();
+      if (found.size() < blocks.size() && !access.isRemote()) {
+        // The router has seen it there. To skip it would change the order of the owner's blocks.
+        throw new VerificationException("an output has left the arena");
+      }
+      locator = new SliceLocator(lookup, found);
     }
     if (locator.peek() != null) {
       return new BatchRequest(locator);

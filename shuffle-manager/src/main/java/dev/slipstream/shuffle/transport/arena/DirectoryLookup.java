@@ -27,7 +27,9 @@ final class DirectoryLookup {
   private final Iterator<MapOutputId> wanted;
   private final Deque<DirectoryEntry> found = new ArrayDeque<>();
 
-  /** Adds to {@code outputs}, which other readers share, those that it lacks. */
+  /**
+   * Adds to {@code outputs}, which other readers share, those that it lacks. No entry ever changes.
+   */
   DirectoryLookup(
       ArenaLayout layout, Map<Long, Optional<PeerArena.Output>> outputs, List<MapOutputId> ids) {
     this.layout = layout;
@@ -66,7 +68,7 @@ final class DirectoryLookup {
         found.add(slot);
       } else {
         // For good: an output enters the arena before the tracker lists it, or never.
-        outputs.put(id.mapId(), Optional.empty());
+        outputs.putIfAbsent(id.mapId(), Optional.empty());
       }
     }
   }
@@ -86,7 +88,7 @@ final class DirectoryLookup {
     for (DirectoryEntry slot : slots) {
       copy.limit(copy.limit() + slot.manifestBytes());
       var output = new PeerArena.Output(slot, MapOutputManifest.decode(layout, copy));
-      outputs.put(slot.id().mapId(), Optional.of(output));
+      outputs.putIfAbsent(slot.id().mapId(), Optional.of(output));
     }
   }
 }

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
 
 /** An arena as a reader sees it: a way in, and what it has already looked up there. */
 public final class PeerArena {
@@ -34,17 +35,22 @@ public final class PeerArena {
     return new DirectoryLookup(access.layout(), outputs, ids);
   }
 
-  /** Looks up the outputs of these blocks, which are of one shuffle, and waits for that. */
-  public void lookUp(List<Block> blocks) throws IOException {
+  /**
+   * Looks up the outputs of these blocks, which are of one shuffle, and waits for that.
+   *
+   * @return which of them are in the arena
+   */
+  public Predicate<MapOutputId> lookUp(List<Block> blocks) throws IOException {
     DirectoryLookup lookup = newLookup(blocks);
     for (MetadataRead read = lookup.next(); read != null; read = lookup.next()) {
       read.finish(read.start(access));
     }
+    return id -> lookup.result(id).isPresent();
   }
 
-  /** Whether a lookup has found that the output is not in the arena. */
-  public boolean lacks(MapOutputId id) {
-    return Optional.empty().equals(known.getOrDefault(id.shuffleId(), Map.of()).get(id.mapId()));
+  /** False if a lookup has found that the output is not in the arena. */
+  public boolean mayHave(MapOutputId id) {
+    return !Optional.empty().equals(known.getOrDefault(id.shuffleId(), Map.of()).get(id.mapId()));
   }
 
   public void forget(int shuffleId) {

@@ -96,7 +96,7 @@ final class InboundConnections {
       if (made != null && !accepted.complete(made)) {
         made.channel.close();
       }
-    } catch (Exception | OutOfMemoryError e) {
+    } catch (Exception | Error e) {
       accepted.completeExceptionally(e);
     }
     synchronized (this) {

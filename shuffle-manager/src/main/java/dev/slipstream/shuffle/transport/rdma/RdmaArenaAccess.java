@@ -91,6 +91,14 @@ record RdmaArenaAccess(
 
   /** Reads that were posted, and where they land. */
   private record PostedReads(BufferPool.PooledBuffer buffer, BatchRead batch) {
+    boolean isOver() {
+      try {
+        return batch.poll(Duration.ZERO);
+      } catch (RdmaException e) {
+        return true;
+      }
+    }
+
     void awaitAndRelease() {
       try (buffer) {
         batch.await();
@@ -153,6 +161,7 @@ record RdmaArenaAccess(
       if (over) {
         throw new IOException("the read was cancelled");
       }
+      tryPost();
       over = true;
       PostedReads last = posted != null ? posted : post(pool.leaseBriefly(timeout));
       posted = null;
@@ -173,7 +182,9 @@ record RdmaArenaAccess(
       PostedReads unwanted = posted;
       over = true;
       posted = null;
-      if (unwanted != null) {
+      if (unwanted != null && unwanted.isOver()) {
+        unwanted.buffer.close();
+      } else if (unwanted != null) {
         background.execute(unwanted::awaitAndRelease);
       }
     }

@@ -50,6 +50,7 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
   private static final int OWNER_DEPTH = 16;
   private static final int BACKGROUND_THREADS = 8;
   private static final int ACCEPT_THREADS = 4;
+  private static final int REQUEST_THREADS = 16;
   private static final long MAX_ANSWER_PAUSE_MILLIS = 128;
   private static final int IDLE_THREAD_SECONDS = 10;
   private static final int FRAME_BYTES = 1024;
@@ -106,7 +107,8 @@ public final class RdmaService implements Arena.Registrar, AutoCloseable {
     fileThreads =
         ThreadUtils.newDaemonCachedThreadPool("slipstream-files", threads, IDLE_THREAD_SECONDS);
     requestThreads =
-        ThreadUtils.newDaemonCachedThreadPool("slipstream-requests", threads, IDLE_THREAD_SECONDS);
+        ThreadUtils.newDaemonCachedThreadPool(
+            "slipstream-requests", REQUEST_THREADS, IDLE_THREAD_SECONDS);
     pools = new BudgetedBufferPools(device, budget);
     try {
       readBuffers = new ReadBufferPool(pools, taskSlots, maxBytesInFlight);

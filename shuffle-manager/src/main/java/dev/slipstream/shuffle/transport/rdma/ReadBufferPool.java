@@ -12,8 +12,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * The registered memory that reads of arenas land in: a reader's window for each task slot.
  *
- * <p>A read ahead holds its memory for as long as its task likes. So there are a few more buffers,
- * which are held only during a read, and waiting for one of those cannot deadlock.
+ * <p>A read ahead holds its memory for as long as its task likes. So each slot has one more buffer,
+ * and handshakes have one, which are held only during a read. Waiting for those cannot deadlock.
  */
 final class ReadBufferPool {
   private static final int MAX_READ_BYTES = 1 << 20;
@@ -28,7 +28,7 @@ final class ReadBufferPool {
         (int) Math.max(MAX_READ_BYTES, Math.min(maxBytesInFlight, ArenaAccess.MAX_WINDOW_BYTES));
     int units = taskSlots * (windowBytes / UNIT_BYTES);
     ahead = pools.make(units, UNIT_BYTES, MemoryRegion.Access.LOCAL_WRITE);
-    reserve = pools.make(2 + taskSlots / 4, MAX_READ_BYTES, MemoryRegion.Access.LOCAL_WRITE);
+    reserve = pools.make(taskSlots + 1, MAX_READ_BYTES, MemoryRegion.Access.LOCAL_WRITE);
   }
 
   /** How many bytes one reader may have in flight. */

@@ -13,7 +13,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.OptionalLong;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
@@ -94,15 +93,6 @@ public final class FileTransferClient implements MessageChannel.Listener {
     channel.close();
   }
 
-  private void send(FileTransferMessage.Request request, CompletableFuture<?> answer) {
-    try {
-      channel.send(request.encode());
-    } catch (IOException | RuntimeException | OutOfMemoryError e) {
-      awaited.remove(request.stream());
-      answer.completeExceptionally(e);
-    }
-  }
-
   /** The frames of some ranges, with the next slice on its way while this one is read. */
   private final class SliceRequest implements OwnerRequest {
     private final long id = lastId.incrementAndGet();
@@ -110,7 +100,10 @@ public final class FileTransferClient implements MessageChannel.Listener {
     private final int firstBytes;
     private final TaskContext task;
     private CompletableFuture<FileTransferMessage> answer = new CompletableFuture<>();
-    private OptionalLong waitingSinceNanos = OptionalLong.empty();
+
+    /** When the last request left. Until then the send has its own deadlines. */
+    private CompletableFuture<Long> sentNanos = new CompletableFuture<>();
+
     private long receivedBytes;
     private boolean hasMore = true;
 
@@ -133,25 +126,34 @@ public final class FileTransferClient implements MessageChannel.Listener {
 
     private void askForSlice(int maxBytes) {
       CompletableFuture<FileTransferMessage> next = new CompletableFuture<>();
+      CompletableFuture<Long> sent = new CompletableFuture<>();
       answer = next;
-      waitingSinceNanos = OptionalLong.empty();
+      sentNanos = sent;
       awaited.put(id, next);
       keepAlive.noteUse();
       var request = new FileTransferMessage.Request(id, token, receivedBytes, maxBytes, ranges);
-      sends.add(() -> send(request, next));
+      sends.add(
+          () -> {
+            try {
+              channel.send(request.encode());
+              sent.complete(System.nanoTime());
+            } catch (IOException | RuntimeException | Error e) {
+              awaited.remove(id);
+              next.completeExceptionally(e);
+            }
+          });
     }
 
     /** The owner answers in turn, so it is late only if it has answered nobody here. */
     @Override
     public boolean isAnswered(Duration patience) throws IOException {
-      long sinceNanos = waitingSinceNanos.orElseGet(System::nanoTime);
-      waitingSinceNanos = OptionalLong.of(sinceNanos);
       try {
         answer.get(patience.toNanos(), TimeUnit.NANOSECONDS);
         return true;
       } catch (TimeoutException e) {
         long nowNanos = System.nanoTime();
-        if (Math.min(nowNanos - sinceNanos, nowNanos - heardNanos) > timeout.toNanos()) {
+        if (Math.min(nowNanos - sentNanos.getNow(nowNanos), nowNanos - heardNanos)
+            > timeout.toNanos()) {
           throw channel.fail(
               new IOException("the owner sent nothing in " + timeout.toMillis() + " ms"));
         }

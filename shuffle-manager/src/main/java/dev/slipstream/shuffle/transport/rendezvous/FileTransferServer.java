@@ -50,7 +50,7 @@ public final class FileTransferServer implements MessageChannel.Listener {
       slice.limit(slice.position() + request.maxBytes());
       boolean last = !channel.isOpen() || fill(slice, request);
       answer = new FileTransferMessage.Slice(request.stream(), last, slice.flip());
-    } catch (Exception | OutOfMemoryError e) {
+    } catch (Exception | Error e) {
       // The reader turns to Spark's fetch, and logs this.
       answer = new FileTransferMessage.Refusal(request.stream(), e.toString());
     }
@@ -58,7 +58,7 @@ public final class FileTransferServer implements MessageChannel.Listener {
       channel.send(answer.encode());
     } catch (IOException unsent) {
       channel.fail(unsent);
-    } catch (RuntimeException | OutOfMemoryError e) {
+    } catch (RuntimeException | Error e) {
       // If it escaped this thread, Spark would end the executor.
       channel.fail(new IOException("cannot answer a request: " + e, e));
     }
