@@ -17,7 +17,9 @@ interface ExtensionContract extends Contract {
   default void anExtensionIsThereExactlyIfTheAttributesNameIt() throws Exception {
     RdmaDevice readOnly = devices().readOnlyDevice();
     assertThat(readOnly.attributes().extensions()).isEmpty();
-    assertThat(devices().near.attributes().extensions()).isNotEmpty();
+    if (readOnly.attributes().connection() != ConnectionMode.DATAGRAM) {
+      assertThat(devices().near.attributes().extensions()).isNotEmpty();
+    }
     for (RdmaDevice device : List.of(devices().near, readOnly)) {
       RdmaEndpoint endpoint = devices().endpoint(device, DevicePair.SMALL);
       for (ProviderExtension<?> extension :

@@ -25,7 +25,8 @@ class FabricTcpDatagramTest extends ProviderContract {
     super(
         new FabricProvider(),
         ConnectionMode.DATAGRAM,
-        "libfabric tcp;ofi_rxm on lo",
+        // Through RxM before 1.18.
+        "libfabric tcp",
         FabricTcpConnectedTest::loopback);
   }
 

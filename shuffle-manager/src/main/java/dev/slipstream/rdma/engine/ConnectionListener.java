@@ -37,6 +37,10 @@ public abstract class ConnectionListener {
   private final NativeDevice device;
   private final Map<ByteBuffer, EndpointQueues> invited = new ConcurrentHashMap<>();
 
+  // Kept, since newer libfabrics announce every transfer here too.
+  private final byte[] bytes = new byte[EVENT_BYTES];
+  private final ByteBuffer record = ByteBuffer.wrap(bytes).order(ByteOrder.nativeOrder());
+
   protected ConnectionListener(NativeDevice device) {
     this.device = device;
   }
@@ -64,8 +68,6 @@ public abstract class ConnectionListener {
   }
 
   private void drain() {
-    byte[] bytes = new byte[EVENT_BYTES];
-    ByteBuffer record = ByteBuffer.wrap(bytes).order(ByteOrder.nativeOrder());
     while (nextEvent(bytes) >= 0) {
       long request = record.getLong(REQUEST_OFFSET);
       ConnectionEvent event = EVENTS.get(record.getInt(KIND_OFFSET));

@@ -96,7 +96,9 @@ record FabricPort(
         FabricPort::isSoftware,
         Comparator.comparing((FabricPort port) -> port.rank(options.hostAddress()))
             .thenComparing(port -> SOFTWARE.indexOf(port.core()))
-            .thenComparing(FabricPort::connection));
+            .thenComparing(FabricPort::connection)
+            // Or asking for atomics would bring in a layer, which devices without cannot meet.
+            .thenComparing(port -> !port.provider.equals(port.core())));
   }
 
   private boolean isFit() {
