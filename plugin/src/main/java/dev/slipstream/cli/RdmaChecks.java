@@ -1,6 +1,7 @@
 package dev.slipstream.cli;
 
 import dev.slipstream.common.conf.RdmaSettings;
+import dev.slipstream.rdma.ConnectionMode;
 import dev.slipstream.rdma.DeviceAttributes;
 import dev.slipstream.rdma.DeviceOptions;
 import dev.slipstream.rdma.RdmaDevice;
@@ -8,6 +9,8 @@ import dev.slipstream.rdma.RdmaProvider;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 
 /** The checks of RDMA: what the kernel lists, and then what each provider makes of it. */
 final class RdmaChecks {
@@ -98,13 +101,7 @@ final class RdmaChecks {
             : "For EFA, install AWS's EFA software, which has libfabric. Other cards need only verbs.";
 
     try (RdmaDevice device = provider.open(ANY)) {
-      // Without their addresses, of which each has several.
-      String address = verbs ? " GID .*" : "(?<= on )(\\S+) .*";
-      List<String> ports =
-          provider.list(ANY).stream()
-              .map(port -> port.description().replaceFirst(address, verbs ? "" : "$1"))
-              .distinct()
-              .toList();
+      List<String> ports = verbs ? openEach(provider) : names(provider);
       DeviceAttributes best = device.attributes();
       if (!best.software()) {
         return DoctorFinding.ok(check, best.description()).with(ports);
@@ -121,6 +118,36 @@ final class RdmaChecks {
       }
       String rebuild = "Use a release's jar, or build one where the headers are.";
       return DoctorFinding.problem(check, why, why.contains("built without") ? rebuild : install);
+    }
+  }
+
+  /** Without their addresses, of which each has several. */
+  private static List<String> names(RdmaProvider provider) throws IOException {
+    return provider.list(ANY).stream()
+        .map(port -> port.description().replaceFirst("(?<= on )(\\S+) .*", "$1"))
+        .distinct()
+        .toList();
+  }
+
+  /**
+   * Only an open port knows the traffic class, service level and partition that the host gives it.
+   */
+  private static List<String> openEach(RdmaProvider provider) throws IOException {
+    Map<String, String> ports = new TreeMap<>();
+    for (DeviceAttributes port : provider.list(ANY)) {
+      int number = port.place().port().orElseThrow();
+      ports.computeIfAbsent(
+          port.device() + " port " + number, name -> describe(provider, port.device(), number));
+    }
+    return List.copyOf(ports.values());
+  }
+
+  private static String describe(RdmaProvider provider, String device, int port) {
+    var options = DeviceOptions.builder().allowSoftware(true).connection(ConnectionMode.MANUAL);
+    try (RdmaDevice opened = provider.open(options.device(device).port(port).build())) {
+      return opened.attributes().description();
+    } catch (IOException e) {
+      return String.valueOf(e.getMessage());
     }
   }
 }

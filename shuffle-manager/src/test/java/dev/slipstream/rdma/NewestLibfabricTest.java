@@ -33,6 +33,9 @@ class NewestLibfabricTest {
             "--details=summary",
             "--select-package=dev.slipstream",
             "--exclude-tag=verbs",
+            // Its tcp provider nests epoll sets, of which Linux allows a hundred connected
+            // endpoints.
+            "--exclude-methodname=.*FileTransferClientTest#oneOfAThousandExecutors",
             "--include-classname=.*\\.(FabricTcp.*|FabricPort|PolledDevice|(Datagram)?MessageService|DatagramFiles"
                 + "|FileTransferClient|RdmaTransport|RendezvousRead|RdmaDeviceSelector)Test");
     java.environment().put("LD_LIBRARY_PATH", libraries.toString());

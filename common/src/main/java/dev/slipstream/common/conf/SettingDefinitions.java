@@ -59,7 +59,7 @@ final class SettingDefinitions {
       RDMA.add(
           Setting.names(RdmaSettings.DEVICE),
           "by the executor's address",
-          "A verbs device or a libfabric domain, such as `mlx5_0`, or several to [spread executors over](rdma-shuffle.md#several-cards). Here letter case matters.");
+          "A verbs device or a libfabric domain, such as `mlx5_0`, or several to [spread executors over](rdma-setup.md#several-cards). Here letter case matters.");
   static final Setting<OptionalInt> PORT =
       RDMA.add(
           Setting.index(RdmaSettings.PORT, 1, 255),

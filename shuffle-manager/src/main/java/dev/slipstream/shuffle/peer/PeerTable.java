@@ -18,9 +18,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiFunction;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
@@ -60,16 +58,42 @@ public final class PeerTable implements AutoCloseable {
   /**
    * One handshake, and its result.
    *
-   * @param sinceNanos when it last got on, and once it is over, when it ended; while it waits for a
-   *     thread, this is the clock of all handshakes
    * @param pause before the next, if RDMA fails
    * @param meanwhile what tasks use instead of waiting for it
    */
   private record PeerEntry(
       CompletableFuture<PeerAccess> peer,
-      AtomicReference<LongSupplier> sinceNanos,
+      HandshakeProgress progress,
       Duration pause,
       @Nullable PeerAccess meanwhile) {}
+
+  /** When a handshake last got on, and once it is over, when it ended. */
+  private final class HandshakeProgress {
+    private long sinceNanos = nanoClock.getAsLong();
+    private boolean begun;
+    private boolean over;
+
+    /** The owner also answers after the end, when the connection is kept alive. */
+    synchronized void note() {
+      if (!over) {
+        begun = true;
+        sinceNanos = nanoClock.getAsLong();
+        progressNanos.set(sinceNanos);
+      }
+    }
+
+    synchronized HandshakeProgress end() {
+      note();
+      over = true;
+      return this;
+    }
+
+    /** One that waits for a thread gets on whenever those before it do. */
+    synchronized Duration age() {
+      long lastNanos = begun ? sinceNanos : Math.max(sinceNanos, progressNanos.get());
+      return Duration.ofNanos(nanoClock.getAsLong() - lastNanos);
+    }
+  }
 
   private final Handshake handshake;
   private final ExecutorEventBuffer events;
@@ -146,7 +170,7 @@ public final class PeerTable implements AutoCloseable {
     }
     PeerEntry current = withoutBrokenLink(owner, earlier);
     PeerAccess peer = current.peer.getNow(PeerAccess.UNKNOWN);
-    if (!peer.rdmaFailed() || age(current).compareTo(current.pause) < 0) {
+    if (!peer.rdmaFailed() || current.progress.age().compareTo(current.pause) < 0) {
       return current;
     }
     Duration longer = Collections.min(List.of(current.pause.multipliedBy(2), LONGEST_PAUSE));
@@ -159,7 +183,7 @@ public final class PeerTable implements AutoCloseable {
       return entry;
     }
     peer.close();
-    Duration pause = age(entry).compareTo(LONGEST_PAUSE) > 0 ? FIRST_PAUSE : entry.pause;
+    Duration pause = entry.progress.age().compareTo(LONGEST_PAUSE) > 0 ? FIRST_PAUSE : entry.pause;
     LOG.info(
         "The RDMA connection to executor {} has ended; it is read by tcp for at least {} s",
         owner.executorId(),
@@ -167,33 +191,21 @@ public final class PeerTable implements AutoCloseable {
     events.fellBack(FallbackKinds.PEER_BY_TCP, "its RDMA connection had ended");
     return new PeerEntry(
         CompletableFuture.completedFuture(PeerAccess.unreached(peer.localDirs(), true, true)),
-        new AtomicReference<>(now()),
+        new HandshakeProgress().end(),
         pause,
         null);
   }
 
   private PeerEntry startHandshake(
       BlockManagerId self, BlockManagerId owner, Duration pause, @Nullable PeerAccess meanwhile) {
-    long queuedNanos = nanoClock.getAsLong();
-    AtomicReference<LongSupplier> sinceNanos =
-        new AtomicReference<>(() -> Math.max(queuedNanos, progressNanos.get()));
-    AtomicBoolean over = new AtomicBoolean();
-    // The owner also answers later, when the connection is kept alive.
-    Runnable gotOn =
-        () -> {
-          if (!over.get()) {
-            sinceNanos.set(now());
-            progressNanos.set(nanoClock.getAsLong());
-          }
-        };
+    HandshakeProgress progress = new HandshakeProgress();
     Supplier<PeerAccess> connect =
         () -> {
-          gotOn.run();
+          progress.note();
           try {
-            return handshake.connect(self, owner, gotOn);
+            return handshake.connect(self, owner, progress::note);
           } finally {
-            gotOn.run();
-            over.set(true);
+            progress.end();
           }
         };
     String id = owner.executorId();
@@ -205,21 +217,14 @@ public final class PeerTable implements AutoCloseable {
                   events.fellBack(FallbackKinds.PEER_BY_TCP, "the handshake failed: " + cause);
                   return PeerAccess.UNKNOWN;
                 });
-    return new PeerEntry(peer, sinceNanos, pause, meanwhile);
-  }
-
-  private LongSupplier now() {
-    long nanos = nanoClock.getAsLong();
-    return () -> nanos;
-  }
-
-  private Duration age(PeerEntry entry) {
-    return Duration.ofNanos(nanoClock.getAsLong() - entry.sinceNanos.get().getAsLong());
+    return new PeerEntry(peer, progress, pause, meanwhile);
   }
 
   /** Empty if the handshake has not got on for so long. */
   private Optional<PeerAccess> await(PeerEntry entry, Duration patience, Runnable killCheck) {
-    while (entry.meanwhile == null && !entry.peer.isDone() && age(entry).compareTo(patience) < 0) {
+    while (entry.meanwhile == null
+        && !entry.peer.isDone()
+        && entry.progress.age().compareTo(patience) < 0) {
       try {
         entry.peer.get(KILL_CHECK_MILLIS, TimeUnit.MILLISECONDS);
       } catch (TimeoutException | ExecutionException e) {
@@ -242,7 +247,7 @@ public final class PeerTable implements AutoCloseable {
     LOG.warn(
         "This task reads executor {} by tcp: it has not answered in {} ms",
         owner.executorId(),
-        age(entry).toMillis());
+        entry.progress.age().toMillis());
     events.fellBack(FallbackKinds.PEER_BY_TCP, "it did not answer within " + Settings.PEER_TIMEOUT);
     return Optional.of(PeerAccess.UNKNOWN);
   }
@@ -255,7 +260,7 @@ public final class PeerTable implements AutoCloseable {
       PeerEntry entry = known.computeIfPresent(owner, this::withoutBrokenLink);
       if (entry != null
           && entry.peer.isDone()
-          && entry.peer.join().isObsolete(age(entry))
+          && entry.peer.join().isObsolete(entry.progress.age())
           && known.remove(owner, entry)) {
         entry.peer.join().close();
       }
