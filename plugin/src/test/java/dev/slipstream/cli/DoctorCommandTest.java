@@ -4,13 +4,21 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.slipstream.gpu.cuda.CudaDevice;
+import dev.slipstream.rdma.DeviceAttributes;
+import dev.slipstream.rdma.DeviceOptions;
+import dev.slipstream.rdma.RdmaDevice;
+import dev.slipstream.rdma.RdmaException;
+import dev.slipstream.rdma.RdmaProvider;
 import java.io.IOException;
+import java.lang.reflect.Proxy;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -51,6 +59,45 @@ class DoctorCommandTest {
         .containsExactly(
             "mlx5_0 port 1: ACTIVE, Ethernet, 100 Gb/sec (4X EDR)",
             "  GID 3: 0000:0000:0000:0000:0000:ffff:0a00:0001 RoCE v2 eth2");
+  }
+
+  private static DeviceAttributes port(String device, String description) {
+    var place =
+        new DeviceAttributes.PortPlace(
+            device, OptionalInt.of(1), OptionalInt.empty(), Optional.empty(), false);
+    return new DeviceAttributes(
+        "verbs", device, description, place, null, false, false, null, null, Set.of());
+  }
+
+  @Test
+  void eachVerbsPortIsOpenedOnceToShowItsMarksOrWhyItFails() {
+    RdmaProvider twoCards =
+        new RdmaProvider() {
+          @Override
+          public String name() {
+            return "verbs";
+          }
+
+          @Override
+          public List<DeviceAttributes> list(DeviceOptions options) {
+            return List.of(port("a", "GID 3"), port("a", "GID 0"), port("b", "GID 3"));
+          }
+
+          @Override
+          public RdmaDevice open(DeviceOptions options) throws RdmaException {
+            if (options.device().equals(Optional.of("b"))) {
+              throw new RdmaException("cannot open b");
+            }
+            return (RdmaDevice)
+                Proxy.newProxyInstance(
+                    getClass().getClassLoader(),
+                    new Class<?>[] {RdmaDevice.class},
+                    (proxy, method, arguments) -> port("a", "a (traffic class 106)"));
+          }
+        };
+
+    assertThat(RdmaChecks.provider(twoCards, true).details())
+        .containsExactly("a (traffic class 106)", "cannot open b");
   }
 
   @Test

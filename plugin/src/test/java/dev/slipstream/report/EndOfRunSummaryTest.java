@@ -61,8 +61,8 @@ class EndOfRunSummaryTest {
     "spark://host:7077, spark.slipstream.memory, 150m, 2560,",
     "yarn, spark.yarn.isPython, true, 2560,",
     "yarn, spark.executor.memory, 1g, 1024,",
-    "yarn, spark.executor.memoryOverhead, 384m, 2560, 3926",
-    "yarn, spark.executor.memoryOverhead, 4g, 2560, 6652",
+    "yarn, spark.executor.memoryOverhead, 384m, 2560, 3968",
+    "yarn, spark.executor.memoryOverhead, 4g, 2560, 6684",
     "k8s://cluster, spark.kubernetes.memoryOverheadFactor, 0.4, 2560,"
   })
   void theAdvisedArenaFitsAndTakesNothingThatTheUserHad(

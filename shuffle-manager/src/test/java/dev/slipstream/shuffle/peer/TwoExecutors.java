@@ -62,7 +62,14 @@ public final class TwoExecutors implements HandshakeChannel, AutoCloseable {
     long inFlight = SparkBlockTransfers.maxBytesInFlight(conf);
     Settings settings = Settings.from(conf.setIfMissing(Settings.PEER_TIMEOUT, "60s"));
     owner = new RdmaService(owners, 1, inFlight, settings, budget, clockNanos::get);
-    reader = new RdmaService(readers, 1, inFlight, settings, budget, clockNanos::get);
+    reader =
+        new RdmaService(
+            readers,
+            conf.getInt("spark.executor.cores", 1),
+            inFlight,
+            settings,
+            budget,
+            clockNanos::get);
     store =
         Outputs.newStore(
             arenaMebibytes,

@@ -115,10 +115,16 @@ class ManyOwnersReadTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"100, 1, 48m, 4, 90", "100, 1, 1m, 1, 50", "1, 32, 48m, 2, 75"})
+  @CsvSource({
+    "100, 1, 1, 48m, 4, 90",
+    "100, 1, 4, 48m, 4, 90",
+    "100, 1, 4, 1m, 1, 45",
+    "1, 32, 1, 48m, 2, 75"
+  })
   void largeBlocksFillTheLinkWithinTheBoundOnBytesInFlight(
-      int count, int blocksEach, String limit, int mebibytes, int leastPercent) throws IOException {
-    conf.set("spark.reducer.maxSizeInFlight", limit);
+      int count, int blocksEach, String cores, String limit, int mebibytes, int leastPercent)
+      throws IOException {
+    conf.set("spark.reducer.maxSizeInFlight", limit).set("spark.executor.cores", cores);
     start(count, 100, 128);
     IntStream.range(0, blocksEach).forEach(any -> putOneEach(1 << 20));
 

@@ -82,7 +82,7 @@ public final class ArenaRequests implements OwnerRequests {
       locator = new SliceLocator(lookup, found);
     }
     if (locator.peek() != null) {
-      return new BatchRequest(locator);
+      return new DataRequest(locator);
     }
     MetadataRead read = locator.readIndexes();
     return read == null ? null : new MetadataRequest(read);
@@ -151,14 +151,14 @@ public final class ArenaRequests implements OwnerRequests {
   }
 
   /** Data, followed in the same reads by the generations of the slots that it belongs to. */
-  private final class BatchRequest extends ArenaRequest {
+  private final class DataRequest extends ArenaRequest {
     private final ReadList reads = new ReadList();
     private final List<DirectoryEntry> slots = new ArrayList<>();
     private final int dataBytes;
     private final boolean endsInsideBlock;
 
     /** Begins no further block that it would have to cut, so that other owners can come between. */
-    BatchRequest(SliceLocator from) {
+    DataRequest(SliceLocator from) {
       SliceLocator.Piece next = from.peek();
       while (next != null && room() > 0 && (slots.isEmpty() || next.blockBytes() <= room())) {
         SliceLocator.Piece piece = from.take(room());
