@@ -157,10 +157,9 @@ public final class ArenaRequests implements OwnerRequests {
     private final int dataBytes;
     private final boolean endsInsideBlock;
 
-    /** Begins no further block that it would have to cut, so that other owners can come between. */
     DataRequest(SliceLocator from) {
       SliceLocator.Piece next = from.peek();
-      while (next != null && room() > 0 && (slots.isEmpty() || next.blockBytes() <= room())) {
+      while (next != null && room() > 0 && (slots.isEmpty() || !endsBefore(next))) {
         SliceLocator.Piece piece = from.take(room());
         reads.add(piece.offset(), piece.length());
         if (slots.isEmpty()
@@ -174,6 +173,13 @@ public final class ArenaRequests implements OwnerRequests {
       dataBytes = reads.bytes();
       reads.fence();
       slots.forEach(slot -> reads.add(slot.offset(), Long.BYTES));
+    }
+
+    /**
+     * Remote owners can take turns only where a batch ends with a block. Others fill their batches.
+     */
+    private boolean endsBefore(SliceLocator.Piece next) {
+      return access.isRemote() && next.blockBytes() > room();
     }
 
     private int room() {
