@@ -46,12 +46,16 @@ object LinkJobs {
   }
 
   /** The barrier gives each executor one map, of so many bytes. */
-  private def records(spark: SparkContext, bytesEach: Long): RDD[(Long, Array[Byte])] =
+  private def records(
+      spark: SparkContext,
+      bytesEach: Long,
+      noise: Int = NoiseBytes
+  ): RDD[(Long, Array[Byte])] =
     spark
       .range(0, 2 * bytesEach / RecordBytes, 1, 2)
       .barrier()
       .mapPartitions(
-        _.map(id => (id, randomBytes(id, NoiseBytes) ++ new Array[Byte](RecordBytes - NoiseBytes)))
+        _.map(id => (id, randomBytes(id, noise) ++ new Array[Byte](RecordBytes - noise)))
       )
 
   private def checked(input: RDD[_], output: RDD[_]): Job.Facts =
@@ -65,7 +69,8 @@ object LinkJobs {
 
   /** Takes the link down under a reducer that has had a part of the other executor's block. */
   private def readAcrossAnOutage(spark: SparkContext): Job.Facts = {
-    val input = records(spark, 5 << 20)
+    // An owner that was read by TCP compresses, and the block must still outlast what is in flight.
+    val input = records(spark, 5 << 20, noise = RecordBytes)
     val read = shuffle(input, 1).mapPartitions { unread =>
       val before = ExecutorProbe.ownMetrics().get(VerbsBytes)
       val (early, late) = unread.span(_ => ExecutorProbe.ownMetrics().get(VerbsBytes) == before)
