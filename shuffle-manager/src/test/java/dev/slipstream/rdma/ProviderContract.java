@@ -74,8 +74,14 @@ abstract class ProviderContract
     assertThat(attributes.provider()).isEqualTo(provider.name());
     assertThat(attributes.connection()).isEqualTo(connection);
     assertThat(attributes.description()).startsWith(expectedDescription);
-    assertThat(provider.list(devices().options().allowRemoteWrites(true).build()))
-        .startsWith(attributes);
+    DeviceAttributes listed =
+        provider.list(devices().options().allowRemoteWrites(true).build()).get(0);
+    assertThat(attributes)
+        .usingRecursiveComparison()
+        .ignoringFields("description")
+        .isEqualTo(listed);
+    // An open verbs port adds its marks.
+    assertThat(attributes.description()).startsWith(listed.description());
   }
 
   @Test
