@@ -48,7 +48,8 @@ record NativeShuffleResources(
     List<Throwable> passedOver = new ArrayList<>();
     whyNotTried(conf, transport).map(IOException::new).ifPresent(passedOver::add);
     boolean tried = passedOver.isEmpty();
-    RdmaService rdma = tried ? openRdma(conf, settings, budget, hostname, passedOver) : null;
+    RdmaService rdma =
+        tried ? openRdma(conf, settings, budget, hostname, hasCard, passedOver) : null;
     Optional<String> unusedCard =
         describe(passedOver)
             .filter(why -> tried && rdma == null && hasCard)
@@ -120,6 +121,7 @@ record NativeShuffleResources(
       Settings settings,
       MemoryBudget budget,
       String hostname,
+      boolean hasCard,
       List<Throwable> reasons) {
     TransportType transport = settings.transport();
     String secret =
@@ -136,7 +138,7 @@ record NativeShuffleResources(
         if (candidate == TransportType.FABRIC
             && transport == TransportType.AUTO
             && !settings.rdma().allowSoftwareDevices()
-            && !RdmaSysfs.hasCard()) {
+            && !hasCard) {
           // Loading libfabric starts all its providers, and changes this process's environment.
           reasons.add(new IOException("this host has no RDMA card"));
         } else if (transport.allows(candidate)) {

@@ -114,6 +114,13 @@ final class DevicePair implements AutoCloseable {
     return connect(endpoint(near, SMALL), endpoint(target, SMALL));
   }
 
+  /** The far end answers only when the test polls it, where software does the work. */
+  Pair connectToPolled(RdmaDevice target) throws RdmaException {
+    return connect(
+        endpoint(near, SMALL),
+        endpoint(target, SMALL.withWaiting(EndpointOptions.Waiting.POLLING)));
+  }
+
   Pair connect(RdmaEndpoint caller, RdmaEndpoint listener) throws RdmaException {
     caller.connect(listener.accept(caller.offer()), PATIENCE);
     listener.awaitConnected(PATIENCE);

@@ -33,10 +33,9 @@ class FabricTcpDatagramTest extends ProviderContract {
   /** Returns the other end of a connection whose read into this buffer has timed out. */
   private RdmaEndpoint readFromSilentPeer(BufferPool.PooledBuffer landing) throws Exception {
     RdmaDevice slow = devices().readOnlyDevice();
-    RdmaEndpoint near = devices().endpoint(devices().near, DevicePair.SMALL);
-    RdmaEndpoint far =
-        devices().endpoint(slow, DevicePair.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
-    devices().connect(near, far);
+    DevicePair.Pair pair = devices().connectToPolled(slow);
+    RdmaEndpoint near = pair.near();
+    RdmaEndpoint far = pair.far();
     WorkRequest read =
         DevicePair.readAll(
             devices().filled(slow, 8, MemoryRegion.Access.REMOTE_READ).remote(), landing);

@@ -95,17 +95,12 @@ interface FailureContract extends Contract {
 
   @Test
   default void aLateAnswerNeverLandsInMemoryThatIsFree() throws Exception {
-    RdmaEndpoint near = devices().endpoint(devices().near, DevicePair.SMALL);
     RdmaDevice slow = devices().readOnlyDevice();
-    RdmaEndpoint far =
-        devices().endpoint(slow, DevicePair.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
-    devices().connect(near, far);
+    DevicePair.Pair pair = devices().connectToPolled(slow);
+    RdmaEndpoint near = pair.near();
+    RdmaEndpoint far = pair.far();
     // With datagrams this one keeps the way to the peer open.
-    devices()
-        .connect(
-            devices().endpoint(devices().near, DevicePair.SMALL),
-            devices()
-                .endpoint(slow, DevicePair.SMALL.withWaiting(EndpointOptions.Waiting.POLLING)));
+    devices().connectToPolled(slow);
     RemoteRegion source = devices().filled(slow, 64, MemoryRegion.Access.REMOTE_READ).remote();
     BufferPool.PooledBuffer landing = devices().landing(64);
     DevicePair.Log log = new DevicePair.Log(near);
@@ -166,11 +161,8 @@ interface FailureContract extends Contract {
 
   @Test
   default void aBatchWaitsNoLongerThanAskedAndKeepsItsOwnDeadline() throws Exception {
-    RdmaEndpoint near = devices().endpoint(devices().near, DevicePair.SMALL);
     RdmaDevice slow = devices().readOnlyDevice();
-    RdmaEndpoint far =
-        devices().endpoint(slow, DevicePair.SMALL.withWaiting(EndpointOptions.Waiting.POLLING));
-    devices().connect(near, far);
+    RdmaEndpoint near = devices().connectToPolled(slow).near();
     RemoteRegion source = devices().filled(slow, 8, MemoryRegion.Access.REMOTE_READ).remote();
     ReadBatch batch = new ReadBatch(devices().landing(800));
     while (batch.bytes() < 800) {

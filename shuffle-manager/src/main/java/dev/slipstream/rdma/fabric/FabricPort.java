@@ -132,13 +132,17 @@ record FabricPort(
     return provider.replaceAll(";.*", "");
   }
 
+  private boolean isEfa() {
+    return core().equals("efa");
+  }
+
   boolean has(int feature) {
     return (features & feature) != 0;
   }
 
   boolean isSoftware() {
     // Others, such as psm3 and ucx, may be on a card or on plain TCP.
-    return core().equals("verbs") ? RdmaSysfs.isSoftware(domain) : !core().equals("efa");
+    return core().equals("verbs") ? RdmaSysfs.isSoftware(domain) : !isEfa();
   }
 
   /**
@@ -146,12 +150,12 @@ record FabricPort(
    * it would stay readable for ever.
    */
   boolean announcesCompletions() {
-    return !core().equals("efa");
+    return !isEfa();
   }
 
   /** EFA numbers the messages between two addresses, and a side that forgot would start again. */
   boolean mayForgetPeers() {
-    return !core().equals("efa");
+    return !isEfa();
   }
 
   /** Its verbs provider would send in another class or partition than the user has named. */
@@ -164,7 +168,7 @@ record FabricPort(
 
   private DeviceAttributes.PortPlace place() {
     Optional<String> network =
-        core().equals("efa") ? Optional.of("EFA") : address.flatMap(IpAddresses::subnetOf);
+        isEfa() ? Optional.of("EFA") : address.flatMap(IpAddresses::subnetOf);
     return new DeviceAttributes.PortPlace(
         domain.replaceFirst("-rdm$", ""),
         OptionalInt.empty(),

@@ -16,8 +16,10 @@ import java.net.InetAddress;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.stream.IntStream;
@@ -85,6 +87,8 @@ record VerbsPort(
     }
     Optional<InetAddress> host = options.hostAddress();
     String hostGid = host.map(IpAddresses::toBytes).map(HexFormat.of()::formatHex).orElse("");
+    // Ranking asks the kernel for its interfaces, so each port is ranked once.
+    Map<VerbsPort, Integer> ranks = new HashMap<>();
     return PortSelection.among(
         ports,
         port ->
@@ -93,7 +97,7 @@ record VerbsPort(
                 && options.gidIndex().orElse(port.gidIndex) == port.gidIndex,
         options,
         VerbsPort::isSoftware,
-        Comparator.comparing(port -> port.rank(hostGid, host)));
+        Comparator.comparing(port -> ranks.computeIfAbsent(port, any -> port.rank(hostGid, host))));
   }
 
   /** Lower is better. A link-local GID connects, and then reaches nothing beyond its switch. */

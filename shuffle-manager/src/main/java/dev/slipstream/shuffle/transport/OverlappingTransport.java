@@ -23,6 +23,12 @@ import org.jspecify.annotations.Nullable;
  * list, and owners take turns between blocks. It starts with the first {@link #next}.
  */
 public final class OverlappingTransport implements BlockTransport {
+  /**
+   * It covers a round trip of 2 ms at 2 GB/s, which few tasks deserialize. More would only pin
+   * memory.
+   */
+  public static final int MAX_WINDOW_BYTES = 4 << 20;
+
   /** How long one owner is waited for before the others are looked at. */
   private static final Duration PATIENCE = Duration.ofNanos(900_000);
 

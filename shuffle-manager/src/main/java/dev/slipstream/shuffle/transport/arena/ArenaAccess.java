@@ -17,12 +17,6 @@ public interface ArenaAccess extends AutoCloseable {
   /** How many batches a reader has under way, from all arenas together. */
   int BATCHES_IN_FLIGHT = 4;
 
-  /**
-   * It covers a round trip of 2 ms at 2 GB/s, which few tasks deserialize. More would only pin
-   * memory.
-   */
-  int MAX_WINDOW_BYTES = 4 << 20;
-
   /** Reads that may be under way. End them with {@link #finish} or {@link #cancel}. */
   interface PendingRead {
     /**
@@ -74,9 +68,7 @@ public interface ArenaAccess extends AutoCloseable {
 
   default byte[] read(ReadList reads) throws IOException {
     byte[] bytes = new byte[reads.bytes()];
-    if (bytes.length > 0) {
-      start(reads).finish(bytes);
-    }
+    start(reads).finish(bytes);
     return bytes;
   }
 

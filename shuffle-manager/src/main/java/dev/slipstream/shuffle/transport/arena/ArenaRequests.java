@@ -74,7 +74,7 @@ public final class ArenaRequests implements OwnerRequests {
       if (read != null) {
         return new MetadataRequest(read);
       }
-      List<Block> found = blocks.stream().filter(this::isFound).toList();
+      List<Block> found = blocks.stream().filter(block -> lookup.has(block.output())).toList();
       if (found.size() < blocks.size() && !access.isRemote()) {
         // The router has seen it there. To skip it would change the order of the owner's blocks.
         throw new VerificationException("an output has left the arena");
@@ -88,13 +88,9 @@ public final class ArenaRequests implements OwnerRequests {
     return read == null ? null : new MetadataRequest(read);
   }
 
-  private boolean isFound(Block block) {
-    return lookup.result(block.output()).isPresent();
-  }
-
   @Override
   public boolean lacks(Block block) {
-    return locator != null && !isFound(block);
+    return locator != null && !lookup.has(block.output());
   }
 
   private abstract static class ArenaRequest implements OwnerRequest {

@@ -42,9 +42,14 @@ final class DirectoryLookup {
     return found.isEmpty() ? readBuckets() : readManifests();
   }
 
-  /** Call at the end. Empty if the output is not in the arena. */
-  Optional<PeerArena.Output> result(MapOutputId id) {
-    return Objects.requireNonNull(outputs.get(id.mapId()));
+  /** Call at the end. Whether the output is in the arena. */
+  boolean has(MapOutputId id) {
+    return Objects.requireNonNull(outputs.get(id.mapId())).isPresent();
+  }
+
+  /** An output that the arena {@link #has}. */
+  PeerArena.Output output(MapOutputId id) {
+    return Objects.requireNonNull(outputs.get(id.mapId())).orElseThrow();
   }
 
   private @Nullable MetadataRead readBuckets() {

@@ -45,7 +45,7 @@ public final class PeerArena {
     for (MetadataRead read = lookup.next(); read != null; read = lookup.next()) {
       read.finish(read.start(access));
     }
-    return id -> lookup.result(id).isPresent();
+    return lookup::has;
   }
 
   /** False if a lookup has found that the output is not in the arena. */

@@ -92,7 +92,7 @@ final class SliceLocator {
 
   /** Puts back the blocks that lie too far on: an index is read whole between two of them. */
   private IndexedBlocks addIndexReads(List<Block> blocks, ReadList reads) throws IOException {
-    PeerArena.Output output = lookup.result(blocks.get(0).output()).orElseThrow();
+    PeerArena.Output output = lookup.output(blocks.get(0).output());
     int span = INDEX_BYTES_AT_ONCE / PartitionedRun.ENTRY_BYTES / Math.max(1, output.runs().size());
     int start = blocks.get(0).partition();
     int taken = (int) blocks.stream().takeWhile(each -> each.partition() - start <= span).count();

@@ -4,7 +4,7 @@ import dev.slipstream.rdma.BufferPool;
 import dev.slipstream.rdma.MemoryRegion;
 import dev.slipstream.rdma.RdmaException;
 import dev.slipstream.rdma.messages.BufferPoolFactory;
-import dev.slipstream.shuffle.transport.arena.ArenaAccess;
+import dev.slipstream.shuffle.transport.OverlappingTransport;
 import java.io.IOException;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
@@ -25,7 +25,9 @@ final class ReadBufferPool {
 
   ReadBufferPool(BufferPoolFactory pools, int taskSlots, long maxBytesInFlight) throws IOException {
     windowBytes =
-        (int) Math.max(MAX_READ_BYTES, Math.min(maxBytesInFlight, ArenaAccess.MAX_WINDOW_BYTES));
+        (int)
+            Math.max(
+                MAX_READ_BYTES, Math.min(maxBytesInFlight, OverlappingTransport.MAX_WINDOW_BYTES));
     int units = taskSlots * (windowBytes / UNIT_BYTES);
     ahead = pools.make(units, UNIT_BYTES, MemoryRegion.Access.LOCAL_WRITE);
     reserve = pools.make(taskSlots + 1, MAX_READ_BYTES, MemoryRegion.Access.LOCAL_WRITE);

@@ -7,7 +7,6 @@ import dev.slipstream.shuffle.transport.BlockTransport;
 import dev.slipstream.shuffle.transport.OverlappingTransport;
 import dev.slipstream.shuffle.transport.OwnerRequests;
 import dev.slipstream.shuffle.transport.ReadContext;
-import dev.slipstream.shuffle.transport.arena.ArenaAccess;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -20,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 public final class RendezvousRequests implements OwnerRequests {
   /** The window, the slice that is being read, and the one after it. */
   public static final long MAX_BUFFER_BYTES =
-      ArenaAccess.MAX_WINDOW_BYTES + 2L * FileTransferMessage.MAX_BYTES;
+      OverlappingTransport.MAX_WINDOW_BYTES + 2L * FileTransferMessage.MAX_BYTES;
 
   private static final int MIN_SLICE_BYTES = 4096;
 
