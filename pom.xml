@@ -45,6 +45,7 @@
     <spark.version>4.3.0</spark.version>
     <scala.version>2.13.18</scala.version>
     <scala.binary.version>2.13</scala.binary.version>
+    <shuffle.base>${project.build.directory}/slipstream-shuffle_${scala.binary.version}-${project.version}</shuffle.base>
     <junit.version>6.1.3</junit.version>
     <onnxruntime.version>1.29.0</onnxruntime.version>
     <protobuf.version>4.33.5</protobuf.version>
@@ -140,6 +141,19 @@
         <plugin>
           <artifactId>maven-install-plugin</artifactId>
           <version>3.1.4</version>
+          <executions>
+            <!-- The modules that make such a jar give this a phase. -->
+            <execution>
+              <id>shuffle-jar</id>
+              <goals>
+                <goal>install-file</goal>
+              </goals>
+              <configuration>
+                <file>${shuffle.base}.jar</file>
+                <pomFile>${shuffle.base}.pom</pomFile>
+              </configuration>
+            </execution>
+          </executions>
         </plugin>
         <plugin>
           <groupId>org.codehaus.mojo</groupId>
@@ -156,7 +170,7 @@
           <version>3.6.4</version>
         </plugin>
 
-        <!-- The rest make the one jar, for each version of Scala alike. -->
+        <!-- The rest make the jars, for each version of Scala alike. -->
         <plugin>
           <artifactId>maven-antrun-plugin</artifactId>
           <version>3.1.0</version>
@@ -183,6 +197,18 @@
                 <target>
                   <property name="compile.path" refid="maven.compile.classpath"/>
                   <ant antfile="${root}/plugin/packaging.xml" target="list-spark-references"/>
+                </target>
+              </configuration>
+            </execution>
+            <execution>
+              <id>shuffle-jar</id>
+              <phase>package</phase>
+              <goals>
+                <goal>run</goal>
+              </goals>
+              <configuration>
+                <target>
+                  <ant antfile="${root}/plugin/packaging.xml" target="shuffle-jar"/>
                 </target>
               </configuration>
             </execution>

@@ -1,7 +1,8 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The steps of making the one jar that no Maven plugin has. The root POM calls them. -->
+<!-- The steps of making the jars that no Maven plugin has. The root POM calls them. -->
 <project name="packaging">
   <property name="nested" location="${project.build.outputDirectory}/META-INF/slipstream"/>
+  <property name="base" value="${project.build.directory}/${project.artifactId}-${project.version}"/>
 
   <!-- JNI libraries cannot be relocated, so each stays a jar, for a class loader of its own. -->
   <target name="nest" depends="nest-onnxruntime">
@@ -56,8 +57,31 @@
     </list>
   </target>
 
+  <!-- The full jar less the models, so the two cannot differ in anything else. -->
+  <target name="shuffle-jar">
+    <delete file="${shuffle.base}.jar"/>
+    <zip destfile="${shuffle.base}.jar">
+      <zipfileset src="${base}.jar">
+        <exclude name="dev/slipstream/gpu/**"/>
+        <exclude name="dev/slipstream/model/**"/>
+        <exclude name="dev/slipstream/search/**"/>
+        <exclude name="dev/slipstream/shaded/**"/>
+        <exclude name="dev/slipstream/sql/**"/>
+        <exclude name="dev/slipstream/natives/kernels.ptx"/>
+        <exclude name="META-INF/slipstream/*.jar"/>
+        <exclude name="META-INF/slipstream/sql.references"/>
+        <exclude name="META-INF/maven/**"/>
+      </zipfileset>
+    </zip>
+    <copy file="${project.build.directory}/.flattened-pom.xml" tofile="${shuffle.base}.pom" overwrite="true"/>
+    <replace file="${shuffle.base}.pom">
+      <replacefilter token="slipstream_" value="slipstream-shuffle_"/>
+      <replacefilter token="Slipstream for" value="Slipstream's shuffle for"/>
+      <replacefilter token=" and replayed CUDA graphs" value=""/>
+    </replace>
+  </target>
+
   <target name="release">
-    <property name="base" value="${project.build.directory}/${project.artifactId}-${project.version}"/>
     <exec executable="${root}/build-support/check-release" failonerror="true">
       <arg value="${base}.jar"/>
     </exec>
@@ -83,5 +107,7 @@
       </fileset>
     </javadoc>
     <jar destfile="${base}-javadoc.jar" basedir="${project.build.directory}/javadoc"/>
+    <copy file="${base}-sources.jar" tofile="${shuffle.base}-sources.jar"/>
+    <copy file="${base}-javadoc.jar" tofile="${shuffle.base}-javadoc.jar"/>
   </target>
 </project>

@@ -114,6 +114,10 @@
         <artifactId>maven-shade-plugin</artifactId>
       </plugin>
       <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>flatten-maven-plugin</artifactId>
+      </plugin>
+      <plugin>
         <artifactId>maven-antrun-plugin</artifactId>
         <executions>
           <execution>
@@ -125,14 +129,20 @@
             <configuration>
               <target>
                 <copy file="${project.build.directory}/${project.build.finalName}.jar" todir="${root}/plugin/target"/>
+                <copy file="${shuffle.base}.jar" todir="${root}/plugin/target"/>
               </target>
             </configuration>
           </execution>
         </executions>
       </plugin>
       <plugin>
-        <groupId>org.codehaus.mojo</groupId>
-        <artifactId>flatten-maven-plugin</artifactId>
+        <artifactId>maven-install-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>shuffle-jar</id>
+            <phase>install</phase>
+          </execution>
+        </executions>
       </plugin>
     </plugins>
   </build>

@@ -2,6 +2,7 @@ package dev.slipstream;
 
 import dev.slipstream.cli.DoctorCommand;
 import dev.slipstream.cli.ExplainCommand;
+import dev.slipstream.cli.JarCommand;
 import dev.slipstream.common.compat.BuildInfo;
 import dev.slipstream.rdma.link.LinkCommand;
 import java.io.PrintWriter;
@@ -14,10 +15,11 @@ import java.util.stream.Stream;
 public final class CommandLine {
   private static final String USAGE =
       """
-      usage: java -jar slipstream_*.jar COMMAND [--help]
+      usage: slipstream COMMAND [--help], or java -jar JAR COMMAND [--help]
         doctor    checks this host, and prints the settings to paste
         link      checks RDMA between two hosts, and prints its latency and bandwidth
-        explain   prints a model's Spark types, and whether it runs on the GPU\
+        explain   prints a model's Spark types, and whether it runs on the GPU
+        jar       prints the jar's path, for --jars\
       """;
 
   private CommandLine() {}
@@ -31,7 +33,14 @@ public final class CommandLine {
         switch (command) {
           case "doctor" -> DoctorCommand.run(rest, out, err);
           case "link" -> LinkCommand.run(rest, out, err);
-          case "explain" -> ExplainCommand.run(rest, out, err);
+          case "explain" -> {
+            if (BuildInfo.CURRENT.hasModels()) {
+              yield ExplainCommand.run(rest, out, err);
+            }
+            err.println(BuildInfo.CURRENT.needsFullJar("explain"));
+            yield 2;
+          }
+          case "jar" -> JarCommand.run(rest, out, err);
           case "--version" -> {
             out.println(BuildInfo.CURRENT.jarName());
             yield 0;

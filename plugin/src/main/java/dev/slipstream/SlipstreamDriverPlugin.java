@@ -31,7 +31,10 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
   private static final String SQL_EXTENSIONS = "spark.sql.extensions";
 
   /** By name, since Spark SQL need not be on the class path. */
-  private static final String OUR_EXTENSIONS = "dev.slipstream.sql.SlipstreamExtensions";
+  private static final String OUR_EXTENSIONS =
+      BuildInfo.CURRENT.hasModels()
+          ? "dev.slipstream.sql.SlipstreamExtensions"
+          : "dev.slipstream.ShuffleOnlyExtensions";
 
   private volatile @Nullable SparkContext spark;
   private volatile @Nullable ReportAggregator aggregator;
@@ -54,7 +57,9 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
     }
     this.spark = spark;
     aggregator = new ReportAggregator(BuildInfo.CURRENT.version(), System::currentTimeMillis);
-    engines = ExecutorEngines.startOnDriver(context);
+    if (BuildInfo.CURRENT.hasModels()) {
+      engines = ExecutorEngines.startOnDriver(context);
+    }
     addSqlExtensions(conf);
     if (whyStock.isEmpty()) {
       shuffle = DriverShuffleCoordinator.start(spark, conf, settings);

@@ -40,7 +40,9 @@ final class SlipstreamExecutorPlugin implements ExecutorPlugin {
     ExecutorCounters counters = new ExecutorCounters(context.metricRegistry());
     MemoryBudget budget = OffHeapHeadroom.budget(context.conf(), OffHeapHeadroom.Host.current());
     budget.publish(counters::gauge);
-    engines = ExecutorEngines.start(context, budget, counters);
+    if (BuildInfo.CURRENT.hasModels()) {
+      engines = ExecutorEngines.start(context, budget, counters);
+    }
     if (decisions.runsShuffle()) {
       shuffle = ExecutorShuffleEnv.start(context, settings, budget, counters);
     }

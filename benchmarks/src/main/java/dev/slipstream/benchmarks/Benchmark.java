@@ -109,7 +109,13 @@ public final class Benchmark {
                   + contender.settings().getOrDefault("spark.driver.extraClassPath", "")));
     }
     application.set(part.settings()).set(options.settings).set(contender.settings());
-    return contender.hasPlugin() ? application.withPlugin() : application;
+    return switch (contender.jar()) {
+      case NONE -> application;
+      case SHUFFLE ->
+          application.withPlugin(SparkApplication.shuffleJar(SparkApplication.pluginJar()));
+      case FULL -> application.withPlugin();
+      case UNUSED -> application.withJar(SparkApplication.pluginJar());
+    };
   }
 
   private static Path tpchJar() throws IOException {

@@ -117,7 +117,9 @@ final class BenchmarkOptions {
     Map<String, String> settings = new HashMap<>();
     read.stringPropertyNames().forEach(key -> settings.put(key, read.getProperty(key).strip()));
     return new SparkSetup(
-        "peer: " + file.getFileName().toString().replaceFirst("\\.[^.]*$", ""), false, settings);
+        "peer: " + file.getFileName().toString().replaceFirst("\\.[^.]*$", ""),
+        SparkSetup.PluginJar.NONE,
+        settings);
   }
 
   /** Stock Spark always runs, since all others are set against it. */

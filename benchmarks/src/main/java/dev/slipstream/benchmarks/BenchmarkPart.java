@@ -19,7 +19,7 @@ enum BenchmarkPart {
   WIDE(new JobSchedule(1, 2), List.of(BenchmarkJobs.WIDE)),
   FAT(new JobSchedule(1, 3), List.of(BenchmarkJobs.FAT_MAPS));
 
-  private static final int COLD_STARTS = 7;
+  private static final int COLD_STARTS = 11;
 
   /** MiB of map output that a job leaves on each of two executors at scale 1. */
   private static final Map<String, Integer> OUTPUT_MIB =
@@ -71,6 +71,10 @@ enum BenchmarkPart {
       }
       if (this != SERVICE && this != ENCRYPTED) {
         heats.add(new ApplicationRun(SparkSetup.SLIPSTREAM, jobs));
+      }
+      if (this == COLD) {
+        heats.add(new ApplicationRun(SparkSetup.SMALL_JAR, jobs));
+        heats.add(new ApplicationRun(SparkSetup.COPYING_ONLY, jobs));
       }
       peers.forEach(peer -> heats.add(new ApplicationRun(peer, jobs)));
     }

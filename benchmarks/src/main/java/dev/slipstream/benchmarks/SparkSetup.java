@@ -5,9 +5,21 @@ import java.util.HashMap;
 import java.util.Map;
 
 /** One way to set Spark up. */
-record SparkSetup(String name, boolean hasPlugin, Map<String, String> settings) {
-  static final SparkSetup STOCK = new SparkSetup("stock", false, Map.of());
-  static final SparkSetup SLIPSTREAM = new SparkSetup("Slipstream", true, Map.of());
+record SparkSetup(String name, PluginJar jar, Map<String, String> settings) {
+  enum PluginJar {
+    NONE,
+    SHUFFLE,
+    FULL,
+    /** The full jar is sent to the executors, and the plugin is not turned on. */
+    UNUSED
+  }
+
+  static final SparkSetup STOCK = new SparkSetup("stock", PluginJar.NONE, Map.of());
+  static final SparkSetup SLIPSTREAM = new SparkSetup("Slipstream", PluginJar.FULL, Map.of());
+  static final SparkSetup SMALL_JAR =
+      new SparkSetup("Slipstream, small jar", PluginJar.SHUFFLE, Map.of());
+  static final SparkSetup COPYING_ONLY =
+      new SparkSetup("stock, copying the full jar", PluginJar.UNUSED, Map.of());
 
   /** What a container of the default size has, on a cluster with no RDMA. */
   static final SparkSetup NO_ARENA =
@@ -20,7 +32,7 @@ record SparkSetup(String name, boolean hasPlugin, Map<String, String> settings) 
   static final SparkSetup TUNED =
       new SparkSetup(
           "stock, tuned",
-          false,
+          PluginJar.NONE,
           Map.of(
               "spark.shuffle.checksum.enabled", "false",
               "spark.shuffle.compress", "false",
@@ -35,7 +47,7 @@ record SparkSetup(String name, boolean hasPlugin, Map<String, String> settings) 
     String jar = SparkApplication.COMET_JAR.toString();
     return new SparkSetup(
         "Comet",
-        false,
+        PluginJar.NONE,
         Map.of(
             "spark.driver.extraClassPath", jar,
             "spark.executor.extraClassPath", jar,
@@ -51,10 +63,10 @@ record SparkSetup(String name, boolean hasPlugin, Map<String, String> settings) 
   SparkSetup with(String key, String value) {
     Map<String, String> changed = new HashMap<>(settings);
     changed.put(key, value);
-    return new SparkSetup(name, hasPlugin, changed);
+    return new SparkSetup(name, jar, changed);
   }
 
   SparkSetup variant(String suffix) {
-    return new SparkSetup(name + ", " + suffix, hasPlugin, settings);
+    return new SparkSetup(name + ", " + suffix, jar, settings);
   }
 }

@@ -58,7 +58,8 @@ class BenchmarkOptionsTest {
 
     assertThat(BenchmarkOptions.parse(List.of("--peer", file.toString())).peers)
         .containsExactly(
-            new SparkSetup("peer: other", false, Map.of("spark.a", "1", "spark.c", "2")));
+            new SparkSetup(
+                "peer: other", SparkSetup.PluginJar.NONE, Map.of("spark.a", "1", "spark.c", "2")));
   }
 
   @Test

@@ -5,6 +5,7 @@ import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.common.compat.SparkVersionCheck;
 import dev.slipstream.model.text.TextTask;
 import dev.slipstream.sql.engine.SqlFunctionTarget;
+import dev.slipstream.sql.expressions.CallArguments;
 import dev.slipstream.sql.expressions.FunctionBuilders;
 import dev.slipstream.sql.expressions.PredictExpression;
 import dev.slipstream.sql.expressions.QuerySettings;
@@ -79,6 +80,11 @@ public final class SlipstreamExtensions
       addFunction(
           extensions, task.functionName(), usageOf(task), all -> FunctionBuilders.text(task, all));
     }
+    addFunction(
+        extensions,
+        CallArguments.OPTION_FUNCTION,
+        "_FUNC_(name, value) - Stands for the named argument name => value, which a DataFrame cannot write.",
+        CallArguments::option);
     extensions.injectCheckRule(session -> CheckModelVersions::check);
     extensions.injectOptimizerRule(session -> new PullCallsIntoProjections());
     extensions.injectPreCBORule(PushCallsBelowJoins::new);

@@ -68,7 +68,9 @@ public final class DoctorCommand {
     findings.add(RdmaChecks.provider(new VerbsProvider(), rdma.hasDevice() && !rdma.hasOnlyEfa()));
     findings.add(RdmaChecks.provider(new FabricProvider(), rdma.hasOnlyEfa()));
     findings.add(MemoryChecks.memlock(host, rdma.hasDevice()));
-    findings.addAll(GpuChecks.run(host));
+    if (BuildInfo.CURRENT.hasModels()) {
+      findings.addAll(GpuChecks.run(host));
+    }
     return new DoctorReport(findings, settings(findings));
   }
 
@@ -79,9 +81,10 @@ public final class DoctorCommand {
   private static DoctorFinding jar() {
     return DoctorFinding.ok(
         "jar",
-        "Slipstream %s for Spark %s, on Java %d, %s %s"
+        "Slipstream %s%s for Spark %s, on Java %d, %s %s"
             .formatted(
                 BuildInfo.CURRENT.version(),
+                BuildInfo.CURRENT.hasModels() ? "" : ", the shuffle alone,",
                 isForSpark35() ? "3.5" : "4.0 to 4.3",
                 Runtime.version().feature(),
                 System.getProperty("os.name"),

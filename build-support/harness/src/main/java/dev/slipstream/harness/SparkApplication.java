@@ -76,7 +76,11 @@ public final class SparkApplication {
 
   /** Adds the one jar and the one setting, as a user would. */
   public SparkApplication withPlugin() throws IOException {
-    return withJar(pluginJar()).set("spark.plugins", "dev.slipstream.SlipstreamPlugin");
+    return withPlugin(pluginJar());
+  }
+
+  public SparkApplication withPlugin(Path jar) {
+    return withJar(jar).set("spark.plugins", "dev.slipstream.SlipstreamPlugin");
   }
 
   public static Path pluginJar() throws IOException {
@@ -85,6 +89,12 @@ public final class SparkApplication {
       throw new IOException("the plugin is not built: run mvn -DskipTests package");
     }
     return jar;
+  }
+
+  /** The small jar that lies beside a full one. */
+  public static Path shuffleJar(Path fullJar) {
+    return fullJar.resolveSibling(
+        fullJar.getFileName().toString().replace("slipstream_", "slipstream-shuffle_"));
   }
 
   /** Where the build puts it. */

@@ -7,8 +7,12 @@ import java.net.URLDecoder;
 import java.nio.charset.StandardCharsets;
 import java.util.Properties;
 
-/** Which jar this is. It needs no Spark. */
-public record BuildInfo(String version, String scalaVersion) {
+/**
+ * Which jar this is. It needs no Spark.
+ *
+ * @param hasModels false for the jar that holds the shuffle alone
+ */
+public record BuildInfo(String version, String scalaVersion, boolean hasModels) {
   public static final String PLUGIN = "dev.slipstream.SlipstreamPlugin";
   public static final String SHUFFLE_MANAGER = "dev.slipstream.shuffle.SlipstreamShuffleManager";
   public static final BuildInfo CURRENT = read();
@@ -17,7 +21,9 @@ public record BuildInfo(String version, String scalaVersion) {
     try (InputStream in = BuildInfo.class.getResourceAsStream("build.properties")) {
       Properties facts = new Properties();
       facts.load(in);
-      return new BuildInfo(facts.getProperty("version"), facts.getProperty("scala"));
+      boolean hasModels =
+          BuildInfo.class.getResource("/dev/slipstream/sql/SlipstreamExtensions.class") != null;
+      return new BuildInfo(facts.getProperty("version"), facts.getProperty("scala"), hasModels);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -40,6 +46,20 @@ public record BuildInfo(String version, String scalaVersion) {
   }
 
   public String jarName() {
-    return "slipstream_" + scalaVersion + "-" + version + ".jar";
+    return (hasModels ? "slipstream_" : "slipstream-shuffle_")
+        + scalaVersion
+        + "-"
+        + version
+        + ".jar";
+  }
+
+  public BuildInfo withModels(boolean wanted) {
+    return new BuildInfo(version, scalaVersion, wanted);
+  }
+
+  /** The error for a use of {@code what} that the shuffle's jar cannot serve. */
+  public String needsFullJar(String what) {
+    return "%s needs the full jar, %s, in place of %s, which holds only the shuffle"
+        .formatted(what, withModels(true).jarName(), ownPath());
   }
 }

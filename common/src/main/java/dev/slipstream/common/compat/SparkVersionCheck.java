@@ -39,7 +39,7 @@ public record SparkVersionCheck(BuildInfo jar, String sparkVersion, String scala
     if (scala.equals(jar.scalaVersion())) {
       return Optional.empty();
     }
-    String right = new BuildInfo(jar.version(), scala).jarName();
+    String right = new BuildInfo(jar.version(), scala, jar.hasModels()).jarName();
     return Optional.of(here + ", so in place of " + jar.jarName() + " it needs:" + linesFor(right));
   }
 

@@ -9,7 +9,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class SparkVersionCheckTest {
   private static Optional<String> mismatch(String jarScala, String spark, String scala) {
-    return new SparkVersionCheck(new BuildInfo("1.2.3", jarScala), spark, scala).mismatch();
+    return new SparkVersionCheck(new BuildInfo("1.2.3", jarScala, true), spark, scala).mismatch();
   }
 
   @ParameterizedTest

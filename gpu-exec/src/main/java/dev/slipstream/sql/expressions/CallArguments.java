@@ -1,5 +1,6 @@
 package dev.slipstream.sql.expressions;
 
+import dev.slipstream.common.compat.AnalysisErrors;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -16,6 +17,17 @@ import org.apache.spark.sql.types.StringType;
  * @param options by name in lower case, as stripped text
  */
 public record CallArguments(List<Expression> positional, Map<String, String> options) {
+  /** What the Python package calls, since PySpark cannot name the argument of a function. */
+  public static final String OPTION_FUNCTION = "slipstream_option";
+
+  public static Expression option(List<Expression> nameAndValue) {
+    if (nameAndValue.size() != 2 || constantText(nameAndValue.get(0)).isEmpty()) {
+      throw AnalysisErrors.of(OPTION_FUNCTION + " takes an option's name in quotes, and its value");
+    }
+    return new NamedArgumentExpression(
+        constantText(nameAndValue.get(0)).get(), nameAndValue.get(1));
+  }
+
   /** Refuses an option that is not among the {@code known}, or that is no constant. */
   static CallArguments of(String function, List<Expression> all, List<String> known) {
     List<Expression> positional = new ArrayList<>();

@@ -1,5 +1,6 @@
 package dev.slipstream.sql.expressions;
 
+import dev.slipstream.common.compat.AnalysisErrors;
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuSettings;

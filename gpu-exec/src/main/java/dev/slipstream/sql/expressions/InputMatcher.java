@@ -1,5 +1,6 @@
 package dev.slipstream.sql.expressions;
 
+import dev.slipstream.common.compat.AnalysisErrors;
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.model.tensor.ModelPort;
 import dev.slipstream.model.tensor.Shape;

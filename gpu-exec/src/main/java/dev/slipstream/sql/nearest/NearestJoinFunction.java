@@ -1,9 +1,9 @@
 package dev.slipstream.sql.nearest;
 
+import dev.slipstream.common.compat.AnalysisErrors;
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.search.Ranking;
 import dev.slipstream.search.VectorMetric;
-import dev.slipstream.sql.expressions.AnalysisErrors;
 import dev.slipstream.sql.expressions.CallArguments;
 import dev.slipstream.sql.nearest.NearestJoin.JoinSide;
 import java.util.ArrayList;

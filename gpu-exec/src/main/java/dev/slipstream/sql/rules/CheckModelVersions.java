@@ -1,8 +1,8 @@
 package dev.slipstream.sql.rules;
 
+import dev.slipstream.common.compat.AnalysisErrors;
 import dev.slipstream.common.compat.ScalaCollections;
 import dev.slipstream.sql.engine.SqlFunctionTarget;
-import dev.slipstream.sql.expressions.AnalysisErrors;
 import dev.slipstream.sql.expressions.PredictExpression;
 import dev.slipstream.sql.files.ModelVersion;
 import java.util.HashMap;

@@ -1,4 +1,4 @@
-package dev.slipstream.sql.expressions;
+package dev.slipstream.common.compat;
 
 import org.apache.spark.sql.AnalysisException;
 import org.apache.spark.unsafe.Platform;
