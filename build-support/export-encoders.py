@@ -18,11 +18,11 @@ from pathlib import Path
 
 os.environ["HF_HUB_OFFLINE"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
+import export_with_torch  # noqa: E402
 import onnx  # noqa: E402
 import tokenizers  # noqa: E402
 import torch  # noqa: E402
 import transformers  # noqa: E402
-import export_with_torch  # noqa: E402
 from sentence_transformers import CrossEncoder, SentenceTransformer, models  # noqa: E402
 from tokenizers import normalizers, pre_tokenizers, processors, trainers  # noqa: E402
 

@@ -66,19 +66,52 @@ install_test_tool() {
   fi
 }
 
+# Installs the packages $2... with pip, in a virtual environment in the folder $1 of the tools, unless they are there.
+install_python_packages() {
+  local prefix=$SLIPSTREAM_TEST_TOOLS/$1
+  shift
+  ! grep -qsxF -- "$*" "$prefix/installed" || return 0
+  python3 -c 'import ensurepip' 2> /dev/null || install_packages python3-venv
+  echo "Installing with pip into $prefix: $*"
+  python3 -m venv --clear "$prefix" && "$prefix/bin/pip" install --quiet "$@" && echo "$*" > "$prefix/installed"
+}
+
+# What the Python package is linted and tested with: pip's PySpark 4 and 3.5.
+install_python_tools() {
+  install_python_packages python-4 'pyspark[connect]==4.3.0' 'pandas<3' pytest huggingface_hub hatchling ruff==0.17.8 mypy==2.5.0
+  install_python_packages python-3.5 'pyspark[connect]==3.5.7' 'pandas<3' pytest huggingface_hub
+}
+
 install_newest_libfabric() {
   command -v micromamba > /dev/null || return 0
   install_test_tool libfabric libfabric
 }
 
+# NVIDIA's compiler, from NVIDIA's own wheels. It needs no GPU.
+install_nvcc() {
+  install_packages g++
+  ! find_nvcc > /dev/null || return 0
+  if install_python_packages nvcc-wheels 'cuda-toolkit[nvcc,cccl]==13.0.*'; then
+    ln -sfT "$SLIPSTREAM_TEST_TOOLS"/nvcc-wheels/lib/python3*/site-packages/nvidia/cu13 "$SLIPSTREAM_TEST_TOOLS/nvcc"
+  else
+    echo "That failed, so the jar will have no GPU kernels."
+  fi
+}
+
+# All that a jar with RDMA and the GPU's kernels is built with.
+install_jar_tools() {
+  install_build_tools
+  install_verbs
+  install_nvcc
+}
+
 # What builds the kernels and the emulated driver, and ONNX's own operator tests.
 install_gpu_tools() {
-  install_packages g++
+  install_nvcc
   if ! command -v micromamba > /dev/null; then
     echo "There is no micromamba on the PATH, so the GPU tests that need files from conda-forge will be skipped."
     return
   fi
-  find_nvcc > /dev/null || install_test_tool nvcc cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev cuda-version=13.0
   install_test_tool onnx --no-deps onnx=1.22
 }
 
@@ -136,7 +169,7 @@ install_user_tools() {
   [ "$SLIPSTREAM_FULL_TESTS" = false ] || install_packages chromium fonts-dejavu-core
   command -v micromamba > /dev/null || return 0
   install_test_tool java openjdk=25
-  install_test_tool pyspark python=3.12 pyspark=4.1 grpcio grpcio-status googleapis-common-protos zstandard
+  [ "$SLIPSTREAM_FULL_TESTS" = false ] || install_test_tool pyspark python=3.12 pyspark=4.1 grpcio grpcio-status googleapis-common-protos zstandard
 }
 
 # sentence-transformers, and the models $@ of build-support/fetch-text-models.py, exported as a user would.

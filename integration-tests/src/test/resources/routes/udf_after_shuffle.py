@@ -1,7 +1,8 @@
 """PySpark: Python functions on both sides of a shuffle, and a model. Prints 'right' if all are."""
 import sys
 
-from pyspark.sql import SparkSession, functions as F
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 
 spark = SparkSession.builder.getOrCreate()
 shuffled = spark.range(0, 20000, 1, 6).repartition(5, F.col("id") % 100)

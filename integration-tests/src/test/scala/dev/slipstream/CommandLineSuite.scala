@@ -56,13 +56,30 @@ class CommandLineSuite extends AnyFunSuite {
     assert(doctor.status == 3 && doctor.out.contains("and this is riscv64"), doctor)
   }
 
+  test("the shuffle's jars are under 8 MB, and their commands need nothing of the models") {
+    for (small <- Seq("4.3", "3.5").map(jarFor).map(SparkApplication.shuffleJar)) {
+      assert(Files.size(small) < 8000000)
+      val doctor = java("-jar", small.toString, "doctor")
+      assert(doctor.err.isEmpty && doctor.out.contains("the shuffle alone"), doctor)
+      val explained = java("-jar", small.toString, "explain", "model.onnx")
+      assert(explained.status == 2 && explained.err.contains("needs the full jar, slipstream_2."))
+    }
+  }
+
   test("help exits with 0, and a bad argument with 2 and its name") {
-    for (command <- Seq("doctor", "explain", "link")) {
+    for (command <- Seq("doctor", "explain", "link", "jar")) {
       assert(jar("--help").out.contains(command))
       val help = jar(command, "--help")
       assert(help.status == 0 && help.out.startsWith(s"usage: $command"))
     }
-    for (words <- Seq(Seq("docter"), Seq("doctor", "--jason"), Seq("explain", "none.onnx"))) {
+    for (
+      words <- Seq(
+        Seq("docter"),
+        Seq("doctor", "--jason"),
+        Seq("jar", "--small"),
+        Seq("explain", "none.onnx")
+      )
+    ) {
       val refused = jar(words: _*)
       assert(refused.status == 2 && refused.err.contains(words.last), refused)
     }

@@ -59,6 +59,7 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
     aggregator = new ReportAggregator(BuildInfo.CURRENT.version(), System::currentTimeMillis);
     if (BuildInfo.CURRENT.hasModels()) {
       engines = ExecutorEngines.startOnDriver(context);
+      preloadSqlExtensions();
     }
     addSqlExtensions(conf);
     if (whyStock.isEmpty()) {
@@ -67,6 +68,21 @@ final class SlipstreamDriverPlugin implements DriverPlugin {
       aggregator.fellBack(FallbackKinds.STOCK_SHUFFLE, whyStock.get());
     }
     return new PluginEnablement(BuildInfo.CURRENT.version(), true, whyStock.isEmpty()).toMap();
+  }
+
+  /** Their check of Spark loads much of Catalyst, which need not wait for the context to start. */
+  private static void preloadSqlExtensions() {
+    Runnable load =
+        () -> {
+          try {
+            Class.forName(OUR_EXTENSIONS);
+          } catch (ClassNotFoundException | LinkageError e) {
+            LOG.debug("The SQL functions cannot be loaded", e);
+          }
+        };
+    Thread loader = new Thread(load, "slipstream-preload");
+    loader.setDaemon(true);
+    loader.start();
   }
 
   private static void addSqlExtensions(SparkConf conf) {

@@ -107,6 +107,21 @@ class ArchitectureTest {
         .check(PRODUCT);
   }
 
+  /** The small jar lacks these packages, so each class here must ask before it uses one. */
+  @Test
+  void onlyTheGuardedClassesOfThePluginUseModels() {
+    noClasses()
+        .that()
+        .resideInAnyPackage("dev.slipstream", "dev.slipstream.[cli|report|ui]")
+        .and()
+        .haveNameNotMatching(".*\\.(Slipstream(Driver|Executor)Plugin|ExplainCommand|GpuChecks)")
+        .should()
+        .dependOnClassesThat()
+        .resideInAnyPackage(
+            "dev.slipstream.[sql|search|gpu|model]..", "com.google.[gson|protobuf]..")
+        .check(PRODUCT);
+  }
+
   @Test
   void noTwoClassesShareASimpleName() {
     assertThat(

@@ -6,6 +6,9 @@ import scala.Option;
 
 /** Fails a query's analysis. */
 public final class AnalysisErrors {
+  /** PySpark 4 cannot show an error that has no class. Each Spark has this one for any text. */
+  private static final String ANY_MESSAGE = "_LEGACY_ERROR_TEMP_1332";
+
   private AnalysisErrors() {}
 
   /** Never returns. Spark's exception is checked, and nothing in Catalyst declares it. */
@@ -16,8 +19,8 @@ public final class AnalysisErrors {
             Option.empty(),
             Option.empty(),
             Option.empty(),
-            Option.empty(),
-            scala.collection.immutable.Map$.MODULE$.empty(),
+            Option.apply(ANY_MESSAGE),
+            new scala.collection.immutable.Map.Map1<>("errorMessage", message),
             new org.apache.spark.QueryContext[0]));
     throw new AssertionError("unreachable");
   }
