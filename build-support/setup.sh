@@ -79,7 +79,7 @@ install_python_packages() {
 # What the Python package is linted and tested with: pip's PySpark 4 and 3.5.
 install_python_tools() {
   install_python_packages python-4 'pyspark[connect]==4.3.0' 'pandas<3' pytest huggingface_hub hatchling ruff==0.17.8 mypy==2.5.0
-  install_python_packages python-3.5 'pyspark[connect]==3.5.7' 'pandas<3' pytest huggingface_hub
+  install_python_packages python-3.5 'pyspark[connect]==3.5.7' 'pandas<3' 'pyarrow<21' pytest huggingface_hub
 }
 
 install_newest_libfabric() {

@@ -31,6 +31,7 @@ def spark(request):
     builder.config("spark.sql.shuffle.partitions", "4")
     connect = request.config.getoption("--connect")
     if connect:
+        os.environ["SPARK_REMOTE"] = "local[2]"
         builder.remote("local[2]").config("spark.connect.grpc.binding.address", "127.0.0.1")
         builder.config("spark.jars", request.config.getoption("--connect-jar"))
     else:

@@ -52,7 +52,12 @@ def _add_plugin(options: dict[str, Any], jar: Path) -> None:
 
     # Spark's launcher reads spark-defaults.conf and spark-submit's options, so start its JVM and ask that.
     own = [(key, value) for key, value in options.items() if key not in ("spark.remote", "spark.api.mode")]
-    SparkContext._ensure_initialized(conf=SparkConf().setAll(own))
+    hidden = os.environ.pop("SPARK_REMOTE", None)  # With it, the launcher would start a client's JVM.
+    try:
+        SparkContext._ensure_initialized(conf=SparkConf().setAll(own))
+    finally:
+        if hidden is not None:
+            os.environ["SPARK_REMOTE"] = hidden
     settings = dict(SparkConf().setAll(own).getAll())
     jvm: Any = SparkContext._jvm
     jvm.PythonSQLUtils.addJarToCurrentClassLoader(str(jar))
