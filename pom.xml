@@ -54,7 +54,7 @@
     <test.timeoutSeconds>600</test.timeoutSeconds>
     <test.heap>2g</test.heap>
     <errorprone.excluded>$^</errorprone.excluded>
-    <!-- Whoever publishes a release names its real homes: see docs/contributing.md. -->
+    <!-- Whoever publishes a release names its real homes: see docs/internals/contributing.md. -->
     <release.url>https://slipstream.invalid</release.url>
     <release.repository>https://slipstream.invalid/slipstream.git</release.repository>
     <release.skip>true</release.skip>

@@ -18,7 +18,7 @@ BIN = Path(sys.executable).parent
 PLUGIN = "dev.slipstream.SlipstreamPlugin"
 IS_SPARK_4 = not pyspark.__version__.startswith("3.")
 START = """
-import json, slipstream
+import json, pyspark, slipstream
 from pyspark.sql import SparkSession
 builder = SparkSession.builder.config("spark.ui.enabled", "false")
 """
@@ -84,7 +84,8 @@ def test_the_sites_settings_and_those_given_later_are_kept(run, theirs, tmp_path
     (tmp_path / "spark-defaults.conf").write_text(f"spark.jars {theirs}\nspark.plugins.defaultList Site\n")
     script = """
 slipstream.configure(builder.config("spark.sql.extensions", "Extension"))
-spark = builder.config("spark.plugins", " Plugin ,").config("spark.driver.memory", "600m").getOrCreate()
+builder.config("spark.plugins", " Plugin ,").config("spark.driver.memory", "600m")
+spark = builder.create() if pyspark.__version__ >= "4.2" else builder.getOrCreate()
 assert spark._jvm.Runtime.getRuntime().maxMemory() <= 600 << 20
 assert "dev.slipstream.sql" in str(spark.sql("DESCRIBE FUNCTION embed_text").collect())
 """
@@ -129,7 +130,12 @@ slipstream.configure(builder).getOrCreate().stop()
 spark = slipstream.configure(builder).config("spark.jars", "{copy}").getOrCreate()
 assert builder.getOrCreate() is spark
 """
-    output = run(script + REPORT, sys.executable, "-W", "always::UserWarning")
+    other = """
+import pytest
+with pytest.raises(RuntimeError, match="Restart Python to use slipstream-shuffle"):
+    slipstream.configure(builder, shuffle_only=True).getOrCreate()
+"""
+    output = run(script + REPORT + other, sys.executable, "-W", "always::UserWarning")
     assert output.count("already running without Slipstream") == 1
     settings = settings_in(output)
     assert (settings["spark.jars"], settings["spark.plugins"]) == (copy, PLUGIN)
@@ -142,6 +148,31 @@ with patch.object(SparkSession.Builder, "getOrCreate", lambda builder: builder._
     print(sorted(slipstream.configure(builder).remote("sc://127.0.0.1:1").getOrCreate()))
 """
     assert "['spark.remote', 'spark.ui.enabled']" in run(script, JAVA_HOME="/nowhere")
+
+
+@pytest.mark.skipif(not IS_SPARK_4, reason="Spark 3.5's Connect server has no authentication")
+def test_a_local_connect_server_still_refuses_a_client_without_its_token(run):
+    script = """
+import os, pytest
+from pyspark.sql.connect.client import SparkConnectClient
+builder.remote("local").config("spark.connect.grpc.binding.address", "127.0.0.1")
+assert "dev.slipstream" in str(slipstream.configure(builder).getOrCreate().sql("DESC FUNCTION embed_text").collect())
+del os.environ["SPARK_CONNECT_AUTHENTICATE_TOKEN"]
+with pytest.raises(Exception, match="UNAUTHENTICATED"):
+    SparkConnectClient("sc://127.0.0.1").get_configs("spark.master")
+"""
+    run(script)
+
+
+def test_a_package_that_is_still_zipped_says_so(run, tmp_path):
+    with zipfile.ZipFile(tmp_path / "package.whl", "w") as wheel:
+        wheel.writestr("slipstream_spark-1.dist-info/METADATA", "Name: slipstream-spark\nVersion: 1\n")
+    script = """
+import pytest
+with pytest.raises(FileNotFoundError, match="--py-files"):
+    slipstream.configure(builder).getOrCreate()
+"""
+    run(script, PYTHONPATH=str(tmp_path / "package.whl"))
 
 
 def command(*words, **environment):

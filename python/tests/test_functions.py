@@ -102,6 +102,13 @@ def test_nearest_join_of_a_cached_table_with_itself_leaves_it_cached(spark):
     cached.unpersist()
 
 
+def test_nearest_join_takes_tables_of_two_sessions_and_leaves_no_view(spark, request):
+    if request.config.getoption("--connect"):
+        pytest.skip("Connect's DataFrames cannot leave their session")
+    assert nearest_join(points(spark.newSession(), "v"), points(spark, "v"), "v", "v", 1).count() == 3
+    assert not spark.catalog.listTables("global_temp")
+
+
 def test_a_left_join_keeps_a_query_with_no_match(spark):
     queries = points(spark, "v").withColumn("v", lit(None).cast("array<float>"))
     assert nearest_join(queries, points(spark, "v"), "v", "v", 1).count() == 0

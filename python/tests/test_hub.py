@@ -48,6 +48,12 @@ def test_only_what_the_call_reads_is_fetched(hub):
     assert model_path("a/b@v2").endswith("v2")
 
 
+def test_the_onnx_folder_is_searched_as_it_is_on_disk(hub):
+    hub += ["onnx/model.onnx", "onnx/model_O4.onnx"]
+    assert fetched("a/b", "model_O4.onnx") == ["onnx/model_O4.onnx"]
+    assert model_path("a/b", onnx_only=True).endswith("main/onnx")
+
+
 def test_an_onnx_file_of_another_name_is_found(hub):
     hub += ["churn.onnx"]
     assert fetched("a/b") == ["churn.onnx"]
@@ -73,6 +79,10 @@ def test_a_failed_download_names_the_model(monkeypatch, tmp_path):
 
 
 def test_a_real_model_by_its_id(spark):
+    try:
+        model_path("Xenova/all-MiniLM-L6-v2")
+    except OSError:
+        pytest.skip("Hugging Face cannot be reached")
     texts = ["How do I get my money back?", "Refunds reach your card within five working days."]
     calls = [embed_text("Xenova/all-MiniLM-L6-v2", lit(text), pooling="mean") for text in texts]
     question, answer = spark.range(1).select(*calls).first()

@@ -9,8 +9,11 @@ from pathlib import Path
 MODEL_ID = re.compile(r"(?P<repository>(?P<owner>\w[\w.-]*)/\w[\w.-]*)(@(?P<revision>.+))?")
 
 
-def model_path(model: str | os.PathLike[str], file: str | None = None) -> str:
-    """Download the model if it is named by its id. Return a path as it is, for the driver to find."""
+def model_path(model: str | os.PathLike[str], file: str | None = None, *, onnx_only: bool = False) -> str:
+    """Download the model if it is named by its id. Return a path as it is, for the driver to find.
+
+    With `onnx_only`, an id gives the folder that has the ONNX file, and not the repository's top.
+    """
     if not isinstance(model, str):
         return os.fspath(model)
     named = MODEL_ID.fullmatch(model.strip())
@@ -25,17 +28,18 @@ def model_path(model: str | os.PathLike[str], file: str | None = None) -> str:
         ) from error
 
     # Repositories hold the same weights in many formats, so other ONNX files are fetched only for lack of these.
-    for wanted in [[f"{file.strip()}*"]] if file else [["model.onnx*", "onnx/model.onnx*"], ["*.onnx*"]]:
+    for wanted in [f"{file.strip()}*"] if file else ["model.onnx*", "*.onnx*"]:
         try:
             folder = snapshot_download(
                 named["repository"],
                 revision=named["revision"],
-                allow_patterns=["*.json", "*_Dense/model.safetensors", *wanted],
+                allow_patterns=["*.json", "*_Dense/model.safetensors", wanted, f"onnx/{wanted}"],
             )
         except OSError as error:
             raise OSError(f"Cannot fetch '{model}' from Hugging Face. {advice} The cause: {error}") from error
-        if any(any(Path(folder).glob(pattern)) or any(Path(folder, "onnx").glob(pattern)) for pattern in wanted):
-            return str(folder)
+        for place in (Path(folder), Path(folder, "onnx")):
+            if any(place.glob(wanted)):
+                return str(place if onnx_only else folder)
     raise FileNotFoundError(
         f"'{model}' has no {file or 'ONNX file'} on Hugging Face. To export one, run 'hf download "
         f"{named['repository']} --local-dir FOLDER'. Then 'slipstream explain FOLDER' prints the command."

@@ -15,7 +15,13 @@ def jar_path(*, shuffle_only: bool = False) -> Path:
     artifact = "slipstream-shuffle" if shuffle_only else "slipstream"
     name = f"{artifact}_{scala_version()}-{package.version}.jar"
     # Through the distribution, since an editable install keeps its jars apart from its sources.
-    return Path(str(package.locate_file(f"slipstream/jars/{name}"))).resolve()
+    jar = Path(str(package.locate_file(f"slipstream/jars/{name}"))).resolve()
+    if not jar.is_file():
+        raise FileNotFoundError(
+            f"{jar} is not a file, as when the package comes by --py-files. Install the package with pip, "
+            "or leave configure() out and pass the jar with --jars and spark.plugins."
+        )
+    return jar
 
 
 def scala_version() -> str:

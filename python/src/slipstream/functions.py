@@ -13,6 +13,7 @@ from typing import Literal, Union
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql.functions import call_function, lit
+from pyspark.sql.utils import is_remote
 
 from slipstream._hub import model_path
 
@@ -38,7 +39,7 @@ def onnx_predict(
 
     >>> customers.withColumn("churn", onnx_predict("churn.onnx", "features"))
     """
-    return _call("onnx_predict", model_path(model), *inputs, nulls=nulls, absent=absent)
+    return _call("onnx_predict", model_path(model, onnx_only=True), *inputs, nulls=nulls, absent=absent)
 
 
 def embed_text(
@@ -134,15 +135,25 @@ def nearest_join(
         "SELECT * FROM nearest_join(TABLE({queries}), TABLE({items}), :query_column, :item_column, :k, :metric, :how)"
     )
     arguments = {"query_column": query_column, "item_column": item_column, "k": k, "metric": metric, "how": how}
-    # PySpark drops the views that it makes of these, which without a filter would uncache the user's DataFrames.
-    tables = {"queries": queries.where(lit(True)), "items": items.where(lit(True))}
-    if "kwargs" in signature(spark.sql).parameters:
-        return spark.sql(text, arguments, **tables)
-    # Spark 3.5's Connect client takes no DataFrames there, and needs the views for as long as the result is used.
+    tables = {"queries": queries, "items": items}
     views = {role: f"slipstream_{uuid.uuid4().hex}" for role in tables}
-    for role, table in tables.items():
-        table.createTempView(views[role])
-    return spark.sql(text.format(**views), arguments)
+    if is_remote():
+        if "kwargs" in signature(spark.sql).parameters:
+            return spark.sql(text, arguments, **tables)
+        # Spark 3.5's client takes no DataFrames there, and needs the views for as long as the result is used.
+        for role, table in tables.items():
+            table.createTempView(views[role])
+        return spark.sql(text.format(**views), arguments)
+    # Global views, since the tables may be of two sessions, as in foreachBatch.
+    database = spark.conf.get("spark.sql.globalTempDatabase")
+    try:
+        for role, table in tables.items():
+            # Without a filter, dropping the view would uncache the user's DataFrame.
+            table.where(lit(True)).createGlobalTempView(views[role])
+        return spark.sql(text.format(**{role: f"`{database}`.{view}" for role, view in views.items()}), arguments)
+    finally:
+        for view in views.values():
+            spark.catalog.dropGlobalTempView(view)
 
 
 def _call(function: str, path: str, /, *columns: ColumnOrName, **options: object) -> Column:

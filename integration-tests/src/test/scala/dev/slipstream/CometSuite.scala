@@ -10,7 +10,7 @@ import dev.slipstream.Sparks._
 import dev.slipstream.common.compat.BuildInfo
 import dev.slipstream.harness.SparkApplication
 
-/** Beside Apache DataFusion Comet on Spark 4.1, set up as `docs/deployment.md` says. */
+/** Beside Apache DataFusion Comet on Spark 4.1, set up as `docs/guide/deployment.md` says. */
 class CometSuite extends AnyFunSuite {
   private def beside(name: String, settings: (String, String)*): Outcome = {
     Outcome.assumeFull()

@@ -196,7 +196,7 @@ class RoutesSuite extends AnyFunSuite with BeforeAndAfterAll {
 
   test("the commands of getting-started.md, in a fresh clone, which end in --packages") {
     val user = { conda; freshHome() }
-    val page = Files.readString(SparkApplication.ROOT.resolve("docs/getting-started.md"))
+    val page = Files.readString(SparkApplication.ROOT.resolve("docs/guide/getting-started.md"))
     val commands = "(?s)```sh\n(.*?)```".r.findAllMatchIn(page).map(_.group(1)).toSeq
     assert(commands.last.contains("--packages"))
     succeeding(Map.empty, Seq("git", "clone", "--quiet", SparkApplication.ROOT.toString, "clone"))

@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.spark.storage.BlockManager;
 import org.junit.jupiter.api.Test;
 
@@ -133,21 +134,22 @@ class ArchitectureTest {
   }
 
   @Test
-  void theManualMapsEveryPackage() throws IOException {
+  void theManualMapsEveryTopPackage() throws IOException {
     List<String> mapped =
-        Files.readString(Path.of("../docs/architecture.md"))
+        Files.readString(Path.of("../docs/internals/architecture.md"))
             .lines()
             .takeWhile(line -> !line.equals("## The shuffle"))
             .filter(line -> line.startsWith("|"))
             .flatMap(row -> Pattern.compile("`(.*?)`").matcher(row.split("\\|")[2]).results())
-            .map(name -> "dev.slipstream." + name.group(1))
+            .map(name -> name.group(1))
+            .filter(name -> !name.equals("dev.slipstream"))
             .toList();
 
     assertThat(
             PRODUCT.stream()
                 .map(JavaClass::getPackageName)
-                .distinct()
-                .filter(name -> !name.equals("dev.slipstream")))
+                .flatMap(name -> Stream.of(name.split("\\.", -1)).skip(2).limit(1))
+                .distinct())
         .containsExactlyInAnyOrderElementsOf(mapped);
   }
 

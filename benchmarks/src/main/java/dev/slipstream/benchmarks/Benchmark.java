@@ -7,7 +7,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** What {@code bin/benchmark} runs. {@code docs/benchmarks.md} gives the method. */
+/** What {@code bin/benchmark} runs. {@code docs/reference/benchmarks.md} gives the method. */
 public final class Benchmark {
   static final Path JAR = SparkApplication.ROOT.resolve("benchmarks/target/benchmarks.jar");
 

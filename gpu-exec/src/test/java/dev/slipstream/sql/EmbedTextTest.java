@@ -227,7 +227,7 @@ class EmbedTextTest {
       }
       String printed =
           rows.stream().map(row -> row.mkString("  ") + "\n").collect(Collectors.joining());
-      assertThat(Files.readString(Path.of("../docs/embeddings.md")))
+      assertThat(Files.readString(Path.of("../docs/guide/search-and-models.md")))
           .contains("```text\n" + printed + "```");
     }
   }

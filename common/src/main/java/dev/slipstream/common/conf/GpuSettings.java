@@ -4,7 +4,7 @@ import java.util.OptionalLong;
 import org.apache.spark.SparkConf;
 
 /**
- * The settings of models and kernels, parsed. {@code docs/settings.md} explains them.
+ * The settings of models and kernels, parsed. {@code docs/reference/settings.md} explains them.
  *
  * @param memoryBytes the cap on each device's memory that the user asked for, if any
  */

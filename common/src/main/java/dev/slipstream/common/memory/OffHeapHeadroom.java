@@ -11,7 +11,7 @@ import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
 
 /**
- * How much an executor may use outside its heap without being killed. {@code docs/settings.md}
+ * How much an executor may use outside its heap without being killed. {@code docs/reference/settings.md}
  * states the rules.
  *
  * @param remedy says what the figure comes from, and how to get a budget of so many bytes

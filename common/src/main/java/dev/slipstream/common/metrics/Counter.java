@@ -1,6 +1,6 @@
 package dev.slipstream.common.metrics;
 
-/** What an executor counts. {@code docs/monitoring.md} explains each. */
+/** What an executor counts. {@code docs/reference/metrics.md} explains each. */
 public enum Counter {
   WRITTEN_TO_MEMORY("shuffle.write.memoryBytes"),
   WRITTEN_TO_FILES("shuffle.write.fileBytes"),

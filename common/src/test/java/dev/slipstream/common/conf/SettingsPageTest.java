@@ -12,9 +12,9 @@ import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.junit.jupiter.api.Test;
 
-/** Run with {@code -Dslipstream.rewrite} to make the tables of {@code docs/settings.md} anew. */
+/** Run with {@code -Dslipstream.rewrite} to make the tables of {@code docs/reference/settings.md} anew. */
 class SettingsPageTest {
-  private static final Path PAGE = Path.of("../docs/settings.md");
+  private static final Path PAGE = Path.of("../docs/reference/settings.md");
   private static final Pattern GENERATED =
       Pattern.compile(
           "(?s)(?<=<!-- Made from SettingDefinitions.java -->\n).*(?=<!-- End of what is made -->)");
@@ -71,7 +71,7 @@ class SettingsPageTest {
   @Test
   void noPageNamesASettingThatIsNone() throws IOException {
     SparkConf named = new SparkConf(false);
-    try (Stream<Path> pages = Files.list(PAGE.getParent())) {
+    try (Stream<Path> pages = Files.walk(Path.of("../docs"))) {
       for (Path page : pages.filter(file -> file.toString().endsWith(".md")).toList()) {
         Pattern.compile("spark\\.slipstream(\\.[A-Za-z]+)++(?!\\.\\*)")
             .matcher(Files.readString(page))

@@ -1,6 +1,7 @@
 package dev.slipstream.sql.engine;
 
 import com.codahale.metrics.MetricRegistry;
+import dev.slipstream.common.compat.BuildInfo;
 import dev.slipstream.common.conf.GpuMode;
 import dev.slipstream.common.conf.GpuSettings;
 import dev.slipstream.common.memory.MemoryBudget;
@@ -96,7 +97,9 @@ public final class ExecutorEngines implements AutoCloseable {
     ExecutorEngines current = CURRENT.get();
     if (current == null) {
       throw new IllegalStateException(
-          "this function needs spark.plugins=dev.slipstream.SlipstreamPlugin");
+          BuildInfo.CURRENT.hasModels()
+              ? "this function needs spark.plugins=" + BuildInfo.PLUGIN
+              : BuildInfo.CURRENT.needsFullJar("this function"));
     }
     return current.engines();
   }

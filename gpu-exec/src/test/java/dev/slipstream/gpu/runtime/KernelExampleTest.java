@@ -24,10 +24,10 @@ import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 
-/** Runs the example of docs/java-api.md, and holds that page to what runs. */
+/** Runs the example of docs/reference/java-api.md, and holds that page to what runs. */
 @ExtendWith(TestGpu.class)
 public class KernelExampleTest {
-  private static final Path PAGE = Path.of("../docs/java-api.md");
+  private static final Path PAGE = Path.of("../docs/reference/java-api.md");
   private static final Path SOURCE = Path.of("../native/src/test/cuda/zscore.cu");
   private static final Path SELF =
       Path.of("src/test/java/dev/slipstream/gpu/runtime/KernelExampleTest.java");
