@@ -14,6 +14,7 @@ import pytest
 
 import slipstream
 
+ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 PLUGIN = "dev.slipstream.SlipstreamPlugin"
 IS_SPARK_4 = not pyspark.__version__.startswith("3.")
@@ -31,7 +32,7 @@ spark.stop()
 
 @pytest.fixture
 def run(tmp_path):
-    shutil.copy(Path(__file__).parents[2] / "build-support/log4j2.properties", tmp_path)
+    shutil.copy(ROOT / "build-support/log4j2.properties", tmp_path)
     usual = {"PYSPARK_PYTHON": sys.executable, "PATH": f"{BIN}:{os.environ['PATH']}", "SPARK_CONF_DIR": str(tmp_path)}
 
     def run(script, *command, **environment):
@@ -173,6 +174,39 @@ with pytest.raises(FileNotFoundError, match="--py-files"):
     slipstream.configure(builder).getOrCreate()
 """
     run(script, PYTHONPATH=str(tmp_path / "package.whl"))
+
+
+@pytest.fixture
+def on_yarn(run, tmp_path):
+    """Runs a command of this PySpark beside a real YARN, and returns the containers' logs too."""
+    servers = Path(os.environ.get("SLIPSTREAM_TEST_TOOLS", ""), "pyspark/lib/python3.12/site-packages/pyspark")
+    if os.environ.get("SLIPSTREAM_FULL_TESTS") != "true" or not servers.exists():
+        pytest.skip("YARN needs bin/test --full")
+    home = Path(pyspark.__file__).parent
+    settings = f"spark.yarn.jars local:{home}/jars/*\nspark.executor.instances 1\nspark.pyspark.python {sys.executable}"
+    overheads = "spark.driver.memoryOverhead 2g\nspark.executor.memoryOverhead 2g\nspark.yarn.am.memoryOverhead 2g"
+    (tmp_path / "spark-defaults.conf").write_text(f"{settings}\n{overheads}\nspark.yarn.stagingDir {tmp_path}")
+
+    def on_yarn(script, *words):
+        yarn = [ROOT / "build-support/yarn/with-yarn", "env", "-u", "SPARK_SUBMIT_OPTS", f"SPARK_HOME={home}"]
+        output = run(script, *yarn, *words, SPARK_HOME=str(servers), YARN_CACHE=str(tmp_path / "yarn"))
+        return output + "".join(log.read_text() for log in tmp_path.glob("yarn/logs/*/containers/*/*/std*"))
+
+    return on_yarn
+
+
+def test_configure_is_all_that_yarns_client_mode_needs(on_yarn):
+    script = 'spark = slipstream.configure(builder).master("yarn").getOrCreate()'
+    assert "slipstream_2." in settings_in(on_yarn(script + REPORT, sys.executable))["spark.yarn.dist.jars"]
+
+
+@pytest.mark.skipif(not IS_SPARK_4, reason="Spark 3.5 needs the jar on each host in cluster mode")
+@pytest.mark.parametrize("configured", [False, True])
+def test_yarns_cluster_mode_takes_the_two_options_or_configure(on_yarn, configured):
+    options = [] if configured else ["--jars", slipstream.jar_path(), "--conf", f"spark.plugins={PLUGIN}"]
+    script = f"spark = {'slipstream.configure(builder)' if configured else 'builder'}.getOrCreate()"
+    output = on_yarn(script + REPORT, BIN / "spark-submit", "--master", "yarn", "--deploy-mode", "cluster", *options)
+    assert settings_in(output)["spark.submit.deployMode"] == "cluster"
 
 
 def command(*words, **environment):

@@ -93,6 +93,15 @@ class InstallationSuite extends AnyFunSuite {
     assert(log.contains(s"has Slipstream ${BuildInfo.CURRENT.version} and an executor has 9.9.9"))
   }
 
+  test("a model on executors that have the shuffle's jar first asks for the full one") {
+    Outcome.assumeFull()
+    val small = SparkApplication.shuffleJar(jarFor("4.3")).toString
+    val ours =
+      installed(application("small-first", "4.3"), "4.3").set("spark.executor.extraClassPath", small)
+    val log = Outcome.ofClass(ours, "dev.slipstream.smoke.Smoke", Seq(WithModel), 5).driverLog
+    assert(log.contains("this function needs the full jar"))
+  }
+
   test("it runs behind a user's older JNA, ONNX Runtime and protobuf") {
     val older = Using.resource(Files.list(scratch("older-libraries")))(_.toScala(Seq))
     assert(older.size == 3)

@@ -194,19 +194,42 @@ class RoutesSuite extends AnyFunSuite with BeforeAndAfterAll {
     folder.resolve("home")
   }
 
-  test("the commands of getting-started.md, in a fresh clone, which end in --packages") {
-    val user = { conda; freshHome() }
-    val page = Files.readString(SparkApplication.ROOT.resolve("docs/guide/getting-started.md"))
-    val commands = "(?s)```sh\n(.*?)```".r.findAllMatchIn(page).map(_.group(1)).toSeq
-    assert(commands.last.contains("--packages"))
-    succeeding(Map.empty, Seq("git", "clone", "--quiet", SparkApplication.ROOT.toString, "clone"))
+  private def commandsOf(page: String): Seq[String] = {
+    val text = Files.readString(SparkApplication.ROOT.resolve(s"docs/guide/$page"))
+    "(?s)```sh\n(.*?)```".r.findAllMatchIn(text).map(_.group(1)).toSeq
+  }
+
+  private def freshClone(name: String): Path = {
+    Outcome.assumeFull()
+    succeeding(Map.empty, Seq("git", "clone", "--quiet", SparkApplication.ROOT.toString, name))
+    folder.resolve(name)
+  }
+
+  test("the commands of getting-started.md, in a fresh clone and with no Spark") {
+    val lines = s"cd ${freshClone("start")}" +: commandsOf("getting-started.md")
+    // doctor's status depends on the host.
+    val script = lines.mkString("\n").replace("slipstream doctor", "slipstream doctor || true")
+    val user = Command.run(folder, Map.empty, "bash", "-ec", script)
+    assert(user.status == 0, user.err.takeRight(4000))
+    assert("The sum is 7999998000000,".r.findAllIn(user.out).size == 2)
+    assert(user.out.contains("Slipstream: The shuffle wrote"))
+    assert("money back\\? *\\|Refunds".r.unanchored.matches(user.out))
+  }
+
+  test("the build of deployment.md installs both jars for --packages") {
+    val clone = freshClone("build")
+    val user = freshHome()
     val own = Map(
       "MAVEN_OPTS" -> s"-Dmaven.repo.local=$user/.m2/repository",
       "SPARK_SUBMIT_OPTS" -> s"-Duser.home=$user"
     )
-    val outputs = commands.map(lines => succeeding(own, Seq("bash", "-ec", s"cd clone\n$lines")))
-    for ((lines, output) <- commands.zip(outputs) if lines.contains("spark-submit")) {
-      assert((output.out + output.err).contains("Slipstream: The shuffle wrote"), lines)
+    val build = commandsOf("deployment.md").filter(_.startsWith("mvn")).head
+    succeeding(own, Seq("bash", "-ec", s"cd $clone\n$build"))
+    for (artifact <- Seq("slipstream", "slipstream-shuffle")) {
+      val coordinates = s"dev.slipstream:${artifact}_2.13:${BuildInfo.CURRENT.version}"
+      val submit = Seq(s"$home/bin/spark-submit", "--packages", coordinates) ++ Plugin
+      val job = succeeding(own, submit :+ s"$clone/examples/first_job.py")
+      assert((job.out + job.err).contains("Slipstream: The shuffle wrote"), artifact)
     }
   }
 }
