@@ -1,7 +1,11 @@
-"""The Python side of `bin/benchmark embedding`, which docs/scoring-benchmark.md describes.
+"""The Python side of `bin/benchmark embedding`.
 
     embedding.py prepare FOLDER TEXTS MODELS    writes the table, and links to the folder of the models
     embedding.py time FOLDER WARM_UPS RUNS      times sentence-transformers, and checks Slipstream's answers
+
+The texts are paragraphs of Python's manual in random order, and a query is the start of another paragraph. The peer
+runs in fp32, on PyTorch and on ONNX Runtime with the ONNX files that Slipstream reads. It gets a whole partition in
+one call, so that it can sort by length, and the best of its backends and batch sizes counts.
 """
 
 import os

@@ -1,6 +1,9 @@
-"""The Python side of `bin/benchmark nearest`, which docs/nearest.md describes.
+"""The Python side of `bin/benchmark nearest`.
 
     nearest.py time FOLDER WARM_UPS RUNS    times Faiss and mapInArrow, and checks Slipstream's answers
+
+Faiss's flat index is exact too. It runs outside Spark with its data in memory, and only its search is timed.
+mapInArrow reads the items from Parquet files, as Slipstream does, and multiplies with NumPy.
 """
 
 import sys

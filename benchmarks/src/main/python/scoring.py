@@ -1,7 +1,11 @@
-"""The Python side of `bin/benchmark scoring`, which docs/scoring-benchmark.md describes.
+"""The Python side of `bin/benchmark scoring`.
 
     scoring.py prepare FOLDER ROWS          writes the model and the tables
     scoring.py time FOLDER WARM_UPS RUNS    times predict_batch_udf, and checks Slipstream's answers
+
+The same random rows are written twice, with the features as an array and as columns, because PySpark's speed depends
+on the layout. A job reads a table, scores it, and writes each row's id and scores to Spark's noop sink. PySpark
+reuses its workers and their sessions, and the best of its batch sizes counts.
 
 Times are reported in lines of tab-separated fields, as ScoringTimer's are.
 """

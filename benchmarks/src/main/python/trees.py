@@ -1,7 +1,10 @@
-"""The Python side of `bin/benchmark trees`, which docs/scoring-benchmark.md describes.
+"""The Python side of `bin/benchmark trees`.
 
     trees.py prepare FOLDER ROWS          writes the model and the tables
     trees.py time FOLDER WARM_UPS RUNS    times XGBoost in a pandas UDF, and checks Slipstream's answers
+
+The tables and the jobs are those of scoring.py. The model is a classifier with XGBoost's default depth of 6, and a
+job keeps each row's probability.
 """
 
 from collections.abc import Callable, Iterator

@@ -88,7 +88,8 @@ __device__ __forceinline__ Candidate from_lane(Candidate candidate, int distance
 // through them again only when that one is taken.
 //
 // As in a scan that keeps its first element until another is better, a NaN wins if it comes first
-// and k is 1. Otherwise it comes after all numbers.
+// and k is 1. Otherwise it comes after all numbers. For a larger k, ONNX Runtime's place for a NaN
+// depends on its sorting algorithm, so the two can differ.
 extern "C" __global__ void select_top(float* __restrict__ values, long long* __restrict__ indexes,
                                       const float* __restrict__ in, const int length,
                                       const int inner, const int k, const float sign,

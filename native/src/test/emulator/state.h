@@ -2,6 +2,13 @@
 //
 // Work waits in its stream until a call needs its result, so a missing wait shows. One lock guards
 // everything. No handle or address is ever given out twice, so a stale one is always refused.
+//
+// It interprets no PTX or cubin, so tests of cubins and of source stop at the compiled image. It
+// runs one thread at a time, so it finds most missing barriers and deadlocks, but no race that
+// needs two threads at once. It rounds as the CPU does.
+//
+// An extern "C" kernel in src/main/cuda or src/test/cuda needs no change here: compile-emulator
+// finds it. Tests control the emulator through TestGpu.
 #pragma once
 #pragma GCC visibility push(default)
 #include <cuda.h>

@@ -7,7 +7,13 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** What {@code bin/benchmark} runs. {@code docs/reference/benchmarks.md} gives the method. */
+/**
+ * What {@code bin/benchmark} runs.
+ *
+ * <p>Each contender is an application of its own with Kryo, by default on two local executors of
+ * one core and 2 GiB. A time is that of the whole job. Every run hashes all of its rows, and the
+ * benchmark fails if two contenders disagree.
+ */
 public final class Benchmark {
   static final Path JAR = SparkApplication.ROOT.resolve("benchmarks/target/benchmarks.jar");
 

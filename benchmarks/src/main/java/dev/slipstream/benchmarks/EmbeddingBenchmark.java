@@ -7,8 +7,8 @@ import java.util.Locale;
 
 /**
  * What {@code bin/benchmark embedding} runs. Its arguments are a conda environment with PySpark and
- * sentence-transformers, and the folder of the models. {@code docs/scoring-benchmark.md} gives the
- * method.
+ * sentence-transformers, and the folder of the models. {@code embedding.py} describes the data and
+ * the peer.
  */
 public final class EmbeddingBenchmark {
   private static final int TEXTS = 1200;

@@ -7,7 +7,11 @@ import java.util.Locale;
 
 /**
  * What {@code bin/benchmark nearest} runs. Its argument is a conda environment with PySpark and
- * Faiss. {@code docs/nearest.md} gives the method.
+ * Faiss.
+ *
+ * <p>It joins random vectors by their cosine. Spark's times are those of whole queries, from
+ * Parquet files to collected rows. Spark's own plan runs in the same application, with our join
+ * turned off. {@code nearest.py} describes the other peers.
  */
 public final class NearestBenchmark {
   private static final int WARM_UPS = 1;

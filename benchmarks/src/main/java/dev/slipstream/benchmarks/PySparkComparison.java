@@ -18,6 +18,10 @@ import java.util.Objects;
 /**
  * Runs one of our timers and a PySpark script on the same cores, and keeps the times that they
  * print.
+ *
+ * <p>Each side is an application of its own in local mode, with a task for each core and the same
+ * heap. Slipstream has its defaults, with the GPU off. PySpark runs on the Spark that its package
+ * contains, which may be older than ours. The jobs with no model show what that changes.
  */
 final class PySparkComparison {
   static final String SLIPSTREAM = "Slipstream";

@@ -7,7 +7,8 @@ import java.util.Locale;
 
 /**
  * What {@code bin/benchmark scoring} and {@code trees} run. Its arguments are that word and a conda
- * environment with PySpark. {@code docs/scoring-benchmark.md} gives the method.
+ * environment with PySpark. {@code scoring.py} and {@code trees.py} describe the data and the
+ * peers.
  */
 public final class ScoringBenchmark {
   private static final int ROWS = 1_000_000;

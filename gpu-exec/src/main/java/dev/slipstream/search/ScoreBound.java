@@ -11,7 +11,30 @@ import org.jspecify.annotations.Nullable;
  * Writes queries and items as rows whose dot product, in fp32 and in any order, is never below the
  * pair's <em>key</em>. The key is the exact score, squared for a distance, and negated if the
  * smallest come first. Two more columns carry the norms and the margin for rounding, so that an
- * engine does nothing but multiply. {@code docs/nearest.md} has the proof.
+ * engine does nothing but multiply.
+ *
+ * <p>Here is the proof. Each vector of d elements becomes a row of d + 2, such that the dot product
+ * of two rows is the key plus a margin. For the cosine the rows hold unit vectors. For the distance
+ * they hold the vectors less a median of the items, and their squared norms, so that vectors far
+ * from the origin do not cancel to noise.
+ *
+ * <p>With u = 2^-24, a sum of n products in fp32 errs by at most about n * u times the sum of their
+ * magnitudes, in any order, with or without fused multiply-adds. That covers our product and Spark
+ * 4.2's functions; Spark 4.3 sums in double and errs less. With the rounding of the rows and of the
+ * result, the errors for a query q and an item x add up as follows.
+ *
+ * <pre>
+ * Metric            The product  Spark's function  The rows  In units of
+ * Inner product     d + 2        d                 2         u |q| |x|
+ * Cosine            d + 2        2d + 3            4         u
+ * Squared distance  2d + 4       2d + 8            5         u (|q|^2 + |x|^2), after centring
+ * </pre>
+ *
+ * <p>The margin is 5(d + 8) of those units. For d up to 65,536, the terms of second order add less
+ * than 3% to the errors, so the computed product is never below the computed key. A further 2^-70
+ * covers underflow. Nothing overflows while norms are at most 2^30, and the cosine also needs them
+ * to be at least 2^-30. A vector outside those limits, or with NaN or an infinity, is ranked
+ * exactly against all others.
  */
 final class ScoreBound {
   /** Beyond this, rounding errors compound more than the margin allows. */

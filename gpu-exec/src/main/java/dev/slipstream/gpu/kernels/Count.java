@@ -21,7 +21,7 @@ public final class Count implements Serializable {
     return new Count(ArgumentChecks.positive("a count", count), false, 1);
   }
 
-  /** The number of rows. */
+  /** The number of rows, padding included. */
   public static Count rows() {
     return perRow(1);
   }

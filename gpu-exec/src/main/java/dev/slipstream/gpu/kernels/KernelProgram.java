@@ -21,10 +21,28 @@ import java.util.stream.Collectors;
 /**
  * A user's CUDA kernels, the columns that they read and write, and the launches that make one
  * batch. It is immutable. Building one needs no GPU, and refuses what is wrong on any GPU with an
- * {@link IllegalArgumentException}.
+ * {@link IllegalArgumentException}: an unknown buffer, a missing grid, a block that is too large,
+ * or a truncated cubin. Running one needs a GPU. Where there is none, or {@code
+ * spark.slipstream.gpu.mode} is {@code off}, the task fails and says why.
  *
- * <p>A column is a dense, row-major buffer. A batch is padded with copies of one of its rows, so a
- * row's outputs must depend on that row alone. Outputs and scratch buffers start with any content.
+ * <p>A column is a dense, row-major buffer, and every buffer starts at a multiple of 256 bytes.
+ * Kernels may overwrite the inputs. Outputs and scratch buffers start with any content.
+ *
+ * <p>A batch is padded to a power of two, at most 4,096, with copies of its last row. Larger
+ * batches are split, and so are those whose buffers would pass 256 MiB or whose grid would pass
+ * CUDA's limits. So a row's outputs must depend on that row alone.
+ *
+ * <p>The first batch of each size runs plainly and is captured. Later ones replay that graph, with
+ * the same arguments and addresses. Several batches run at once, each in its own buffers. They
+ * share the constants and the {@code __device__} variables, and both are loaded afresh after an
+ * eviction, so keep no state in them.
+ *
+ * <p>Source that does not compile, an unknown kernel, or arguments of the wrong number or size fail
+ * the task at its first batch. When device memory is short, other programs are evicted, then
+ * batches shrink, and then the task fails. An illegal address, or another error that CUDA cannot
+ * recover from, fails the task and ends the executor, unless that is also the driver. Nothing
+ * checks that a kernel stays within its buffers, and a kernel that never ends keeps its task from
+ * ending.
  */
 public final class KernelProgram implements Serializable {
   private static final long serialVersionUID = 1;
@@ -61,13 +79,21 @@ public final class KernelProgram implements Serializable {
     this.fingerprint = definition.fingerprint();
   }
 
-  /** Starts from CUDA C++, which each executor compiles for its card with NVRTC. */
+  /**
+   * Starts from CUDA C++ with no {@code #include}. Each executor compiles it with NVRTC 12 or 13,
+   * once for each kind of card. NVRTC is looked for on the linker's path, in {@code
+   * $CUDA_HOME/lib64}, and where pip puts it. The system property {@code slipstream.nvrtc.library}
+   * names another file.
+   */
   public static Builder fromSource(String source) {
     require(source.contains("__global__"), "the CUDA source has no __global__ function");
     return new Builder(new ProgramDefinition.Code(true, text(source)));
   }
 
-  /** Starts from PTX, as {@code nvcc --ptx} writes it. */
+  /**
+   * Starts from PTX, as {@code nvcc --ptx} writes it. The executors need a driver at least as new
+   * as that nvcc.
+   */
   public static Builder fromPtx(String ptx) {
     require(
         ptx.contains(".version") && ptx.contains(".entry"),
@@ -114,7 +140,11 @@ public final class KernelProgram implements Serializable {
     return code.getBytes(StandardCharsets.UTF_8);
   }
 
-  /** Collects a program. Inputs, outputs, scratch buffers and constants share one set of names. */
+  /**
+   * Collects a program. Inputs, outputs, scratch buffers and constants share one set of names. The
+   * inputs are the SQL function's arguments, in order. One output is its value, and several make a
+   * struct.
+   */
   public static final class Builder {
     private final ProgramDefinition.Code code;
     private final Set<String> names = new HashSet<>();

@@ -6,7 +6,9 @@ import dev.slipstream.sql.engine.SqlFunctionTarget;
 import dev.slipstream.sql.expressions.FunctionBuilders;
 import org.apache.spark.sql.SparkSession;
 
-/** Makes your own CUDA kernels a SQL function. {@code docs/reference/java-api.md} has an example. */
+/**
+ * Makes your own CUDA kernels a SQL function. {@code docs/reference/java-api.md} has an example.
+ */
 public final class GpuFunctions {
   private GpuFunctions() {}
 

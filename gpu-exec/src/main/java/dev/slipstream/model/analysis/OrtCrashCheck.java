@@ -11,7 +11,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Finds the malformed nodes on which ONNX Runtime 1.29 is known to end the process or to hang, and
- * not to throw. It sees those of the main graph whose operands the rules can follow.
+ * not to throw. It sees those of the main graph whose operands the rules can follow. They are the
+ * kinds that {@code FuzzTest} has found, so a model written to do harm can find others.
  */
 public final class OrtCrashCheck {
   /** Stands for a size that the model leaves open. */

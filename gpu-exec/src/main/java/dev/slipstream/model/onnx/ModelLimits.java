@@ -1,6 +1,6 @@
 package dev.slipstream.model.onnx;
 
-/** The most that a model may have, far above any real export. {@code docs/models.md} lists them. */
+/** The most that a model may have, far above any real export. */
 enum ModelLimits {
   /** Nodes, attributes, tensors, dimensions of ports: all that the reader makes an object of. */
   PARTS(1_000_000, "parts"),

@@ -49,7 +49,10 @@ public record AdaptedModel(byte[] bytes, OnnxModel parsed, ModelSignature signat
     return new AdaptedModel(bytes, parsed, new ModelSignature(inputs, tensors.outputs()));
   }
 
-  /** onnxmltools writes XGBoost's trees so. The file runs, and all its answers are wrong. */
+  /**
+   * onnxmltools writes XGBoost's trees so. The file runs, and all its answers are wrong. A
+   * classifier with this fault cannot always be told from a sound one.
+   */
   private static void requireTreesForEachTarget(OnnxGraph graph) {
     for (OnnxNode node : graph.nodes()) {
       if (node.operator().equals("TreeEnsembleRegressor")

@@ -42,7 +42,10 @@ public final class MissingValues {
           "Squeeze",
           "Unsqueeze");
 
-  /** How converters spell Python's two. As a category, scikit-learn lists it last. */
+  /**
+   * How converters spell Python's two. As a category, scikit-learn lists it last. The file does not
+   * tell it from a real string of that spelling in that place.
+   */
   private static final Set<String> NULL_CATEGORIES = Set.of("None", "nan");
 
   private static final long UNKNOWN_NUMBER = Integer.MIN_VALUE;

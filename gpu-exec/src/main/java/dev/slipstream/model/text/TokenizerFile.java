@@ -15,7 +15,8 @@ import java.util.stream.Stream;
 
 /**
  * Prepares a {@code tokenizer.json}. The library reports most faults itself; these are the ones at
- * which it would panic, and so end the JVM.
+ * which it would panic, and so end the JVM. They are those that fuzzing has found, so a file
+ * written to do harm can find others.
  */
 final class TokenizerFile {
   /** The first look-up in a character map reaches this far. */

@@ -11,7 +11,7 @@ import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.execution.metric.SQLMetrics;
 import scala.Option;
 
-/** What the SQL tab shows of one {@link PredictExec}. {@code docs/models.md} explains each. */
+/** What the SQL tab shows of one {@link PredictExec}. */
 final class PredictMetrics implements EngineMetrics, Serializable {
   private static final long serialVersionUID = 1;
 

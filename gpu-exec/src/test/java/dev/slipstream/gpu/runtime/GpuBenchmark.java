@@ -27,6 +27,9 @@ import java.util.stream.IntStream;
 /**
  * A step of bin/gpu-check: the median time of a batch, from host memory to host memory, for replay,
  * for asynchronous launches of the same kernels, and for PyTorch.
+ *
+ * <p>PyTorch spins a core while it waits and Slipstream sleeps, so our smallest batches also pay
+ * for waking a thread. Answers that differ fail the step, and a missed target does not.
  */
 public final class GpuBenchmark {
   private static final double TOLERANCE = 1e-4;

@@ -17,6 +17,10 @@ import java.util.regex.Pattern;
  *
  * <p>Its inputs are counted before they are copied. Its arena is measured after a batch, and under
  * a limit that the user set cannot pass that limit during one. The rest is an estimate.
+ *
+ * <p>The executor's sum is checked only after a batch, so one that is larger than any before may
+ * pass the budget by what the arena grows. Not counted at all are the text of string tensors within
+ * the model, folded constants, and ONNX Runtime's library.
  */
 final class SessionMemory implements AutoCloseable {
   private static final long BYTES_PER_THREAD = 256 << 10;

@@ -10,9 +10,7 @@ import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.execution.metric.SQLMetrics;
 import scala.Option;
 
-/**
- * What the SQL tab shows of one {@link NearestSearchExec}. {@code docs/nearest.md} explains each.
- */
+/** What the SQL tab shows of one {@link NearestSearchExec}. */
 final class SearchMetrics implements Serializable {
   private static final long serialVersionUID = 1;
 
