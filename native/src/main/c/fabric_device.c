@@ -26,7 +26,10 @@ const char *slipstream_describe_error(int error) { return fi_strerror(error); }
 
 void slipstream_free_ports(struct fi_info *ports) { fi_freeinfo(ports); }
 
-/* Writes a list of ports, which may be empty. No mode that is not named here is asked of us. */
+/*
+ * Writes a list of ports, which may be empty. No mode that is not named here is asked of us, which
+ * leaves out the providers that demand FI_CONTEXT, FI_MR_ENDPOINT or FI_MR_RAW.
+ */
 int slipstream_find_ports(const char *provider, int datagram, int writes, int atomics,
                           struct fi_info **out) {
   struct fi_info *hints = fi_allocinfo();

@@ -104,6 +104,7 @@ int slipstream_next_event(struct rdma_cm_id *listener, struct event *out) {
                         .endpoint = (uintptr_t)event->id->context,
                         .kind = kind_of(event->event)};
   if (out->kind == EVENT_REQUEST && event->param.conn.private_data_len >= TICKET_BYTES) {
+    /* The private data is freed when the event is acknowledged. */
     memcpy(out->ticket, event->param.conn.private_data, TICKET_BYTES);
   }
   snprintf(out->cause, sizeof out->cause, "%s, status %d", rdma_event_str(event->event), event->status);

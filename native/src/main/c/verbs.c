@@ -381,7 +381,7 @@ int slipstream_poll(struct endpoint *endpoint, struct completion_batch *out) {
   for (int i = 0; i < count; i++) {
     struct completion *completion = &out->completions[i];
     *completion = (struct completion){.id = all[i].wr_id};
-    if (all[i].status != IBV_WC_SUCCESS) {
+    if (all[i].status != IBV_WC_SUCCESS) { /* then only the id and the status are valid */
       completion->status = status_from(all[i].status);
       snprintf(out->cause, CAUSE_BYTES, "%s", ibv_wc_status_str(all[i].status));
       return i + 1;

@@ -9,7 +9,8 @@
 enum {
   ACK_TIMEOUT = 16, /* 4.096 us * 2^16: about 270 ms for each of RETRY_COUNT tries */
   RETRY_COUNT = 7,
-  RNR_TIMER = 12, /* a send that finds no receive is repeated after 0.64 ms */
+  /* A send that finds no receive is repeated after 0.64 ms. With rdma_cm's timer it is 655 ms. */
+  RNR_TIMER = 12,
   RNR_RETRY_FOREVER = 7,
 };
 

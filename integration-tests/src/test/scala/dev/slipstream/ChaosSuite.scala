@@ -11,7 +11,13 @@ import org.scalatest.funsuite.AnyFunSuite
 import dev.slipstream.Surroundings._
 import dev.slipstream.jobs.FaultJobs
 
-/** Three hundred jobs, each of a random shape and with one or two random faults. */
+/**
+ * Three hundred jobs, each of a random shape and with one or two random faults.
+ *
+ * A failure prints the number that its job was made from. To run that job first, put the number in
+ * `SLIPSTREAM_CHAOS_SEED`, less 100 or 200 for the second or third set-up. A lost link and a low
+ * memlock limit are not among the faults: only the suites on Soft-RoCE and libfabric have those.
+ */
 class ChaosSuite extends AnyFunSuite {
   private val Jobs = 100
 

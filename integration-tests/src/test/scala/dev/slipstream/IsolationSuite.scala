@@ -7,6 +7,9 @@ import org.scalatest.funsuite.AnyFunSuite
 import dev.slipstream.Surroundings._
 import dev.slipstream.jobs.IsolationJobs
 
+/**
+ * Executors that must not take each other's memory for an owner's, or cannot open it. Needs root.
+ */
 class IsolationSuite extends AnyFunSuite {
   private val PidNamespace = Seq("unshare", "--pid", "--mount-proc", "--kill-child")
 

@@ -11,7 +11,13 @@ import org.scalatest.funsuite.AnyFunSuite
 import dev.slipstream.harness.SparkApplication
 import dev.slipstream.jobs.{Answer, Job, TpcJobs}
 
-/** TPC-H and TPC-DS, with every join shuffled, against the rows of stock Spark. */
+/**
+ * TPC-H and TPC-DS, with every join shuffled, against the rows of stock Spark. This checks results,
+ * and is no TPC benchmark. The texts come from Spark's tests jar, and the data from Trino's
+ * generators.
+ *
+ * `SLIPSTREAM_TPC_QUERIES='tpcds/q6[0-9]'` chooses the queries by a regular expression.
+ */
 class TpcSuite extends AnyFunSuite {
   import TpcSuite._
 

@@ -146,6 +146,8 @@ record RdmaDeviceSelector(
       options.connection(ConnectionMode.valueOf(rdma.connection().name()));
     } else if (provider instanceof VerbsProvider) {
       // Spark's channel is there to swap addresses on, and then no connection depends on rdma_cm.
+      // On Soft-RoCE, rdma_cm made no new connection for over a minute after a link came back,
+      // while manual ones recovered at once. The cause is unknown.
       options.connection(ConnectionMode.MANUAL);
     }
     if (secret != null) {

@@ -8,7 +8,8 @@ import java.util.OptionalInt;
 import org.apache.spark.SparkConf;
 
 /**
- * The settings of RDMA, parsed. {@code docs/reference/settings.md} explains them. What is empty is chosen.
+ * The settings of RDMA, parsed. {@code docs/reference/settings.md} explains them. What is empty is
+ * chosen.
  *
  * @param idleTimeout how long a connection is kept with no read
  * @param maxPeers how many executors one reads by RDMA, and by how many it is read

@@ -6,7 +6,8 @@ import java.util.OptionalLong;
 import org.apache.spark.SparkConf;
 
 /**
- * The settings of memory and of the shuffle, parsed. {@code docs/reference/settings.md} explains them.
+ * The settings of memory and of the shuffle, parsed. {@code docs/reference/settings.md} explains
+ * them.
  *
  * @param memoryBytes the budget that the user asked for, if any
  * @param shuffleMemoryBytes the cap that the user asked for, if any

@@ -11,8 +11,8 @@ import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
 
 /**
- * How much an executor may use outside its heap without being killed. {@code docs/reference/settings.md}
- * states the rules.
+ * How much an executor may use outside its heap without being killed. {@code
+ * docs/reference/settings.md} has the rules that a user needs.
  *
  * @param remedy says what the figure comes from, and how to get a budget of so many bytes
  */
@@ -140,6 +140,8 @@ public record OffHeapHeadroom(long bytes, LongFunction<String> remedy) {
 
   private static OffHeapHeadroom inContainer(SparkConf conf, Host host) {
     long executorBytes = executorMemory(conf);
+    // Before Spark 3.5.4 an executor of a resource profile is told the application's sizes, and
+    // only its heap shows that they are not its own.
     // Some collectors report a heap without one of its survivor spaces.
     if (host.heapBytes < executorBytes / 5 * 4 || host.heapBytes > executorBytes + 32 * MIB) {
       String why = "its heap is not spark.executor.memory, so the size of its container is unknown";

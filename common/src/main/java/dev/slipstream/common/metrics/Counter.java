@@ -3,7 +3,9 @@ package dev.slipstream.common.metrics;
 /** What an executor counts. {@code docs/reference/metrics.md} explains each. */
 public enum Counter {
   WRITTEN_TO_MEMORY("shuffle.write.memoryBytes"),
+  /** For lack of an arena or of room in it, or because a shuffle service must have files. */
   WRITTEN_TO_FILES("shuffle.write.fileBytes"),
+  /** The files written for output that left the arena, or that Spark is to migrate. */
   EVICTED("shuffle.evictedBytes"),
   READ_LOCAL("shuffle.read.localBytes"),
   READ_SHM("shuffle.read.shmBytes"),

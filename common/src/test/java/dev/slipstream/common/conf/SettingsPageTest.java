@@ -12,7 +12,10 @@ import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.junit.jupiter.api.Test;
 
-/** Run with {@code -Dslipstream.rewrite} to make the tables of {@code docs/reference/settings.md} anew. */
+/**
+ * Run with {@code -Dslipstream.rewrite} to make the tables of {@code docs/reference/settings.md}
+ * anew.
+ */
 class SettingsPageTest {
   private static final Path PAGE = Path.of("../docs/reference/settings.md");
   private static final Pattern GENERATED =

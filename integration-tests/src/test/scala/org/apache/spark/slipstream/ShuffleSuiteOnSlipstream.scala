@@ -97,7 +97,10 @@ private object ShuffleSuiteOnSlipstream {
 
   private val Remainders = Set(0 -> 1000, 1 -> 1000, 2 -> 1000)
 
-  /** `docs/testing.md` lists these too. */
+  /**
+   * Output in the arena has no files. Our three cases above stand in for the first three of these,
+   * and `FaultSuite`, which damages the arena and a file, for the last.
+   */
   private val NeedsFiles = Map(
     "shuffle with different compression settings (SPARK-3426)" ->
       "expects a shuffle to leave files in the block manager's folders",

@@ -191,6 +191,7 @@ final class VerbsChannel implements ProviderChannel {
 
   @Override
   public void release() {
+    // The queue pair must go before its rdma_cm id.
     VerbsLibrary.destroyEndpoint(handle);
     if (cmListener != null) {
       cmListener.withdraw(ticket);

@@ -44,7 +44,10 @@ public final class PeerTable implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(PeerTable.class);
   private static final int HANDSHAKES_AT_ONCE = 64;
   private static final long KILL_CHECK_MILLIS = 100;
+
+  /** An owner that leaves its handshake unanswered for so long is read after all the others. */
   private static final Duration PROMPT = Duration.ofMillis(250);
+
   private static final Duration FIRST_PAUSE = Duration.ofSeconds(1);
   private static final Duration LONGEST_PAUSE = Duration.ofMinutes(5);
 

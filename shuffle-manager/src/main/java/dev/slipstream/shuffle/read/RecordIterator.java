@@ -11,7 +11,10 @@ import scala.Tuple2;
 import scala.collection.AbstractIterator;
 import scala.collection.Iterator;
 
-/** Yields the records of any serializer: through one stream, or if need be one for each block. */
+/**
+ * Yields the records of any serializer: through one stream, or if need be one for each block. To
+ * open a stream costs more than to read a tiny block.
+ */
 final class RecordIterator extends AbstractIterator<Tuple2<Object, Object>> {
   private final BlockCursor cursor;
   private final SerializerInstance serializer;

@@ -21,6 +21,9 @@ import org.jspecify.annotations.Nullable;
  * Has requests under way to many owners at once, within one bound on their bytes, so that round
  * trips overlap and a silent owner holds up no other. One owner's blocks come in the order of their
  * list, and owners take turns between blocks. It starts with the first {@link #next}.
+ *
+ * <p>A block is handed out in one piece, so an owner that falls silent inside one that the task has
+ * begun does hold up the rest, until its deadline.
  */
 public final class OverlappingTransport implements BlockTransport {
   /**
