@@ -36,7 +36,7 @@ final class SettingDefinitions {
   static final Setting<Boolean> SHUFFLE_ENABLED =
       SHUFFLE.add(
           Setting.flag(Settings.SHUFFLE_ENABLED, true),
-          "With `false`, Spark's own shuffle runs and loads no native code. The SQL functions still work.");
+          "With `false`, Spark's own shuffle runs. The SQL functions still work.");
   static final Setting<TransportType> TRANSPORT =
       SHUFFLE.add(
           Setting.choice(Settings.TRANSPORT, TransportType.AUTO),
@@ -93,7 +93,7 @@ final class SettingDefinitions {
   static final Setting<RdmaSettings.ConnectionChoice> CONNECTION =
       RDMA.add(
           Setting.choice(RdmaSettings.CONNECTION, RdmaSettings.ConnectionChoice.AUTO),
-          "`manual` exchanges queue pair addresses, and is the default for verbs. `managed` uses `rdma_cm` or libfabric's connections. Otherwise libfabric uses `datagram`.");
+          "`manual` exchanges queue pair addresses, and `managed` uses `rdma_cm` or libfabric's connections. `auto` is manual on verbs. On libfabric it is managed if possible, and else `datagram`.");
   static final Setting<Integer> MAX_PEERS =
       RDMA.add(
           Setting.count(RdmaSettings.MAX_PEERS, 2048, 65_536),
