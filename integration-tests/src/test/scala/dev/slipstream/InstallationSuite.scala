@@ -97,7 +97,8 @@ class InstallationSuite extends AnyFunSuite {
     Outcome.assumeFull()
     val small = SparkApplication.shuffleJar(jarFor("4.3")).toString
     val ours =
-      installed(application("small-first", "4.3"), "4.3").set("spark.executor.extraClassPath", small)
+      installed(application("small-first", "4.3"), "4.3")
+        .set("spark.executor.extraClassPath", small)
     val log = Outcome.ofClass(ours, "dev.slipstream.smoke.Smoke", Seq(WithModel), 5).driverLog
     assert(log.contains("this function needs the full jar"))
   }

@@ -7,7 +7,10 @@ import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
 
-/** Every setting, declared once. The tables of {@code docs/reference/settings.md} are made from this. */
+/**
+ * Every setting, declared once. The tables of {@code docs/reference/settings.md} are made from
+ * this.
+ */
 final class SettingDefinitions {
   /**
    * A setting as the manual has it.
