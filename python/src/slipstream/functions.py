@@ -135,7 +135,8 @@ def nearest_join(
         "SELECT * FROM nearest_join(TABLE({queries}), TABLE({items}), :query_column, :item_column, :k, :metric, :how)"
     )
     arguments = {"query_column": query_column, "item_column": item_column, "k": k, "metric": metric, "how": how}
-    tables = {"queries": queries, "items": items}
+    # Without a filter, dropping their views would uncache the user's DataFrames.
+    tables = {"queries": queries.where(lit(True)), "items": items.where(lit(True))}
     views = {role: f"slipstream_{uuid.uuid4().hex}" for role in tables}
     if is_remote():
         if "kwargs" in signature(spark.sql).parameters:
@@ -148,8 +149,7 @@ def nearest_join(
     database = spark.conf.get("spark.sql.globalTempDatabase")
     try:
         for role, table in tables.items():
-            # Without a filter, dropping the view would uncache the user's DataFrame.
-            table.where(lit(True)).createGlobalTempView(views[role])
+            table.createGlobalTempView(views[role])
         return spark.sql(text.format(**{role: f"`{database}`.{view}" for role, view in views.items()}), arguments)
     finally:
         for view in views.values():
