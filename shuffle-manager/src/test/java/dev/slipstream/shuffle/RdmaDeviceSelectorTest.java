@@ -29,6 +29,9 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
 class RdmaDeviceSelectorTest {
+  /** Claims on a port are the whole host's, where another JVM may have run these tests. */
+  private static final OptionalInt PORT = OptionalInt.of((int) ProcessHandle.current().pid());
+
   private final List<String> closed = new ArrayList<>();
 
   private Predicate<String> isNear = card -> true;
@@ -51,7 +54,7 @@ class RdmaDeviceSelectorTest {
         String network = name.matches(".*\\d") ? "shared" : name;
         var place =
             new DeviceAttributes.PortPlace(
-                name, OptionalInt.empty(), OptionalInt.empty(), Optional.of(network), isSubnet);
+                name, PORT, OptionalInt.empty(), Optional.of(network), isSubnet);
         devices.put(
             name,
             new DeviceAttributes(

@@ -136,6 +136,8 @@ class RendezvousReadTest {
       for (int round = 1; round <= opens; round++) {
         goodOpens.set(round - 1);
         assertThat(readAll(owner)).containsExactlyInAnyOrderElementsOf(expected);
+        // The owner answers in order, so after this no abandoned request can take the next failure.
+        assertThat(readAll(owner)).isEqualTo(expected);
         assertThat(counters.get(Counter.READ_FALLBACKS)).isEqualTo(round);
       }
     }
